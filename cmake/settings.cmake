@@ -1,0 +1,18 @@
+# How roikit's own targets are compiled. Nothing here reaches a host's targets.
+
+option(ROIKIT_WERROR "Treat warnings as errors" OFF)
+
+function(roikit_own_target target)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_definitions(${target} PRIVATE ROIKIT_VERSION="${PROJECT_VERSION}")
+  set_target_properties(${target} PROPERTIES
+    CXX_EXTENSIONS OFF
+    CXX_VISIBILITY_PRESET hidden
+    VISIBILITY_INLINES_HIDDEN ON
+    POSITION_INDEPENDENT_CODE ON)
+  # One fused multiply-add can move a bin's edge by a pixel, so a host's flags must not add any.
+  set(options -ffp-contract=off -fno-fast-math -Wall -Wextra -Wno-missing-field-initializers
+      $<$<BOOL:${ROIKIT_WERROR}>:-Werror>)
+  target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${options}>")
+endfunction()

@@ -1,0 +1,53 @@
+// Where a call runs, and the scratch memory that it uses.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "roikit/types.hpp"
+
+namespace roikit {
+
+/// The body of a parallel loop. It throws nothing.
+struct Task {
+  void (*function)(void* data, int index);
+  void* data;
+  void operator()(int index) const { function(data, index); }
+};
+
+/// A host's parallel loop. It calls `task(i)` once for each i in [0, count), on any threads and in
+/// any order, and returns when all are done.
+using ParallelFor = std::function<void(int count, Task task)>;
+
+/// Reuse a context from call to call, and give each concurrent caller its own.
+class ROIKIT_API Context {
+ public:
+  /// Runs on the CPU, in whichever TBB arena the caller is in at the time of a call.
+  Context();
+  /// Runs on at most `threads` threads. With 1 it never enters TBB.
+  static Context with_threads(int threads);
+  /// Runs on the host's own pool, which has `threads` threads.
+  static Context with_executor(ParallelFor parallel_for, int threads);
+
+  Context(Context&&) noexcept;
+  Context& operator=(Context&&) noexcept;
+  ~Context();
+
+  Device device() const;
+  int threads() const;
+
+  /// Backs scratch with the caller's memory, of any alignment. The context then allocates none,
+  /// and refuses a call that needs more. A null pointer returns to the context's own memory.
+  void use_scratch(void* memory, std::size_t bytes);
+
+  /// Runs a loop on this context's threads.
+  void parallel_for(int count, Task task);
+
+  struct State;
+  State& state() const { return *state_; }
+
+ private:
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace roikit

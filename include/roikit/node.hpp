@@ -1,0 +1,144 @@
+// A node's life: list its primitive descriptors, create a primitive from one, and execute it.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "roikit/context.hpp"
+#include "roikit/tensor.hpp"
+
+namespace roikit {
+
+using Descs = List<TensorDesc>;
+using Views = List<TensorView>;
+
+struct PortDesc {
+  DataType type = DataType::f32;
+  Layout layout = Layout::ncsp;
+  Device device = Device::cpu;
+  bool operator==(const PortDesc&) const = default;
+};
+
+/// One way to run a node.
+struct PrimitiveDesc {
+  std::string implementation;  ///< `jit_avx512`, `jit_avx2`, `ref`, ...
+  Device device = Device::cpu;
+  /// Those of the feature maps. An operator that has none says `ncsp`.
+  Layout layout = Layout::ncsp, out_layout = Layout::ncsp;
+  DataType precision = DataType::f32;
+  std::vector<PortDesc> inputs, outputs;
+  /// The shapes that it was listed for. Only their channel counts bind a primitive.
+  std::vector<Shape> input_shapes;
+  double cost = 0;  ///< Estimated microseconds at those shapes, on one thread.
+};
+
+/// Narrows a list of descriptors. What is unset stays free.
+struct Options {
+  std::optional<Layout> layout{};      ///< Of feature maps, in and out.
+  std::optional<Layout> out_layout{};  ///< Sets the outputs' layout apart.
+  std::optional<DataType> precision{};
+  std::optional<Device> device{};
+  Isa max_isa = Isa::avx512;  ///< `ROIKIT_MAX_ISA` can lower it further.
+};
+
+/// What a kernel is given. Types, layouts, shapes and overlaps are already checked.
+struct Call {
+  Context& context;
+  Views inputs, outputs;
+  int threads;         ///< The number that the scratch was sized for.
+  std::byte* scratch;  ///< Aligned to 64 bytes.
+};
+
+/// The code behind a primitive. It is immutable: many threads may run it at once.
+class ROIKIT_API Kernel {
+ public:
+  virtual ~Kernel() = default;
+  virtual std::size_t scratch_bytes(Views /*inputs*/, int /*threads*/) const { return 0; }
+  virtual void execute(const Call& call) const = 0;
+};
+
+class Node;
+
+/// A node bound to one descriptor. Batch, map size and box count may change from call to call.
+class ROIKIT_API Primitive {
+ public:
+  const PrimitiveDesc& desc() const;
+  const std::string& name() const { return desc().implementation; }
+
+  /// Both depend on the inputs' shapes alone, and on the values of inputs that hold sizes.
+  TensorDesc output_desc(std::size_t port, Views inputs) const;
+  std::size_t scratch_bytes(const Context& context, Views inputs) const;
+
+  /// Bad input is refused before any output is written.
+  void execute(Context& context, Views inputs, Views outputs) const;
+
+ private:
+  friend class Node;
+  struct State;
+  explicit Primitive(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+  std::shared_ptr<const State> state_;
+};
+
+enum class PortRole {
+  features,  ///< A feature map [N, C, H, W]: it takes the descriptor's layout and precision.
+  values,    ///< Planar real numbers in the descriptor's precision.
+  reals,     ///< Planar real numbers in the precision that the caller has them in.
+  boxes,     ///< Like `reals`, and may be counted.
+  integers,  ///< i32 or i64.
+  sizes,     ///< Integers whose values set a shape. They stay on the host on every device.
+};
+
+struct Port {
+  std::string name;
+  PortRole role = PortRole::features;
+  bool optional = false;  ///< Inputs only: it may be left out, along with all after it.
+  bool in_place = false;  ///< Outputs only: it may be the very memory of input 0.
+};
+
+/// An operator with its attributes. It is immutable, and always held by a shared pointer.
+class ROIKIT_API Node : public std::enable_shared_from_this<Node> {
+ public:
+  virtual ~Node() = default;
+
+  const std::string& op() const { return op_; }
+  const std::vector<Port>& inputs() const { return inputs_; }
+  const std::vector<Port>& outputs() const { return outputs_; }
+
+  /// The ways in which this machine can run the node on such inputs, best first. The layout and
+  /// precision that the feature maps have now do not matter. If there is none, the Error says why.
+  std::vector<PrimitiveDesc> descriptors(Descs inputs, const Options& options = {}) const;
+
+  /// Generates the code for one of those descriptors.
+  Primitive create(const PrimitiveDesc& desc) const;
+
+  /// Creates the best primitive that takes the inputs as they are; by default, on the CPU.
+  Primitive prepare(Descs inputs, Options options = {}) const;
+  Primitive prepare(Descs inputs, const Context& context) const;
+
+ protected:
+  /// `label` opens the node's error messages; it defaults to `op`.
+  Node(std::string op, std::vector<Port> inputs, std::vector<Port> outputs, std::string label = {});
+
+  /// Throws an Error if the inputs' shapes do not fit. It must not read their data.
+  virtual void check(Views inputs) const = 0;
+  /// For checked inputs. It may read the data of `sizes` ports.
+  virtual Shape output_shape(std::size_t port, Views inputs) const = 0;
+  /// The descriptors within `options`, in any order. Each line of `declined` says why an
+  /// implementation offers none.
+  virtual std::vector<PrimitiveDesc> offer(Views inputs, const Options& options,
+                                           std::vector<std::string>& declined) const = 0;
+  virtual std::unique_ptr<Kernel> make_kernel(const PrimitiveDesc& desc) const = 0;
+
+ private:
+  friend class Primitive;
+  void check_inputs(Views inputs) const;
+
+  std::string op_, label_;
+  std::vector<Port> inputs_, outputs_;
+};
+
+using NodePtr = std::shared_ptr<const Node>;
+
+}  // namespace roikit

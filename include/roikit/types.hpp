@@ -1,0 +1,55 @@
+// The enumerations of the public API, and their names.
+#pragma once
+
+#include <cstddef>
+#include <initializer_list>
+#include <span>
+#include <string_view>
+
+#include "roikit/export.h"
+
+namespace roikit {
+
+enum class DataType { f32, bf16, f16, i32, i64 };
+
+/// How a tensor of logical shape [N, C, H, W] lies in memory. Other ranks are always `ncsp`.
+enum class Layout {
+  ncsp,     ///< Planar: N, C, H, W.
+  nspc,     ///< Channels last: N, H, W, C.
+  nChw8c,   ///< N, C/8, H, W, 8. C is padded to a whole block.
+  nChw16c,  ///< N, C/16, H, W, 16. C is padded to a whole block.
+};
+
+enum class Device { cpu, cuda, opencl };
+
+/// Instruction sets, in rising order. `ref` is the x86-64 baseline.
+enum class Isa { ref, avx2, avx512 };
+
+/// One engine's attribute names, defaults, input order and edge behaviour.
+enum class Dialect { onnx, openvino, torchvision, tensorrt, mnn, opencv, paddle };
+
+ROIKIT_API std::string_view name(DataType value);
+ROIKIT_API std::string_view name(Layout value);
+ROIKIT_API std::string_view name(Device value);
+ROIKIT_API std::string_view name(Isa value);
+ROIKIT_API std::string_view name(Dialect value);
+
+/// The inverse of `name`, for the five enumerations above. An unknown name is an Error.
+template <class Enum>
+ROIKIT_API Enum parse(std::string_view text);
+
+constexpr std::size_t size_of(DataType type) {
+  return type == DataType::i64 ? 8 : type == DataType::bf16 || type == DataType::f16 ? 2 : 4;
+}
+
+constexpr bool is_real(DataType type) { return type != DataType::i32 && type != DataType::i64; }
+
+/// A function parameter that takes a braced list, a vector or an array. It owns nothing.
+template <class T>
+class List : public std::span<const T> {
+ public:
+  using std::span<const T>::span;
+  List(std::initializer_list<T> items) : std::span<const T>(items.begin(), items.size()) {}
+};
+
+}  // namespace roikit

@@ -1,0 +1,413 @@
+// Generates the pooling kernel. Its loops are: items, rows of bins, bins, groups of up to eight
+// vectors, x taps, y taps. The y taps are the same for a whole row, so up to four are unrolled.
+#include "jit/pool.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "jit/vec_io.hpp"
+
+#define ARG(member) field(offsetof(PoolArgs, member))
+
+namespace roikit::jit {
+namespace {
+
+using Xbyak::Label;
+using Xbyak::Reg64;
+
+constexpr int accumulators = 8;
+constexpr int unrolled_rows = PoolArgs::tap_slack;
+// From here on a column is summed by itself first, so that the rounding error of a bin grows with
+// its side and not with its area.
+constexpr int long_column = 12;
+constexpr int tap_size = sizeof(Tap), weight_at = offsetof(Tap, weight);
+
+class Pool final : public Generator {
+ public:
+  Pool(const PoolConfig& config, void* buffer, std::size_t capacity)
+      : Generator(config.isa, buffer, capacity),
+        config_(config),
+        io_(*this, spare_, value_),
+        src_size_(static_cast<int>(size_of(config.from))),
+        dst_size_(static_cast<int>(size_of(config.to))),
+        weighted_(config.reduce != Reduce::max) {}
+
+ private:
+  void body() override {
+    Label next_item, next_row, next_bin;
+    mov(block_stride_, ARG(block_stride));
+    load_source();
+    L(next_item);
+    mov(rax, ARG(items));
+    mov(y_, ptr[rax + offsetof(PoolItem, y)]);
+    mov(dst_, ptr[rax + offsetof(PoolItem, dst)]);
+    copy_field(ARG(rows_left), ARG(rows));
+
+    L(next_row);
+    start_row();
+    L(next_bin);
+    bin();
+    add(dst_, ARG(bin_stride));
+    dec(ARG(columns_left));
+    jnz(next_bin);
+    mov(rax, ARG(y_count));
+    lea(y_, ptr[y_ + rax * tap_size]);
+    dec(ARG(rows_left));
+    jnz(next_row);
+
+    add(ARG(items), sizeof(PoolItem));
+    dec(ARG(item_count));
+    jnz(next_item);
+  }
+
+  void load_source() {
+    mov(src_, ARG(src));
+    add(src_, ARG(bias));
+  }
+
+  void copy_field(const Xbyak::Address& to, const Xbyak::Address& from) {
+    mov(rax, from);
+    mov(to, rax);
+  }
+
+  // The byte offset of the pixel that a tap names.
+  void offset_of(const Reg64& offset, const Xbyak::RegExp& tap) {
+    mov(offset.cvt32(), dword[tap]);
+    imul(offset, offset, config_.pixel_stride);
+  }
+
+  void start_row() {
+    mov(rax, ARG(items));
+    mov(x_end_, ptr[rax + offsetof(PoolItem, x)]);
+    copy_field(ARG(columns_left), ARG(columns));
+    mov(eax, dword[y_]);
+    mov(ARG(y_count), rax);
+    add(y_, tap_size);
+    if (config_.reduce == Reduce::sample_max) return;
+    for (int k = 0; k < unrolled_rows; ++k) {
+      offset_of(row_[k], y_ + k * tap_size);
+      if (weighted_) vbroadcastss(wide(y_weight_ + k), ptr[y_ + k * tap_size + weight_at]);
+    }
+  }
+
+  void bin() {
+    const int group_lanes = accumulators * lanes();
+    const int groups = config_.lanes / group_lanes, rest = config_.lanes % group_lanes;
+    mov(eax, dword[x_end_]);
+    lea(x_, ptr[x_end_ + tap_size]);
+    lea(x_end_, ptr[x_ + rax * tap_size]);
+    if (config_.lanes > group_lanes) mov(ARG(first_x), x_);
+    if (config_.lanes > group_lanes) load_source();
+    if (groups > 0) {
+      Label next;
+      if (groups > 1) mov(ARG(groups_left), groups);
+      L(next);
+      group(group_lanes);
+      if (config_.lanes > group_lanes) {
+        if (config_.block == 0) {
+          add(src_, group_lanes * src_size_);
+        } else {
+          imul(rax, block_stride_, group_lanes / config_.block);
+          add(src_, rax);
+        }
+        add(dst_, group_lanes * dst_size_);
+        mov(x_, ARG(first_x));
+      }
+      if (groups > 1) {
+        dec(ARG(groups_left));
+        jnz(next);
+      }
+    }
+    if (rest > 0) group(rest);
+    if (config_.lanes > group_lanes) sub(dst_, groups * group_lanes * dst_size_);
+  }
+
+  // One bin's value in `count` lanes.
+  void group(int count) {
+    count_ = count;
+    // bf16 to bf16 takes even and odd lanes apart, which costs one operation each and no shuffle.
+    paired_ = config_.from == DataType::bf16 && config_.to == DataType::bf16 &&
+              config_.block == 0 && count % (2 * lanes()) == 0 &&
+              config_.reduce != Reduce::sample_max;
+    Label finish;
+    for_vectors([&](int k) { zero(sum(k)); });
+    cmp(x_, x_end_);
+    je(finish);
+    mov(rax, ARG(y_count));
+    test(rax, rax);
+    jz(finish);
+    config_.reduce == Reduce::sample_max ? samples() : pixels(finish);
+    L(finish);
+    store_group();
+    drain();
+  }
+
+  template <class Body>
+  void for_vectors(Body body) {
+    for (int k = 0; k * lanes() < count_; ++k) body(k);
+  }
+  int lanes_in(int k) const { return std::min(lanes(), count_ - k * lanes()); }
+  Vec sum(int k) const { return vec(k, lanes_in(k)); }
+  Vec wide(int index) const { return vec(index, std::min(config_.lanes, lanes())); }
+
+  // Runs `body` with `col_` at each x tap's pixel in row 0.
+  template <class Body>
+  void for_x_taps(int step, Body body) {
+    Label next;
+    L(next);
+    offset_of(col_, x_);
+    add(col_, src_);
+    body();
+    add(x_, step * tap_size);
+    cmp(x_, x_end_);
+    jb(next);
+  }
+
+  template <class Body>
+  void for_y_taps(int step, Body body) {
+    Label next;
+    xor_(y_tap_, y_tap_);
+    L(next);
+    body(y_ + y_tap_ * tap_size);
+    add(y_tap_, step);
+    cmp(y_tap_, ARG(y_count));
+    jb(next);
+  }
+
+  // Expects the number of y taps in rax.
+  void pixels(Label& finish) {
+    if (config_.reduce != Reduce::sum) {
+      const auto lowest = constant(-std::numeric_limits<float>::infinity());
+      for_vectors([&](int k) { vmovups(sum(k), lowest); });
+    }
+    // A gather's loads dwarf the loop around them.
+    for (int rows = config_.block == PoolConfig::scattered ? 0 : unrolled_rows; rows > 0; --rows) {
+      Label other;
+      cmp(rax, rows);
+      jne(other);
+      for_x_taps(1, [&] {
+        for (int k = 0; k < rows; ++k) {
+          lea(pixel_, ptr[col_ + row_[k]]);
+          if (weighted_) weigh(wide(y_weight_ + k));
+          add_pixel();
+        }
+      });
+      jmp(finish);
+      L(other);
+    }
+    Label short_columns;
+    if (config_.reduce == Reduce::sum) {
+      cmp(rax, long_column);
+      jb(short_columns);
+      sum_by_columns();
+      jmp(finish);
+    }
+    L(short_columns);
+    for_x_taps(1, [&] { column(true); });
+  }
+
+  void weigh(const Vec& y_weight) {
+    vbroadcastss(wide(weight_), ptr[x_ + weight_at]);
+    vmulps(wide(weight_), wide(weight_), y_weight);
+  }
+
+  void column(bool with_x_weight) {
+    for_y_taps(1, [&](const Xbyak::RegExp& tap) {
+      offset_of(pixel_, tap);
+      add(pixel_, col_);
+      if (weighted_) {
+        vbroadcastss(wide(with_x_weight ? value_ : weight_), ptr[tap + weight_at]);
+        if (with_x_weight) weigh(wide(value_));
+      }
+      add_pixel();
+    });
+  }
+
+  void sum_by_columns() {
+    const auto total = [&](int k) { return ptr[args_ + offsetof(PoolArgs, column_sums) + k * 64]; };
+    for_vectors([&](int k) { vmovups(total(k), sum(k)); });
+    for_x_taps(1, [&] {
+      for_vectors([&](int k) { zero(sum(k)); });
+      column(false);
+      vbroadcastss(wide(weight_), ptr[x_ + weight_at]);
+      for_vectors([&](int k) {
+        vfmadd213ps(sum(k), like(sum(k), weight_), total(k));
+        vmovups(total(k), sum(k));
+      });
+    });
+  }
+
+  LaneCursor cursor(const Reg64& pixel) {
+    return {*this, pixel, config_.from, config_.block, block_stride_};
+  }
+
+  // Calls `use` with vector k of a pixel: straight from memory if it can be, else in `value_`.
+  template <class Use>
+  void read(LaneCursor& from, const Reg64& pixel, int k, Use use) {
+    const Vec value = like(sum(k), value_);
+    if (config_.block == PoolConfig::scattered) {
+      gather(value, pixel);
+    } else if (config_.from == DataType::f32 && lanes_in(k) == lanes_of(value) &&
+               !from.splits(lanes_in(k))) {
+      return use(ptr[from.at(k * lanes())]);
+    } else {
+      io_.load(value, from, k * lanes(), lanes_in(k));
+    }
+    use(value);
+  }
+
+  // Inserts lane by lane. A gather instruction is no faster on AMD, and cannot load 16 bits.
+  void gather(const Vec& value, const Reg64& pixel) {
+    const int per_part = 16 / src_size_;
+    const Vec raw = src_size_ == 4 ? value : VecIo::half(value);
+    for (int first = 0; first < count_; first += per_part) {
+      const Vec part = xmm(first == 0 ? value_ : spare_);
+      zero(part);
+      for (int lane = first; lane < std::min(count_, first + per_part); ++lane) {
+        mov(rax, ptr[block_stride_ + lane * sizeof(std::int64_t)]);
+        if (src_size_ == 4) {
+          vinsertps(part, part, dword[pixel + rax], (lane - first) << 4);
+        } else {
+          vpinsrw(part, part, word[pixel + rax], lane - first);
+        }
+      }
+      if (first > 0) insert_quarter(raw, part, first / per_part);
+    }
+    if (src_size_ == 2) io_.widen(value, raw, config_.from);
+  }
+
+  void combine(const Vec& total, const Xbyak::Operand& pixel, const Vec& product) {
+    const Vec weight = like(total, weight_);
+    if (config_.reduce == Reduce::sum) return vfmadd231ps(total, weight, pixel);
+    if (config_.reduce == Reduce::max) return vmaxps(total, total, pixel);
+    vmulps(product, weight, pixel);
+    vmaxps(total, total, product);
+  }
+
+  void add_pixel() {
+    LaneCursor from = cursor(pixel_);
+    for_vectors([&](int k) {
+      const Vec value = like(sum(k), value_), even = like(sum(k), spare_);
+      if (!paired_) {
+        read(from, pixel_, k, [&](const Xbyak::Operand& pixel) { combine(sum(k), pixel, value); });
+      } else if (k % 2 == 0) {
+        vmovups(value, ptr[from.at(k * lanes())]);
+        vpslld(even, value, 16);
+        vandps(value, value, constant(0xffff0000U));
+        combine(sum(k), even, even);
+        combine(sum(k + 1), value, value);
+      }
+    });
+  }
+
+  // The four corners of a sample take the registers that otherwise hold four rows.
+  void samples() {
+    for_x_taps(2, [&] {
+      for_y_taps(2, [&](const Xbyak::RegExp& y_tap) {
+        for (int corner = 0; corner < 4; ++corner) {
+          const Xbyak::RegExp y = y_tap + corner / 2 * tap_size, x = x_ + corner % 2 * tap_size;
+          mov(eax, dword[y]);
+          add(eax, dword[x]);
+          imul(row_[corner], rax, config_.pixel_stride);
+          add(row_[corner], src_);
+          vbroadcastss(wide(value_), ptr[y + weight_at]);
+          weigh_corner(wide(y_weight_ + corner), x);
+        }
+        std::array corners{cursor(row_[0]), cursor(row_[1]), cursor(row_[2]), cursor(row_[3])};
+        for_vectors([&](int k) {
+          const Vec sample = like(sum(k), weight_);
+          for (int corner = 0; corner < 4; ++corner) {
+            const Vec weight = like(sample, y_weight_ + corner);
+            read(corners[corner], row_[corner], k, [&](const Xbyak::Operand& pixel) {
+              corner == 0 ? vmulps(sample, weight, pixel) : vfmadd231ps(sample, weight, pixel);
+            });
+          }
+          vmaxps(sum(k), sum(k), sample);
+        });
+      });
+    });
+  }
+
+  void weigh_corner(const Vec& weight, const Xbyak::RegExp& x_tap) {
+    vbroadcastss(weight, ptr[x_tap + weight_at]);
+    vmulps(weight, weight, wide(value_));
+  }
+
+  void store_group() {
+    const int step = paired_ ? 2 : 1;
+    for_vectors([&](int k) {
+      if (!paired_) {
+        io_.narrow(sum(k), config_.to);
+      } else if (k % 2 == 1) {
+        io_.round_to_bf16(sum(k - 1));
+        io_.round_to_bf16(sum(k));
+        vpsrld(sum(k - 1), sum(k - 1), 16);
+        vandps(sum(k), sum(k), constant(0xffff0000U));
+        vorps(sum(k - 1), sum(k - 1), sum(k));
+      }
+    });
+    const auto store = [&](bool stream) {
+      for (int k = 0; k * lanes() < count_; k += step) {
+        io_.store_bytes(dst_ + k * lanes() * dst_size_, sum(k), step * lanes_in(k) * dst_size_,
+                        stream);
+      }
+    };
+    Label plain, done;
+    if (config_.drain_per_lane == 0 && count_ * dst_size_ % 64 == 0) {
+      cmp(ARG(stream), 0);
+      je(plain);
+      store(true);
+      jmp(done);
+    }
+    L(plain);
+    store(false);
+    L(done);
+  }
+
+  void drain() {
+    const int bytes = count_ * config_.drain_per_lane / 64 * 64;
+    if (bytes == 0) return;
+    Label done;
+    mov(pixel_, ARG(drain.from));
+    lea(rax, ptr[pixel_ + bytes]);
+    cmp(rax, ARG(drain.end));
+    ja(done);
+    mov(ARG(drain.from), rax);
+    mov(rax, ARG(drain.distance));
+    for (int at = 0; at < bytes; at += 4 * lanes()) {
+      vmovaps(vec(value_, lanes()), ptr[pixel_ + at]);
+      vmovntps(ptr[pixel_ + rax + at], vec(value_, lanes()));
+    }
+    L(done);
+  }
+
+  // Vector registers: 0 to 7 accumulate, and four y weights follow.
+  static constexpr int y_weight_ = 8, weight_ = 12, value_ = 13, spare_ = 14;
+
+  const PoolConfig config_;
+  VecIo io_;
+  const int src_size_, dst_size_;
+  const bool weighted_;
+  int count_ = 0;  // lanes in the group being emitted
+  bool paired_ = false;
+
+  const std::array<Reg64, unrolled_rows> row_{r8, r9, r10, r11};
+  const Reg64 y_ = rsi, y_tap_ = r12, x_ = rdx, x_end_ = rbp;
+  const Reg64 src_ = r14, col_ = rbx, pixel_ = rcx, block_stride_ = r15, dst_ = r13;
+};
+
+}  // namespace
+
+Function<PoolArgs> make_pool(const PoolConfig& c) {
+  constexpr std::array reductions{"sum", "weighted_max", "max", "sample_max"};
+  return compile<Pool, PoolArgs>(
+      fmt::format("pool_{}_{}_{}_block{}_stride{}_to_{}_lanes{}_drain{}", name(c.isa),
+                  reductions.at(static_cast<std::size_t>(c.reduce)), name(c.from), c.block,
+                  c.pixel_stride, name(c.to), c.lanes, c.drain_per_lane),
+      c);
+}
+
+}  // namespace roikit::jit

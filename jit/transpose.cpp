@@ -1,0 +1,177 @@
+// Generates the transpose. A tile is 16 bytes from each of a vector's worth of rows. Loads put the
+// rows into 128-bit lanes, so that one 4x4 transpose within lanes finishes the job. Where a size is
+// no multiple of the tile, the last tile moves back and overlaps the one before.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "jit/move.hpp"
+#include "jit/vec_io.hpp"
+
+namespace roikit::jit {
+namespace {
+
+using Xbyak::Label;
+using Xbyak::Reg64;
+using Xbyak::RegExp;
+
+class Transpose final : public Generator {
+ public:
+  Transpose(const TransposeConfig& config, void* buffer, std::size_t capacity)
+      : Generator(config.isa, buffer, capacity),
+        config_(config),
+        io_(*this, 14, 15),
+        src_size_(static_cast<int>(size_of(config.from))),
+        dst_size_(static_cast<int>(size_of(config.to))),
+        tile_columns_(std::min(16 / src_size_, config.columns)) {
+    io_.keep_bits(config.from == config.to);
+  }
+
+ private:
+  void body() override {
+    mov(src_stride_, field(offsetof(TransposeArgs, src_stride)));
+    mov(dst_stride_, field(offsetof(TransposeArgs, dst_stride)));
+    lea(src_stride3_, ptr[src_stride_ + src_stride_ * 2]);
+    lea(dst_stride3_, ptr[dst_stride_ + dst_stride_ * 2]);
+    if (config_.rows < TransposeConfig::free_size) {
+      const int stored = std::max(config_.rows, config_.stored_rows);
+      for (int first = 0; first < stored; first += lanes()) {
+        mov(row_, first);
+        const int count = std::min(lanes(), stored - first);
+        strip(std::clamp(config_.rows - first, 0, count), count);
+      }
+      return;
+    }
+    Label next, done;
+    xor_(row_, row_);
+    L(next);
+    strip(lanes(), lanes());
+    mov(rax, field(offsetof(TransposeArgs, rows)));
+    sub(rax, lanes());
+    cmp(row_, rax);
+    jge(done);
+    add(row_, lanes());
+    cmp(row_, rax);
+    cmovg(row_, rax);
+    jmp(next);
+    L(done);
+  }
+
+  // All columns of `rows` rows from `row_` on, which become `stored` lanes.
+  void strip(int rows, int stored) {
+    const int quads = (rows + 3) / 4;
+    mov(quad_[0], row_);
+    imul(quad_[0], src_stride_);
+    add(quad_[0], field(offsetof(TransposeArgs, src)));
+    for (int q = 1; q < quads; ++q) lea(quad_[q], ptr[quad_[q - 1] + src_stride_ * 4]);
+    mov(dst_, field(offsetof(TransposeArgs, dst)));
+    lea(dst_, ptr[dst_ + row_ * dst_size_]);
+    if (tile_columns_ * src_size_ < 16) return tile(rows, stored);
+
+    Label next, done;
+    mov(columns_left_, field(offsetof(TransposeArgs, columns)));
+    L(next);
+    tile(rows, stored);
+    if (config_.read_ahead > 0) prefetch(quads);
+    for (int q = 0; q < quads; ++q) add(quad_[q], 16);
+    sub(columns_left_, tile_columns_);
+    cmp(columns_left_, tile_columns_);
+    jge(next);
+    test(columns_left_, columns_left_);
+    jz(done);
+    lea(rax, ptr[columns_left_ - tile_columns_]);
+    for (int q = 0; q < quads; ++q) lea(quad_[q], ptr[quad_[q] + rax * src_size_]);
+    imul(rax, dst_stride_);
+    add(dst_, rax);
+    mov(columns_left_, tile_columns_);
+    jmp(next);
+    L(done);
+  }
+
+  // A tile is a quarter of a cache line, so each prefetches for one row in four.
+  void prefetch(int quads) {
+    mov(eax, quad_[0].cvt32());
+    shr(eax, 4);
+    and_(eax, 3);
+    imul(rax, src_stride_);
+    for (int q = 0; q < quads; ++q) {
+      if (config_.read_ahead & 1)
+        prefetcht0(ptr[quad_[q] + rax + config_.read_ahead]);
+      else
+        prefetcht1(ptr[quad_[q] + rax + config_.read_ahead]);
+    }
+  }
+
+  static RegExp nth(const Reg64& base, const Reg64& stride, const Reg64& stride3, int n) {
+    return n == 0 ? RegExp(base) : n == 3 ? base + stride3 : base + stride * n;
+  }
+
+  // Register k gets rows k, k + 4, k + 8 and k + 12.
+  void load_rows(const Vec& v, int k, int rows) {
+    const int bytes = tile_columns_ * src_size_;
+    if (k >= rows) zero(v);
+    for (int q = 0; 4 * q + k < rows; ++q) {
+      const RegExp at = nth(quad_[q], src_stride_, src_stride3_, k);
+      if (q == 0) {
+        io_.load_bytes(v, at, bytes);
+      } else if (bytes == 16) {
+        insert_quarter(v, ptr[at], q);
+      } else {
+        io_.load_bytes(xmm(8), at, bytes);
+        insert_quarter(v, xmm(8), q);
+      }
+    }
+  }
+
+  void tile(int rows, int stored) {
+    const auto v = [&](int index) { return vec(index, stored); };
+    for (int k = 0; k < 4; ++k) load_rows(v(k), k, rows);
+    vshufps(v(4), v(0), v(1), 0x44);
+    vshufps(v(5), v(2), v(3), 0x44);
+    vshufps(v(6), v(0), v(1), 0xee);
+    vshufps(v(7), v(2), v(3), 0xee);
+    const int per_word = 4 / src_size_;
+    for (int column = 0; column < tile_columns_; ++column) {
+      const int word = column / per_word;
+      if (column % per_word == 0) {
+        vshufps(v(0), v(4 + word / 2 * 2), v(5 + word / 2 * 2), word % 2 == 0 ? 0x88 : 0xdd);
+      }
+      const Vec value = per_word == 1 ? v(0) : from_pair(v(1), v(0), column % 2 == 1);
+      io_.store(nth(dst_, dst_stride_, dst_stride3_, column % 4), value, config_.to, stored);
+      if (column % 4 == 3) lea(dst_, ptr[dst_ + dst_stride_ * 4]);
+    }
+  }
+
+  // 16-bit columns travel through the transpose two to a lane. This takes one of them out.
+  Vec from_pair(const Vec& v, const Vec& pair, bool high) {
+    const bool converts = config_.from != config_.to;
+    if (converts && config_.from == DataType::bf16) {
+      high ? vandps(v, pair, constant(0xffff0000U)) : vpslld(v, pair, 16);
+    } else {
+      high ? vpsrld(v, pair, 16) : vandps(v, pair, constant(0xffffU));
+      if (converts) io_.widen(v, io_.pack_words(v), config_.from);
+    }
+    return v;
+  }
+
+  const TransposeConfig config_;
+  VecIo io_;
+  const int src_size_, dst_size_, tile_columns_;
+  const std::array<Reg64, 4> quad_{r8, r9, r10, r11};  // each points at four rows
+  const Reg64 src_stride_ = rsi, src_stride3_ = rdx, dst_stride_ = rcx, dst_stride3_ = rbx;
+  const Reg64 dst_ = r14, row_ = r15, columns_left_ = rbp;
+};
+
+}  // namespace
+
+Function<TransposeArgs> make_transpose(TransposeConfig c) {
+  c.rows = std::min(c.rows, TransposeConfig::free_size);
+  c.columns = std::min(c.columns, 16 / static_cast<int>(size_of(c.from)));
+  return compile<Transpose, TransposeArgs>(
+      fmt::format("transpose_{}_{}_to_{}_rows{}of{}_columns{}_ahead{}", name(c.isa), name(c.from),
+                  name(c.to), c.rows, c.stored_rows, c.columns, c.read_ahead),
+      c);
+}
+
+}  // namespace roikit::jit

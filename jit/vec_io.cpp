@@ -1,0 +1,194 @@
+#include "jit/vec_io.hpp"
+
+namespace roikit::jit {
+namespace {
+
+using Xbyak::RegExp;
+using Xbyak::Ymm;
+using Xbyak::Zmm;
+
+constexpr std::uint8_t round_to_nearest = 0;
+constexpr std::uint8_t subnormal_class = 0x20;
+
+int bytes_of(DataType type, int lanes) { return lanes * static_cast<int>(size_of(type)); }
+
+Vec sized(const Vec& v, int bytes) {
+  return bytes <= 16 ? Generator::xmm(v.getIdx()) : Generator::vec(v.getIdx(), (bytes + 3) / 4);
+}
+
+}  // namespace
+
+RegExp LaneCursor::at(int lane) {
+  if (block_ == 0) return base_ + bytes_of(type_, lane);
+  const int block = lane / block_;
+  for (; block - base_block_ >= 2; base_block_ += 2)
+    g_.lea(base_, g_.ptr[base_ + block_stride_ * 2]);
+  const RegExp start = block == base_block_ ? RegExp(base_) : base_ + block_stride_;
+  return start + bytes_of(type_, lane % block_);
+}
+
+void VecIo::set_word_mask(int bytes) {
+  g_.mov(g_.eax, (1U << (bytes / 2)) - 1);
+  g_.kmovd(g_.k1, g_.eax);
+}
+
+// AVX2 cannot mask 16-bit lanes, and its masked stores are microcoded on AMD, so a part is moved
+// in pieces of 16, 8, 4 and 2 bytes.
+void VecIo::load_under_16(const Vec& v, const RegExp& at, int bytes) {
+  int done = bytes >= 8 ? 8 : bytes >= 4 ? 4 : 0;
+  if (done == 8) g_.vmovq(v, g_.qword[at]);
+  if (done == 4) g_.vmovd(v, g_.dword[at]);
+  if (done == 0) g_.zero(v);
+  if (bytes - done >= 4) {
+    g_.vpinsrd(v, v, g_.dword[at + done], done / 4);
+    done += 4;
+  }
+  if (bytes > done) g_.vpinsrw(v, v, g_.word[at + done], done / 2);
+}
+
+void VecIo::store_under_16(const RegExp& at, const Vec& v, int bytes) {
+  int done = 0;
+  if (bytes >= 8) {
+    g_.vmovq(g_.qword[at], v);
+    done = 8;
+  }
+  if (bytes - done >= 4) {
+    g_.vpextrd(g_.dword[at + done], v, done / 4);
+    done += 4;
+  }
+  if (bytes > done) g_.vpextrw(g_.word[at + done], v, done / 2);
+}
+
+void VecIo::load_bytes(const Vec& v, const RegExp& at, int bytes) {
+  const Vec part = sized(v, bytes);
+  if (bytes * 8 == static_cast<int>(part.getBit())) {
+    g_.vmovups(part, g_.ptr[at]);
+  } else if (bytes < 16) {
+    load_under_16(part, at, bytes);
+  } else if (g_.avx512()) {
+    set_word_mask(bytes);
+    g_.vmovdqu16(part | g_.k1 | g_.T_z, g_.ptr[at]);
+  } else {
+    g_.vmovups(Generator::xmm(v.getIdx()), g_.ptr[at]);
+    load_under_16(Generator::xmm(spare0_), at + 16, bytes - 16);
+    g_.insert_quarter(part, Generator::xmm(spare0_), 1);
+  }
+}
+
+void VecIo::store_bytes(const RegExp& at, const Vec& v, int bytes, bool stream) {
+  const Vec part = sized(v, bytes);
+  if (bytes * 8 == static_cast<int>(part.getBit())) {
+    stream ? g_.vmovntps(g_.ptr[at], part) : g_.vmovups(g_.ptr[at], part);
+  } else if (bytes < 16) {
+    store_under_16(at, part, bytes);
+  } else if (g_.avx512()) {
+    set_word_mask(bytes);
+    g_.vmovdqu16(g_.ptr[at] | g_.k1, part);
+  } else {
+    const Vec low = Generator::xmm(v.getIdx());
+    g_.vmovups(g_.ptr[at], low);
+    g_.vextractf128(low, Ymm(v.getIdx()), 1);
+    store_under_16(at + 16, low, bytes - 16);
+  }
+}
+
+void VecIo::widen(const Vec& v, const Xbyak::Operand& source, DataType type) {
+  if (type == DataType::f16 && !keep_bits_) return g_.vcvtph2ps(v, source);
+  g_.vpmovzxwd(v, source);
+  if (!keep_bits_) g_.vpslld(v, v, 16);
+}
+
+void VecIo::load(const Vec& v, const RegExp& at, DataType type, int lanes) {
+  if (type == DataType::f32) return load_bytes(v, at, bytes_of(type, lanes));
+  if (lanes == Generator::lanes_of(v)) return widen(v, g_.ptr[at], type);
+  load_bytes(v, at, bytes_of(type, lanes));
+  widen(v, half(v), type);
+}
+
+void VecIo::load(const Vec& v, LaneCursor& from, int first, int lanes) {
+  const DataType type = from.type();
+  if (!from.splits(lanes)) return load(v, from.at(first), type, lanes);
+  const Vec upper = Generator::ymm(spare0_);
+  load_bytes(v, from.at(first), bytes_of(type, 8));
+  load_bytes(upper, from.at(first + 8), bytes_of(type, lanes - 8));
+  if (type == DataType::f32) return g_.vinsertf32x8(Zmm(v.getIdx()), Zmm(v.getIdx()), upper, 1);
+  g_.insert_quarter(half(v), half(upper), 1);
+  widen(v, half(v), type);
+}
+
+void VecIo::round_to_bf16(const Vec& v) {
+  // Adds just under half a unit, plus the last kept bit, so that ties go to even. A NaN could
+  // carry into its exponent or sign: it gets no increment, and its quiet bit is set.
+  const Vec increment = Generator::like(v, spare0_), nan = Generator::like(v, spare1_);
+  const auto quiet_bit = g_.constant(0x00400000U);
+  g_.vpsrld(increment, v, 16);
+  g_.vandps(increment, increment, g_.constant(1U));
+  g_.vpaddd(increment, increment, g_.constant(0x7fffU));
+  if (g_.avx512()) {
+    g_.vcmpunordps(g_.k1, v, v);
+    g_.vpaddd(increment, increment, v);
+    g_.vorps(increment | g_.k1, v, quiet_bit);
+    g_.vmovaps(v, increment);
+  } else {
+    g_.vcmpunordps(nan, v, v);
+    g_.vandnps(increment, nan, increment);
+    g_.vandps(nan, nan, quiet_bit);
+    g_.vpaddd(v, v, increment);
+    g_.vorps(v, v, nan);
+  }
+}
+
+Vec VecIo::pack_words(const Vec& v) {
+  if (g_.avx512()) {
+    g_.vpmovdw(half(v), v);
+  } else {
+    g_.vextracti128(Generator::xmm(spare0_), Ymm(v.getIdx()), 1);
+    g_.vpackusdw(half(v), half(v), Generator::xmm(spare0_));
+  }
+  return half(v);
+}
+
+Vec VecIo::narrow_to_bf16(const Vec& v) {
+  Xbyak::Label by_integers, done;
+  if (g_.avx512() && has_native_bf16()) {
+    // The instruction flushes subnormals to zero, so a vector that holds one is rounded by hand.
+    g_.vfpclassps(g_.k1, v, subnormal_class);
+    g_.kortestw(g_.k1, g_.k1);
+    g_.jnz(by_integers);
+    g_.vcvtneps2bf16(half(v), v);
+    g_.jmp(done);
+  }
+  g_.L(by_integers);
+  round_to_bf16(v);
+  g_.vpsrld(v, v, 16);
+  pack_words(v);
+  g_.L(done);
+  return half(v);
+}
+
+Vec VecIo::narrow(const Vec& v, DataType type) {
+  if (type == DataType::f32) return v;
+  if (keep_bits_) return pack_words(v);
+  if (type == DataType::bf16) return narrow_to_bf16(v);
+  g_.vcvtps2ph(half(v), v, round_to_nearest);
+  return half(v);
+}
+
+void VecIo::store(const RegExp& at, const Vec& v, DataType type, int lanes, bool stream) {
+  store_bytes(at, narrow(v, type), bytes_of(type, lanes), stream);
+}
+
+void VecIo::store(LaneCursor& to, int first, const Vec& v, int lanes) {
+  const DataType type = to.type();
+  if (!to.splits(lanes)) return store(to.at(first), v, type, lanes);
+  narrow(v, type);
+  store_bytes(to.at(first), v, bytes_of(type, 8));
+  if (type == DataType::f32) {
+    g_.vextractf32x8(Ymm(v.getIdx()), Zmm(v.getIdx()), 1);
+  } else {
+    g_.vextractf128(Generator::xmm(v.getIdx()), Ymm(v.getIdx()), 1);
+  }
+  store_bytes(to.at(first + 8), v, bytes_of(type, lanes - 8));
+}
+
+}  // namespace roikit::jit

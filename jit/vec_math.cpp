@@ -1,0 +1,79 @@
+#include "jit/vec_math.hpp"
+
+#include <array>
+#include <numbers>
+
+namespace roikit::jit {
+namespace {
+
+// (exp(r) - 1) / r for |r| <= ln(2) / 2, fitted for the least relative error in exp(r).
+constexpr std::array polynomial{0x1.fffff6p-1F, 0x1.fffdc6p-2F, 0x1.555a6ap-3F, 0x1.573a58p-5F,
+                                0x1.0fa83p-7F};
+constexpr float ln2_high = std::numbers::ln2_v<float>;
+constexpr auto ln2_low = static_cast<float>(std::numbers::ln2 - ln2_high);
+// Adding this rounds to an integer, and leaves it in the low bits with an exponent's bias.
+constexpr float rounder = 0x1.8p23F + 127;
+
+}  // namespace
+
+template <class Step>
+void VecMath::each(Step step) {
+  for (int k = 0; k < count_; ++k) {
+    const Vec x = value(k);
+    step(x, Generator::like(x, x.getIdx() + 1), Generator::like(x, x.getIdx() + 2));
+  }
+}
+
+template <class Step>
+void VecMath::each_with(float constant, Step step) {
+  const Vec c = Generator::vec(3 * most_vectors, g_.lanes());
+  g_.vmovups(c, g_.constant(constant));
+  each([&](const Vec& x, const Vec& t, const Vec& p) { step(x, t, p, c); });
+}
+
+// Clamps x, and splits exp(sign * x) into 2^n * p. Leaves n + `rounder` in t.
+void VecMath::reduce(float least, float most, float sign) {
+  using V = const Vec&;
+  // A minimum or maximum passes its last operand on if that is NaN.
+  each_with(least, [&](V x, V, V, V c) { g_.vmaxps(x, c, x); });
+  each_with(most, [&](V x, V, V, V c) { g_.vminps(x, c, x); });
+  each_with(rounder, [&](V, V t, V, V c) { g_.vmovaps(t, c); });
+  each_with(sign * std::numbers::log2e_v<float>,
+            [&](V x, V t, V, V c) { g_.vfmadd231ps(t, x, c); });
+  each_with(rounder, [&](V, V t, V p, V c) { g_.vsubps(p, t, c); });
+  for (const float part : {ln2_high, ln2_low}) {
+    each_with(-sign * part, [&](V x, V, V p, V c) { g_.vfmadd231ps(x, p, c); });
+  }
+  // x is now sign * r, so the odd powers take the sign.
+  each_with(sign * polynomial.back(), [&](V, V, V p, V c) { g_.vmovaps(p, c); });
+  for (std::size_t power = polynomial.size(); power-- > 0;) {
+    const float factor = power == 0 ? 1 : polynomial.at(power - 1) * (power % 2 == 1 ? sign : 1);
+    each_with(factor, [&](V x, V, V p, V c) { g_.vfmadd213ps(p, x, c); });
+  }
+}
+
+void VecMath::exp() {
+  reduce(-104, 89, 1);
+  // n spans more exponents than a float has, so 2^n comes as two factors.
+  each([&](const Vec& x, const Vec& t, const Vec& p) {
+    g_.vpsubd(t, t, g_.constant(rounder - 2 * 127));
+    g_.vpsrld(x, t, 1);
+    g_.vpsubd(t, t, x);
+    g_.vpslld(x, x, 23);
+    g_.vpslld(t, t, 23);
+    g_.vmulps(x, x, p);
+    g_.vmulps(x, x, t);
+  });
+}
+
+void VecMath::sigmoid() {
+  // At -89, 2^n is infinite and the result is 0. From 18 on it rounds to 1.
+  reduce(-89, 32, -1);
+  each_with(1, [&](const Vec& x, const Vec& t, const Vec& p, const Vec& one) {
+    g_.vpslld(t, t, 23);
+    g_.vfmadd213ps(p, t, one);
+    g_.vdivps(x, one, p);
+  });
+}
+
+}  // namespace roikit::jit

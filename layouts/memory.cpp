@@ -1,0 +1,26 @@
+#include "layouts/memory.hpp"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "jit/base/arithmetic.hpp"
+#include "jit/base/fail.hpp"
+
+namespace roikit {
+
+std::shared_ptr<void> allocate(std::size_t bytes) {
+  // Pooling jumps across megabytes, which small pages' address translation cannot keep up with.
+  constexpr std::size_t huge_page = std::size_t{2} << 20;
+  const bool large = bytes >= huge_page;
+  void* memory = nullptr;
+  if (posix_memalign(&memory, large ? huge_page : cache_line, std::max<std::size_t>(bytes, 1)) !=
+      0) {
+    fail_as(ErrorKind::out_of_memory, "cannot allocate {} bytes", bytes);
+  }
+  if (large) madvise(memory, bytes, MADV_HUGEPAGE);  // a hint, so a refusal does not matter
+  return {memory, [](void* p) { std::free(p); }};
+}
+
+}  // namespace roikit

@@ -1,0 +1,31 @@
+// Compiles one piece of vector code for each ISA, behind the same run-time check as generated code.
+#pragma once
+
+#include <type_traits>
+
+#include "roikit/types.hpp"
+
+namespace roikit {
+
+template <int bytes>
+using VectorBytes = std::integral_constant<int, bytes>;
+
+template <class Body>
+[[gnu::target("avx2,fma,f16c"), gnu::flatten]] void run_as_avx2(const Body& body) {
+  body(VectorBytes<32>());
+}
+
+template <class Body>
+[[gnu::target("avx2,fma,f16c,avx512f,avx512bw,avx512vl,avx512dq"), gnu::flatten]] void
+run_as_avx512(const Body& body) {
+  body(VectorBytes<64>());
+}
+
+/// Inlines `body(bytes in a vector)`, and all that it calls, into a function for `isa`. Whatever is
+/// not inlined stays baseline code, so no wide instruction can leak into a shared function.
+template <class Body>
+void run_as(Isa isa, const Body& body) {
+  isa == Isa::avx512 ? run_as_avx512(body) : run_as_avx2(body);
+}
+
+}  // namespace roikit

@@ -1,0 +1,103 @@
+#include "nodes/common/context.hpp"
+
+#include <oneapi/tbb/info.h>
+#include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/task_arena.h>
+
+#include <algorithm>
+
+#include "jit/base/arithmetic.hpp"
+#include "jit/base/fail.hpp"
+#include "layouts/memory.hpp"
+
+namespace roikit {
+namespace {
+
+constexpr int max_threads = 4096;
+
+void check_threads(int threads) {
+  if (threads < 1 || threads > max_threads) {
+    fail("threads is {}; must be in [1, {}]", threads, max_threads);
+  }
+}
+
+// Isolation stops a waiting thread from taking up a task of the host's, which might use the same
+// thread-local context.
+void run_in_this_arena(int count, Task task) {
+  tbb::this_task_arena::isolate([&] { tbb::parallel_for(0, count, task); });
+}
+
+}  // namespace
+
+Context::Context() : state_(std::make_unique<State>()) {}
+Context::Context(Context&&) noexcept = default;
+Context& Context::operator=(Context&&) noexcept = default;
+Context::~Context() = default;
+
+Context Context::with_threads(int threads) {
+  check_threads(threads);
+  if (threads == 1) {
+    Context context;
+    context.state_->threads = 1;
+    return context;
+  }
+  // TBB would not give more threads than there are cores, and warns if it is asked to.
+  const auto arena =
+      std::make_shared<tbb::task_arena>(std::min(threads, tbb::info::default_concurrency()));
+  return with_executor(
+      [arena](int count, Task task) { arena->execute([&] { run_in_this_arena(count, task); }); },
+      arena->max_concurrency());
+}
+
+Context Context::with_executor(ParallelFor parallel_for, int threads) {
+  check_threads(threads);
+  if (!parallel_for) fail("parallel_for is empty; must be a function");
+  Context context;
+  context.state_->threads = threads;
+  context.state_->parallel_for = std::move(parallel_for);
+  return context;
+}
+
+Device Context::device() const { return state_->device; }
+
+int Context::threads() const {
+  return state_->threads > 0 ? state_->threads : tbb::this_task_arena::max_concurrency();
+}
+
+void Context::use_scratch(void* memory, std::size_t bytes) {
+  state_->own_scratch.reset();
+  state_->lent = memory != nullptr;
+  state_->scratch = static_cast<std::byte*>(memory);
+  state_->scratch_bytes = state_->lent ? bytes : 0;
+}
+
+void Context::parallel_for(int count, Task task) {
+  if (count <= 1 || state_->threads == 1) {
+    for (int i = 0; i < count; ++i) task(i);
+  } else if (state_->parallel_for) {
+    state_->parallel_for(count, task);
+  } else {
+    run_in_this_arena(count, task);
+  }
+}
+
+std::size_t Context::State::with_alignment(std::size_t bytes) {
+  return bytes == 0 ? 0 : bytes + cache_line - 1;
+}
+
+std::byte* Context::State::reserve(std::size_t bytes) {
+  if (with_alignment(bytes) > scratch_bytes) {
+    if (lent) {
+      fail("the context was lent {} bytes of scratch; this call needs {}", scratch_bytes,
+           with_alignment(bytes));
+    }
+    own_scratch.reset();
+    scratch_bytes = 0;
+    own_scratch = allocate(with_alignment(bytes));
+    scratch = static_cast<std::byte*>(own_scratch.get());
+    scratch_bytes = with_alignment(bytes);
+  }
+  return scratch + (bytes == 0 ? 0 : -reinterpret_cast<std::uintptr_t>(scratch) % cache_line);
+}
+
+}  // namespace roikit

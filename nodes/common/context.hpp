@@ -1,0 +1,24 @@
+// The inside of a Context.
+#pragma once
+
+#include "roikit/context.hpp"
+
+namespace roikit {
+
+struct Context::State {
+  Device device = Device::cpu;
+  int threads = 0;           ///< 0 follows the caller's arena.
+  ParallelFor parallel_for;  ///< Empty for the caller's arena, and for one thread.
+
+  std::byte* scratch = nullptr;
+  std::size_t scratch_bytes = 0;
+  bool lent = false;
+  std::shared_ptr<void> own_scratch;
+
+  /// What a caller must lend for `bytes` of aligned scratch.
+  static std::size_t with_alignment(std::size_t bytes);
+  /// At least `bytes`, aligned to a cache line.
+  std::byte* reserve(std::size_t bytes);
+};
+
+}  // namespace roikit

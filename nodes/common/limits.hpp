@@ -1,0 +1,58 @@
+// The library's limits, and checks of single values. A check names the value as the caller does.
+#pragma once
+
+#include <cmath>
+#include <string_view>
+
+#include "jit/base/arithmetic.hpp"
+#include "jit/base/fail.hpp"
+#include "roikit/tensor.hpp"
+
+namespace roikit {
+
+constexpr int64_t max_channels = int64_t{1} << 24;
+constexpr int64_t max_map_side = int64_t{1} << 20;
+constexpr int64_t max_map_pixels = INT32_MAX;  ///< A tap holds its pixel in 32 bits.
+constexpr int64_t max_batch = INT32_MAX, max_boxes = INT32_MAX;
+constexpr int max_bins = 4096;     ///< On each axis of an output.
+constexpr int max_samples = 1024;  ///< On each axis of a bin, when the user fixes the number.
+
+inline void check_range(std::string_view what, int64_t value, int64_t least, int64_t most) {
+  if (value < least || value > most)
+    fail("{} is {}; must be in [{}, {}]", what, value, least, most);
+}
+
+inline void check_positive(std::string_view what, float value) {
+  if (!(value > 0) || std::isinf(value)) fail("{} is {}; must be positive and finite", what, value);
+}
+
+inline void check_finite(std::string_view what, float value) {
+  if (!std::isfinite(value)) fail("{} is {}; must be finite", what, value);
+}
+
+/// For the enumerations of typed parameters, which a cast can fill with anything.
+template <class Enum>
+void check_enum(std::string_view what, Enum value, Enum last) {
+  check_range(what, static_cast<int>(value), 0, static_cast<int>(last));
+}
+
+/// The typed parameters that most pooling operators have.
+inline void check_pooling(int out_h, int out_w, float scale) {
+  check_range("out_h", out_h, 1, max_bins);
+  check_range("out_w", out_w, 1, max_bins);
+  check_positive("scale", scale);
+}
+
+inline void check_feature_map(std::string_view what, const Shape& shape) {
+  if (shape.rank() != 4) fail("{} has shape {}; must be [N, C, H, W]", what, to_string(shape));
+  if (shape[1] < 1 || shape[2] < 1 || shape[3] < 1) {
+    fail("{} has shape {}; C, H and W must be at least 1", what, to_string(shape));
+  }
+  if (shape[0] > max_batch || shape[1] > max_channels || shape[2] > max_map_side ||
+      shape[3] > max_map_side || shape[2] * shape[3] > max_map_pixels) {
+    fail("{} has shape {}; the limits are 2^24 for C, 2^20 for H and W, and 2^31 - 1 for N and H*W",
+         what, to_string(shape));
+  }
+}
+
+}  // namespace roikit

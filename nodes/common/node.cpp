@@ -1,0 +1,128 @@
+// A node's descriptors, and the checks that all nodes share.
+#include "roikit/node.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "jit/base/fail.hpp"
+#include "nodes/common/operator.hpp"
+#include "nodes/common/primitive.hpp"
+#include "nodes/common/verbose.hpp"
+
+namespace roikit {
+namespace {
+
+std::vector<TensorView> without_data(Descs inputs) {
+  std::vector<TensorView> views;
+  for (const TensorDesc& desc : inputs) views.emplace_back(nullptr, desc);
+  return views;
+}
+
+void check_port(const Port& port, const TensorView& view) {
+  const bool integral = port.role == PortRole::integers || port.role == PortRole::sizes;
+  if (is_real(view.type()) == integral) {
+    fail_as(ErrorKind::invalid_type, "{} has type {}; must be {}", port.name, name(view.type()),
+            integral ? "i32 or i64" : "f32, bf16 or f16");
+  }
+  if (port.role != PortRole::features && view.layout() != Layout::ncsp) {
+    fail("{} has layout {}; must be ncsp, as it is not a feature map", port.name,
+         name(view.layout()));
+  }
+  if (port.role != PortRole::boxes && view.count() != nullptr) {
+    fail("{} has a count; only boxes may have one", port.name);
+  }
+}
+
+}  // namespace
+
+Node::Node(std::string op, std::vector<Port> inputs, std::vector<Port> outputs, std::string label)
+    : op_(std::move(op)),
+      label_(label.empty() ? op_ : std::move(label)),
+      inputs_(std::move(inputs)),
+      outputs_(std::move(outputs)) {}
+
+void Node::check_inputs(Views inputs) const {
+  const std::size_t given = inputs.size();
+  if (given > inputs_.size() || (given < inputs_.size() && !inputs_[given].optional)) {
+    std::vector<std::string> names;
+    names.reserve(inputs_.size());
+    for (const Port& port : inputs_)
+      names.push_back(port.name + (port.optional ? " (optional)" : ""));
+    fail("{} inputs were given; the inputs must be {}", given, fmt::join(names, ", "));
+  }
+  for (std::size_t i = 0; i < given; ++i) check_port(inputs_[i], inputs[i]);
+  check(inputs);
+}
+
+std::vector<PrimitiveDesc> Node::descriptors(Descs inputs, const Options& options) const {
+  return within(label_, [&] {
+    if (options.precision && !is_real(*options.precision)) {
+      fail("precision is {}; must be f32, bf16 or f16", name(*options.precision));
+    }
+    const std::vector<TensorView> views = without_data(inputs);
+    check_inputs(views);
+    std::vector<std::string> declined;
+    std::vector<PrimitiveDesc> offers = offer(views, options, declined);
+    if (verbose()) {
+      for (const std::string& why : declined) fmt::print(stderr, "roikit,skip,{},{}\n", op_, why);
+    }
+    if (offers.empty()) {
+      fail_as(ErrorKind::unsupported, "no implementation on device {} fits the options{}{}",
+              options.device ? name(*options.device) : "any", declined.empty() ? "" : ": ",
+              fmt::join(declined, "; "));
+    }
+    for (PrimitiveDesc& desc : offers) {
+      desc.input_shapes.clear();
+      for (const TensorDesc& input : inputs) desc.input_shapes.push_back(input.shape);
+    }
+    std::stable_sort(offers.begin(), offers.end(),
+                     [](const auto& a, const auto& b) { return a.cost < b.cost; });
+    return offers;
+  });
+}
+
+Primitive Node::create(const PrimitiveDesc& desc) const {
+  return within(label_, [&] {
+    // A descriptor is plain data, so it is trusted only if this node would offer it.
+    if (desc.input_shapes.size() != desc.inputs.size()) fail("the descriptor lacks input shapes");
+    std::vector<TensorView> views;
+    for (std::size_t i = 0; i < desc.inputs.size(); ++i) {
+      const PortDesc& port = desc.inputs[i];
+      views.emplace_back(nullptr, TensorDesc{desc.input_shapes[i], port.type, port.layout});
+    }
+    check_inputs(views);
+    std::vector<std::string> declined;
+    for (const PrimitiveDesc& own :
+         offer(views, {desc.layout, desc.out_layout, desc.precision, desc.device}, declined)) {
+      if (own.implementation == desc.implementation && own.inputs == desc.inputs &&
+          own.outputs == desc.outputs) {
+        return Primitive(std::make_shared<const Primitive::State>(
+            Primitive::State{shared_from_this(), desc, make_kernel(desc)}));
+      }
+    }
+    fail_as(ErrorKind::unsupported, "the descriptor ({}, {}, {}) is not one that this node offers",
+            desc.implementation, name(desc.layout), name(desc.precision));
+  });
+}
+
+Primitive Node::prepare(Descs inputs, Options options) const {
+  if (!options.device) options.device = Device::cpu;
+  for (std::size_t i = 0; i < std::min(inputs.size(), inputs_.size()); ++i) {
+    if (!takes_precision(inputs_[i].role)) continue;
+    if (!options.layout) options.layout = inputs[i].layout;
+    if (!options.precision && is_real(inputs[i].type)) options.precision = inputs[i].type;
+  }
+  if (!options.precision) options.precision = DataType::f32;
+  const std::vector<PrimitiveDesc> offers = descriptors(inputs, options);
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    within(label_, [&] { check_format(inputs_[i], offers.front().inputs[i], inputs[i]); });
+  }
+  return create(offers.front());
+}
+
+Primitive Node::prepare(Descs inputs, const Context& context) const {
+  return prepare(inputs, {.device = context.device()});
+}
+
+}  // namespace roikit

@@ -1,0 +1,66 @@
+// The base of roikit's own nodes: it turns an ordered list of implementations into descriptors.
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include "jit/base/arithmetic.hpp"
+#include "roikit/attributes.hpp"
+#include "roikit/node.hpp"
+
+namespace roikit {
+
+constexpr bool takes_precision(PortRole role) {
+  return role == PortRole::features || role == PortRole::values;
+}
+
+struct Implementation {
+  std::string_view name;
+  Device device;
+  Isa isa;  ///< What it needs of the CPU.
+  std::function<std::unique_ptr<Kernel>(const PrimitiveDesc&)> make;
+  /// Why it declines a descriptor, or nothing. Without this it takes all.
+  std::function<std::string(const PrimitiveDesc&, Isa cap)> why_not{};
+};
+
+using MakeForIsa = std::function<std::unique_ptr<Kernel>(Isa, const PrimitiveDesc&)>;
+enum class VectorCode { generated, compiled };
+
+/// The AVX-512 and AVX2 implementations and the reference, best first.
+std::vector<Implementation> cpu_implementations(VectorCode code, const MakeForIsa& make);
+
+class Operator : public Node {
+ public:
+  /// The bytes that the answer depends on, for the memory floor. `inputs` are planar, on the host,
+  /// and have been accepted by a call; their feature maps count as if they were in `precision`.
+  virtual int64_t needed_bytes(Views inputs, DataType precision) const;
+
+ protected:
+  using Node::Node;
+
+  /// Best first. Descriptors, selection, tests and benchmarks all follow this list.
+  virtual std::vector<Implementation> implementations() const = 0;
+  /// Estimated microseconds. `desc` is complete but for its cost.
+  virtual double cost(const PrimitiveDesc& desc, Isa isa) const = 0;
+  /// Whether an output's layout may differ from the input's.
+  virtual bool mixes_layouts() const { return false; }
+  /// The type of an output: by default, the descriptor's precision.
+  virtual DataType output_type(std::size_t port, DataType precision) const;
+
+ private:
+  std::vector<PrimitiveDesc> offer(Views inputs, const Options& options,
+                                   std::vector<std::string>& declined) const final;
+  std::unique_ptr<Kernel> make_kernel(const PrimitiveDesc& desc) const final;
+
+  std::vector<PrimitiveDesc> formats(Views inputs, const Options& options) const;
+  void fill_ports(PrimitiveDesc& desc, Views inputs) const;
+};
+
+/// A line of the registry. `make` gets only dialects from the list, and the node's label.
+struct OperatorEntry {
+  std::string_view name;
+  std::vector<Dialect> dialects;
+  NodePtr (*make)(Dialect, const Attributes&, const std::string& label);
+};
+
+}  // namespace roikit

@@ -1,0 +1,94 @@
+// The parallel loop of every CPU kernel, and the carving of scratch memory.
+#pragma once
+
+#include <xmmintrin.h>
+
+#include <algorithm>
+#include <atomic>
+#include <exception>
+
+#include "jit/base/arithmetic.hpp"
+#include "roikit/node.hpp"
+
+namespace roikit {
+
+/// Results must not depend on the rounding and flush-to-zero modes that a host left on a thread.
+class DefaultFloatMode {
+ public:
+  DefaultFloatMode() {
+    if (differs()) _mm_setcsr(default_mode);
+  }
+  DefaultFloatMode(const DefaultFloatMode&) = delete;
+  DefaultFloatMode& operator=(const DefaultFloatMode&) = delete;
+  ~DefaultFloatMode() {
+    if (differs()) _mm_setcsr(before_);
+  }
+
+ private:
+  static constexpr unsigned default_mode = 0x1f80, status_flags = 0x3f;
+  bool differs() const { return (before_ & ~status_flags) != default_mode; }
+  unsigned before_ = _mm_getcsr();
+};
+
+/// How many of `threads` are worth waking for about `cycles` of work.
+inline int useful_threads(int threads, double cycles) {
+  constexpr double cycles_a_thread = 30e3;
+  return static_cast<int>(std::clamp(cycles / cycles_a_thread, 1.0, static_cast<double>(threads)));
+}
+
+/// Calls `body(task, worker)` for each task in [0, tasks). Executors give no thread ids, so each of
+/// `workers` loop turns owns one worker's scratch, and pulls tasks until none is left.
+template <class Body>
+void parallel_tasks(Context& context, int workers, int64_t tasks, const Body& body) {
+  if (workers <= 1 || tasks <= 1) {
+    for (int64_t task = 0; task < tasks; ++task) body(task, 0);
+    return;
+  }
+  std::atomic<int64_t> next{0};
+  std::atomic<bool> failed{false};
+  std::exception_ptr failure;
+  auto work = [&](int worker) {
+    const DefaultFloatMode mode;
+    try {
+      for (int64_t task = next++; task < tasks; task = next++) body(task, worker);
+    } catch (...) {
+      if (!failed.exchange(true)) failure = std::current_exception();
+    }
+  };
+  context.parallel_for(
+      static_cast<int>(std::min<int64_t>(workers, tasks)),
+      {[](void* data, int worker) { (*static_cast<decltype(work)*>(data))(worker); }, &work});
+  if (failure) std::rethrow_exception(failure);
+}
+
+/// Calls `body(first, last)` on ranges that cover [0, count), for work of about `cycles` in all.
+template <class Body>
+void parallel_ranges(const Call& call, int64_t count, double cycles, const Body& body) {
+  const int workers = useful_threads(call.threads, cycles);
+  const int64_t tasks = std::min<int64_t>(count, workers == 1 ? 1 : 4 * workers);
+  const int64_t step = tasks == 0 ? 1 : ceil_div(count, tasks);
+  parallel_tasks(call.context, workers, ceil_div(count, step), [&](int64_t task, int /*worker*/) {
+    body(task * step, std::min(count, (task + 1) * step));
+  });
+}
+
+/// Hands out arrays that start on cache lines. With no memory it only measures, so that one
+/// function can both size scratch and lay it out.
+class Carver {
+ public:
+  explicit Carver(std::byte* memory = nullptr) : memory_(memory) {}
+
+  template <class T>
+  T* take(int64_t count) {
+    std::byte* start = memory_ == nullptr ? nullptr : memory_ + used_;
+    used_ += round_up(count * static_cast<int64_t>(sizeof(T)), cache_line);
+    return reinterpret_cast<T*>(start);
+  }
+  int64_t used() const { return used_; }
+
+ private:
+  std::byte* memory_;
+  int64_t used_ = 0;
+};
+
+}  // namespace roikit

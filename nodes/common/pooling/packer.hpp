@@ -1,0 +1,47 @@
+// Packs a slab of the input into scratch: f32, [group][pixel][lane], for touched pixels only.
+#pragma once
+
+#include "layouts/mover.hpp"
+#include "nodes/common/pooling/touched.hpp"
+
+namespace roikit {
+
+class Packer {
+ public:
+  Packer() = default;
+  Packer(Isa isa, const PoolShape& shape, const PoolProblem& problem, int lanes);
+
+  /// Lanes from one pixel of a slab to the next.
+  static int stride_for(int lanes) { return static_cast<int>(round_up(lanes, lanes <= 4 ? 4 : 8)); }
+  /// Whether a group can be packed by itself without reading the others' cache lines.
+  static bool packs_groups_singly(const PoolShape& shape, const PoolProblem& problem) {
+    return shape.grouping == Grouping::per_bin && problem.layout == Layout::ncsp;
+  }
+  /// Whether the lanes are so interleaved with other channels that they go through planes first.
+  static bool detours(const PoolShape& shape, const PoolProblem& problem);
+  /// Floats of that detour's buffer.
+  static int64_t detour_size(const PoolShape& shape, const PoolProblem& problem, int lanes);
+
+  struct Work {
+    const PoolProblem& problem;
+    int64_t image, first_d;
+    TouchedMap touched;
+    float *slab, *detour;
+  };
+  /// Into the slab's first plane.
+  void pack_group(const Work& work, int group) const;
+  void pack_all(const Work& work) const;
+
+ private:
+  Place slab_at(const Work& work, int64_t plane, int64_t pixel) const;
+  void pack_plane(const Work& work, int group, int64_t plane) const;
+  void pack_by_detour(const Work& work, int first_group, int groups, int64_t pixel,
+                      int64_t count) const;
+
+  PoolShape shape_{};
+  int lanes_ = 0;
+  bool detours_ = false;
+  Mover to_slab_, to_detour_;
+};
+
+}  // namespace roikit

@@ -1,0 +1,141 @@
+#include "nodes/common/pooling/ports.hpp"
+
+#include <algorithm>
+
+#include "nodes/common/limits.hpp"
+
+namespace roikit {
+namespace {
+
+bool is_5_in_4d(const Shape& rois) {
+  return rois.rank() == 4 && std::count(rois.begin() + 1, rois.end(), 1) == 2 &&
+         std::count(rois.begin() + 1, rois.end(), 5) == 1;
+}
+
+void check_boxes(BoxFormat format, Views inputs) {
+  const Shape& rois = inputs[1].shape();
+  const int columns = format == BoxFormat::separate_indices ? 4 : 5;
+  const bool any_4d = format == BoxFormat::index_first_4d;
+  if (!(rois.rank() == 2 && rois[1] == columns) && !(any_4d && is_5_in_4d(rois))) {
+    fail("rois has shape {}; must be [R, {}]{}", to_string(rois), columns,
+         any_4d ? ", [R, 5, 1, 1], [R, 1, 5, 1] or [R, 1, 1, 5]" : "");
+  }
+  check_range("the number of rois", rois[0], 0, max_boxes);
+  if (columns == 4 && (inputs[2].shape().rank() != 1 || inputs[2].shape()[0] != rois[0])) {
+    fail("batch_indices has shape {}; must be [{}], one for each of the rois",
+         to_string(inputs[2].shape()), rois[0]);
+  }
+}
+
+void check_offsets(const Shape& offsets, int64_t boxes, int parts, int64_t depth) {
+  if (offsets.rank() != 4 || offsets[0] != boxes || offsets[1] < 2 || offsets[1] % 2 != 0 ||
+      offsets[2] != parts || offsets[3] != parts) {
+    fail("offsets has shape {}; must be [R, 2 * classes, part_size, part_size] = [{}, 2K, {}, {}]",
+         to_string(offsets), boxes, parts, parts);
+  }
+  if (depth % (offsets[1] / 2) != 0) {
+    fail("offsets has shape {}, so {} classes; they must divide output_dim = {}",
+         to_string(offsets), offsets[1] / 2, depth);
+  }
+}
+
+}  // namespace
+
+std::vector<Port> PoolSignature::input_ports() const {
+  check_enum("boxes", boxes, BoxFormat::index_first_4d);
+  check_enum("bad_index", bad_index, BadIndex::zero_row);
+  std::vector<Port> ports{{"x", PortRole::features}, {"rois", PortRole::boxes}};
+  if (boxes == BoxFormat::separate_indices) ports.push_back({"batch_indices", PortRole::integers});
+  if (parts > 0) ports.push_back({"offsets", PortRole::reals, true});
+  return ports;
+}
+
+void PoolSignature::check(Views inputs) const {
+  const Shape& x = inputs[0].shape();
+  check_feature_map("x", x);
+  const int64_t groups = shape.group_count();
+  if (depth == 0 && x[1] % groups != 0) {
+    fail("x has {} channels; must be a multiple of output_size's {} * {} = {}", x[1],
+         shape.groups[axis_y], shape.groups[axis_x], groups);
+  }
+  // Deformable pooling ignores spare channels.
+  if (depth > 0 && (parts > 0 ? x[1] < depth * groups : x[1] != depth * groups)) {
+    fail("x has {} channels; must have {}output_dim * {} = {} * {} * {} = {}", x[1],
+         parts > 0 ? "at least " : "",
+         shape.grouping == Grouping::per_cell ? "spatial_bins_y * spatial_bins_x"
+                                              : "group_size * group_size",
+         depth, shape.groups[axis_y], shape.groups[axis_x], depth * groups);
+  }
+  if (groups * x[2] * x[3] > max_map_pixels) {
+    fail("x has shape {}; the limit is 2^31 - 1 for H * W times the {} groups", to_string(x),
+         groups);
+  }
+  check_boxes(boxes, inputs);
+  if (inputs.size() > (boxes == BoxFormat::separate_indices ? 3U : 2U)) {
+    check_offsets(inputs.back().shape(), inputs[1].shape()[0], parts, depth);
+  }
+}
+
+PoolProblem PoolSignature::problem(Views inputs, Views outputs) const {
+  const TensorView &x = inputs[0], &rois = inputs[1];
+  PoolProblem p{};
+  p.x = x.data();
+  p.type = x.type();
+  p.layout = x.layout();
+  p.batch = x.shape()[0];
+  p.channels = x.shape()[1];
+  p.pixels[axis_y] = static_cast<int>(x.shape()[2]);
+  p.pixels[axis_x] = static_cast<int>(x.shape()[3]);
+  p.depth = depth_for(p.channels);
+  p.rois = {rois.data(), rois.type()};
+  p.boxes = rois.shape()[0];
+  p.count = rois.count();
+  p.bad_index = bad_index;
+  p.index_first = boxes != BoxFormat::separate_indices;
+  if (!p.index_first) {
+    p.indices = inputs[2].data();
+    p.index_type = inputs[2].type();
+  }
+  if (inputs.size() > (p.index_first ? 2U : 3U)) {
+    p.offsets = {inputs.back().data(), inputs.back().type()};
+    p.classes = static_cast<int>(inputs.back().shape()[1] / 2);
+  }
+  if (!outputs.empty()) {
+    p.y = outputs[0].data();
+    p.out_layout = outputs[0].layout();
+  }
+  return p;
+}
+
+PoolProblem PoolSignature::problem(const PrimitiveDesc& desc) const {
+  std::vector<TensorView> views;
+  for (std::size_t i = 0; i < desc.inputs.size(); ++i) {
+    views.emplace_back(
+        nullptr, TensorDesc{desc.input_shapes[i], desc.inputs[i].type, desc.inputs[i].layout});
+  }
+  PoolProblem p = problem(views);
+  p.out_layout = desc.out_layout;
+  return p;
+}
+
+void refuse_batch_index(bool index_first, int64_t row, const std::string& index, int64_t batch) {
+  if (index_first) fail("rois[{}, 0], a batch index, is {}; must be in [0, {})", row, index, batch);
+  fail("batch_indices[{}] is {}; must be in [0, {})", row, index, batch);
+}
+
+int64_t live_rows(const PoolProblem& p) {
+  const int64_t rows = p.count == nullptr ? p.boxes : *p.count;
+  check_range("the count of rois", rows, 0, p.boxes);
+  if (p.bad_index == BadIndex::zero_row) return rows;
+  for (int64_t row = 0; row < rows; ++row) {
+    const int64_t index = p.batch_index(row);
+    if (index >= 0 && index < p.batch) continue;
+    if (index == -1 && p.bad_index == BadIndex::minus_one_ends_list) return row;
+    refuse_batch_index(p.index_first, row,
+                       p.index_first ? fmt::format("{}", p.rois[5 * row]) : std::to_string(index),
+                       p.batch);
+  }
+  return rows;
+}
+
+}  // namespace roikit

@@ -1,0 +1,36 @@
+// The ports that all pooling operators share, and how a call's tensors become a PoolProblem.
+#pragma once
+
+#include "nodes/common/pooling/problem.hpp"
+
+namespace roikit {
+
+/// A pooling node apart from its geometry.
+struct PoolSignature {
+  PoolShape shape;
+  BoxFormat boxes;
+  BadIndex bad_index;
+  /// Output channels, where an attribute gives them; 0 if they follow from the input's.
+  int64_t depth = 0;
+  /// Deformable pooling's parts on each axis; 0 for an operator that takes no offsets.
+  int parts = 0;
+
+  std::vector<Port> input_ports() const;
+  void check(Views inputs) const;
+  int64_t depth_for(int64_t channels) const {
+    return depth > 0 ? depth : channels / shape.group_count();
+  }
+  /// With no outputs, or views without data, its shapes are still right.
+  PoolProblem problem(Views inputs, Views outputs = {}) const;
+  PoolProblem problem(const PrimitiveDesc& desc) const;
+};
+
+/// How many rows come before the count or the end of the list. It reads the indices on the host,
+/// and refuses a bad one.
+int64_t live_rows(const PoolProblem& problem);
+
+/// `index` is the value as the caller gave it.
+[[noreturn]] void refuse_batch_index(bool index_first, int64_t row, const std::string& index,
+                                     int64_t batch);
+
+}  // namespace roikit

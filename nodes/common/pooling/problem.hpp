@@ -1,0 +1,141 @@
+// What a call to any pooling operator consists of, in a form that host and device code share.
+//
+// An operator adds a *geometry*: a trivially copyable struct with these members.
+//   PoolShape shape;
+//   float scale;                                  // for the limit on coordinates
+//   int64_t max_taps(int axis, int pixels) const; // for one box, over all its bins
+//   void taps(const Box&, const Bin&, int axis, Emit&& emit) const;
+// `taps` calls `emit(pixel, weight)`, or `emit(pixel, weight, cell)`, for each pixel that a bin
+// reads on one axis. Geometry is compiled without fused multiply-add, which could move a bin's
+// edge.
+#pragma once
+
+#include <cmath>
+
+#include "jit/taps.hpp"
+#include "layouts/elements.hpp"
+#include "layouts/strides.hpp"
+#include "roikit/operators.hpp"
+
+namespace roikit {
+
+constexpr int axis_y = 0, axis_x = 1;
+
+/// Which of the input's channels an output channel `d` reads.
+enum class Grouping {
+  none,      ///< Channel d.
+  per_bin,   ///< Bin g reads channel `d * groups + g` alone.
+  per_cell,  ///< Every bin sums over channels `g * depth + d`.
+};
+
+struct PoolShape {
+  int bins[2];
+  jit::Reduce reduce = jit::Reduce::sum;
+  Grouping grouping = Grouping::none;
+  int groups[2] = {1, 1};
+  /// Each bin has taps of its own, rather than those of its row and its column.
+  bool bins_apart = false;
+
+  ROIKIT_HOST_DEVICE int bin_count() const { return bins[axis_y] * bins[axis_x]; }
+  ROIKIT_HOST_DEVICE int group_count() const { return groups[axis_y] * groups[axis_x]; }
+};
+
+/// An average in which each bin has its own group of channels.
+inline PoolShape position_sensitive(int out_h, int out_w) {
+  return {{out_h, out_w}, jit::Reduce::sum, Grouping::per_bin, {out_h, out_w}};
+}
+
+/// A tensor of real numbers in any precision.
+struct Reals {
+  const void* data = nullptr;
+  DataType type = DataType::f32;
+  ROIKIT_HOST_DEVICE float operator[](int64_t i) const { return load_real(data, type, i); }
+};
+
+/// One box on one map. Arrays go by axis.
+struct Box {
+  float low[2], high[2];
+  int pixels[2];
+  int64_t row;
+  Reals offsets;  ///< Of deformable pooling.
+  int classes;
+};
+
+struct Bin {
+  int at[2];
+  int of_class = 0;
+};
+
+struct PoolProblem {
+  const void* x;
+  void* y;
+  DataType type;
+  Layout layout, out_layout;
+  int64_t batch, channels;
+  int pixels[2];
+  int64_t depth;  ///< Output channels.
+
+  Reals rois;
+  int64_t boxes;
+  const void* indices;  ///< Null if the index leads each box.
+  DataType index_type;
+  bool index_first;
+  BadIndex bad_index;
+  const int64_t* count;
+
+  Reals offsets;
+  int classes = 1;  ///< Equal runs of output channels that each have taps of their own.
+
+  ROIKIT_HOST_DEVICE int64_t map_pixels() const { return int64_t{pixels[axis_y]} * pixels[axis_x]; }
+
+  /// Truncated toward zero. NaN and enormous values come out as some index that is out of range.
+  ROIKIT_HOST_DEVICE int64_t batch_index(int64_t row) const {
+    if (!index_first) return load_integer(indices, index_type, row);
+    const float value = rois[5 * row];
+    return fabsf(value) < 0x1p40F ? static_cast<int64_t>(value) : INT64_MIN;
+  }
+
+  ROIKIT_HOST_DEVICE Box box(int64_t row) const {
+    const int64_t at = index_first ? 5 * row + 1 : 4 * row;
+    return {{rois[at + 1], rois[at]},
+            {rois[at + 3], rois[at + 2]},
+            {pixels[0], pixels[1]},
+            row,
+            offsets,
+            classes};
+  }
+
+  /// The image that a box pools from, or -1 if its output is zeros.
+  ROIKIT_HOST_DEVICE int64_t image_of(const Box& box, float scale) const {
+    // Past 2^24 a float no longer counts pixels. The test is false for NaN too.
+    for (int axis = 0; axis < 2; ++axis) {
+      if (!(fabsf(box.low[axis] * scale) <= 0x1p24F && fabsf(box.high[axis] * scale) <= 0x1p24F)) {
+        return -1;
+      }
+    }
+    const int64_t index = batch_index(box.row);
+    return index >= 0 && index < batch ? index : -1;
+  }
+};
+
+ROIKIT_HOST_DEVICE inline int64_t input_channel(const PoolShape& shape, int64_t depth, int64_t d,
+                                                int64_t group) {
+  return shape.grouping == Grouping::per_cell ? group * depth + d : d * shape.group_count() + group;
+}
+
+/// Rounding to an integer, without the library calls that baseline x86-64 would make. Only for
+/// values well within an int's range.
+ROIKIT_HOST_DEVICE inline int floored(float v) {
+  const int whole = static_cast<int>(v);
+  return whole - static_cast<int>(static_cast<float>(whole) > v);
+}
+ROIKIT_HOST_DEVICE inline int ceiling(float v) { return -floored(-v); }
+
+/// A bound on the taps of `bins` bins that follow one another along an axis, each with distinct
+/// pixels. Neighbours share two pixels, and a little more where large coordinates round.
+ROIKIT_HOST_DEVICE constexpr int64_t taps_of_adjacent_bins(int bins, int pixels) {
+  const int64_t shared = pixels + 4 * int64_t{bins} + 64, whole = int64_t{bins} * pixels;
+  return shared < whole ? shared : whole;
+}
+
+}  // namespace roikit

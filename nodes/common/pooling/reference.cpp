@@ -1,0 +1,50 @@
+#include "nodes/common/pooling/reference.hpp"
+
+#include "nodes/common/parallel.hpp"
+
+namespace roikit {
+namespace {
+
+class ReferencePool final : public Kernel {
+ public:
+  ReferencePool(const PoolSignature& signature, float scale, ReferenceValue value)
+      : signature_(signature), scale_(scale), value_(std::move(value)) {}
+
+  void execute(const Call& call) const override {
+    const PoolProblem problem = signature_.problem(call.inputs, call.outputs);
+    const int64_t live = live_rows(problem);
+    const int64_t depth = padded_channels(problem.out_layout, problem.depth);
+    const double cycles = 100.0 * static_cast<double>(call.outputs[0].shape().elements());
+    parallel_ranges(call, problem.boxes * depth, cycles, [&](int64_t first, int64_t last) {
+      for (int64_t i = first; i < last; ++i) pool_channel(problem, i / depth, i % depth, live);
+    });
+  }
+
+ private:
+  void pool_channel(const PoolProblem& problem, int64_t row, int64_t d, int64_t live) const {
+    const PoolShape& shape = signature_.shape;
+    const Strides out = Strides::of(problem.out_layout, problem.depth, shape.bin_count());
+    const Box box = problem.box(row);
+    const int64_t image = row < live && d < problem.depth ? problem.image_of(box, scale_) : -1;
+    const auto of_class = static_cast<int>(d / (problem.depth / problem.classes));
+    for (int y = 0; y < shape.bins[axis_y]; ++y) {
+      for (int x = 0; x < shape.bins[axis_x]; ++x) {
+        const float value = image < 0 ? 0 : value_({problem, box, image, d, {{y, x}, of_class}});
+        store_real(problem.y, problem.type, out.at(row, d, y * shape.bins[axis_x] + x), value);
+      }
+    }
+  }
+
+  PoolSignature signature_;
+  float scale_;
+  ReferenceValue value_;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> make_reference_pool(const PoolSignature& signature, float scale,
+                                            ReferenceValue value) {
+  return std::make_unique<ReferencePool>(signature, scale, std::move(value));
+}
+
+}  // namespace roikit

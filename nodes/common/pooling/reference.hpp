@@ -1,0 +1,61 @@
+// The reference path of the pooling operators: one output element at a time, and no tap tables.
+#pragma once
+
+#include <functional>
+
+#include "nodes/common/pooling/bilinear.hpp"
+#include "nodes/common/pooling/ports.hpp"
+
+namespace roikit {
+
+/// One channel of one image.
+class Plane {
+ public:
+  Plane(const PoolProblem& problem, int64_t image, int64_t channel)
+      : x_{problem.x, problem.type}, width_(problem.pixels[axis_x]) {
+    const Strides strides = Strides::of(problem.layout, problem.channels, problem.map_pixels());
+    start_ = strides.at(image, channel, 0);
+    step_ = strides.pixel;
+  }
+
+  float at(int y, int x) const { return x_[start_ + (y * width_ + x) * step_]; }
+
+  /// The four pixels around a point, each times its weight.
+  std::array<float, 4> corners(const AxisSample& y, const AxisSample& x) const {
+    return {(1 - y.fraction) * (1 - x.fraction) * at(y.low, x.low),
+            (1 - y.fraction) * x.fraction * at(y.low, x.high),
+            y.fraction * (1 - x.fraction) * at(y.high, x.low),
+            y.fraction * x.fraction * at(y.high, x.high)};
+  }
+
+  /// Exactly 0 outside the map.
+  float read(const AxisSample& y, const AxisSample& x) const {
+    if (!y.inside || !x.inside) return 0;
+    const std::array<float, 4> terms = corners(y, x);
+    return terms[0] + terms[1] + terms[2] + terms[3];
+  }
+
+ private:
+  Reals x_;
+  int64_t width_, start_, step_;
+};
+
+struct OutputElement {
+  const PoolProblem& problem;
+  const Box& box;
+  int64_t image, d;
+  Bin bin;
+
+  Plane plane(int64_t channel) const { return {problem, image, channel}; }
+  /// The channel that position-sensitive pooling gives this element.
+  Plane plane_of_bin(const PoolShape& shape) const {
+    return plane((d * shape.bins[axis_y] + bin.at[axis_y]) * shape.bins[axis_x] + bin.at[axis_x]);
+  }
+};
+
+using ReferenceValue = std::function<float(const OutputElement&)>;
+
+std::unique_ptr<Kernel> make_reference_pool(const PoolSignature& signature, float scale,
+                                            ReferenceValue value);
+
+}  // namespace roikit

@@ -1,0 +1,130 @@
+#include "nodes/common/pooling/routes.hpp"
+
+#include "jit/isa.hpp"
+
+namespace roikit {
+namespace {
+
+constexpr int64_t slab_budget = int64_t{17} << 20;
+// Streaming stores fall to half speed when they write shorter pieces than this.
+constexpr int streamed_piece = 256;
+
+int bytes_of(DataType type) { return static_cast<int>(size_of(type)); }
+
+SlabCode make_slab_code(Isa isa, const PoolShape& shape, const PoolProblem& p,
+                        const RoutePolicy& policy, Access access, int lanes) {
+  SlabCode code;
+  code.lanes = lanes;
+  jit::PoolConfig config{isa, shape.reduce, p.type, p.type, 0, 0, lanes};
+  if (access == Access::packed) {
+    code.packer = Packer(isa, shape, p, lanes);
+    config.from = DataType::f32;
+    config.pixel_stride = Packer::stride_for(lanes) * bytes_of(DataType::f32);
+  } else {
+    config.block = access == Access::gathered ? jit::PoolConfig::scattered : block_of(p.layout);
+    config.pixel_stride =
+        static_cast<int>(Strides::of(p.layout, p.channels, 1).pixel) * bytes_of(p.type);
+  }
+  if (!policy.writes_output()) {
+    config.to = DataType::f32;
+    config.drain_per_lane = getenv("ND") ? 0 : bytes_of(p.type);
+    code.unstage =
+        Mover(isa, {DataType::f32, Layout::nspc}, {p.type, p.out_layout}, lanes, shape.bin_count());
+  }
+  code.pixel_stride = config.pixel_stride;
+  code.pool = jit::make_pool(config);
+  return code;
+}
+
+}  // namespace
+
+RoutePolicy::RoutePolicy(Isa isa, const PoolShape& shape, const PoolProblem& p)
+    : isa_(isa),
+      shape_(shape),
+      type_(p.type),
+      layout_(p.layout),
+      class_depth_(p.depth / p.classes),
+      writes_output_(p.out_layout == Layout::nspc ||
+                     (p.out_layout == Layout::ncsp && shape.bin_count() == 1)),
+      singly_(Packer::packs_groups_singly(shape, p)),
+      detours_(Packer::detours(shape, p)),
+      must_pack_(shape.grouping == Grouping::per_cell) {
+  const bool together = p.layout != Layout::ncsp && shape.grouping == Grouping::none;
+  unpacked_ = together ? Access::direct : Access::gathered;
+  // Slabs start on a block in both the input and the output.
+  narrowest_ = std::max({jit::vector_lanes(isa), block_of(p.layout), block_of(p.out_layout)});
+  widest_ = writes_output_ ? streamed_piece / bytes_of(p.type)
+            : singly_      ? 64
+                           : 4 * jit::vector_lanes(isa);
+  if (getenv("PW")) widest_ = atoi(getenv("PW"));
+  while (widest_ > narrowest_ && widest_ / 2 >= class_depth_) widest_ /= 2;
+}
+
+int RoutePolicy::unpacked_width() const {
+  if (unpacked_ == Access::gathered) return jit::vector_lanes(isa_);
+  // A pixel's channels come from memory best in one go; blocks are separate streams, so take few.
+  if (getenv("DW")) return atoi(getenv("DW"));
+  return layout_ == Layout::nspc ? 256 : 4 * std::max(block_of(layout_), jit::vector_lanes(isa_));
+}
+
+int64_t RoutePolicy::slab_size(const PoolProblem& p, int width) const {
+  const int lanes = static_cast<int>(std::min<int64_t>(width, class_depth_));
+  return p.map_pixels() * (singly_ ? 1 : shape_.group_count()) * Packer::stride_for(lanes);
+}
+
+int RoutePolicy::packed_width(const PoolProblem& p) const {
+  for (int width = widest_; width >= narrowest_; width /= 2) {
+    if (slab_size(p, width) * bytes_of(DataType::f32) <= slab_budget) return width;
+  }
+  return must_pack_ ? narrowest_ : 0;
+}
+
+double RoutePolicy::cycles(Access access, int width, const Demand& demand,
+                           int64_t map_pixels) const {
+  // Cycles for eight channels, fitted on AVX2. Wider vectors gain less than their width, since
+  // much of the time goes to the caches.
+  const double vectors =
+      static_cast<double>(ceil_div(class_depth_, 8)) * (isa_ == Isa::avx512 ? 0.7 : 1);
+  const double lanes = static_cast<double>(std::min<int64_t>(width, class_depth_));
+  const double narrowness = std::max(1.0, 32 / std::max(lanes, 8.0));
+  const double planes = shape_.group_count(), area = static_cast<double>(map_pixels) * planes;
+  const double touched = area * -std::expm1(-demand.reach * (detours_ ? planes : 1) / area);
+  const double half = type_ == DataType::f32 ? 1 : 0.5;
+  const bool short_pieces =
+      writes_output_ && width < class_depth_ && lanes * bytes_of(type_) < streamed_piece;
+  const double output =
+      demand.bins * (writes_output_ ? (short_pieces ? 8 : 3) * half : 2 + 3 * half);
+  const double memory = std::min(touched, demand.taps) * 4 * half;
+  if (access == Access::gathered) return vectors * (demand.taps * 10 + memory + output);
+  if (access == Access::packed) {
+    const double packing = touched * (4 * half + (detours_ ? 6 : 3.5));
+    return vectors * (demand.taps * narrowness + packing + output);
+  }
+  // A pixel that is no wider than a slab is as good as packed.
+  const double conflicts = layout_ == Layout::nspc && class_depth_ <= widest_ ? 1 : 1.5;
+  return vectors *
+         (demand.taps * narrowness * (type_ == DataType::bf16 ? 1.2 : conflicts) + memory + output);
+}
+
+Access RoutePolicy::choose(int packed_width, const Demand& demand, int64_t map_pixels) const {
+  if (must_pack_) return Access::packed;
+  if (packed_width == 0) return unpacked_;
+  if (getenv("ACC")) return atoi(getenv("ACC")) ? Access::packed : unpacked_;
+  return cycles(Access::packed, packed_width, demand, map_pixels) <
+                 cycles(unpacked_, unpacked_width(), demand, map_pixels)
+             ? Access::packed
+             : unpacked_;
+}
+
+Route make_route(Isa isa, const PoolShape& shape, const PoolProblem& problem,
+                 const RoutePolicy& policy, Access access, int width) {
+  const int64_t depth = problem.depth / problem.classes;
+  Route route{access, width, ceil_div(depth, width), {}, {}};
+  if (depth >= width) route.whole = make_slab_code(isa, shape, problem, policy, access, width);
+  if (const auto rest = static_cast<int>(depth % width); rest > 0) {
+    route.rest = make_slab_code(isa, shape, problem, policy, access, rest);
+  }
+  return route;
+}
+
+}  // namespace roikit

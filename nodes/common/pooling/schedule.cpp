@@ -1,0 +1,89 @@
+#include "nodes/common/pooling/schedule.hpp"
+
+#include <tuple>
+
+namespace roikit {
+namespace {
+
+// Bands of rows, walked to the right and to the left in turn.
+uint32_t place_of(const Box& box, float scale) {
+  constexpr float band_rows = 24, last = 0xffff;
+  const auto centre = [&](int axis, float unit) {
+    const float middle = (box.low[axis] * scale + box.high[axis] * scale) * (0.5F / unit);
+    return static_cast<uint32_t>(std::clamp(middle, 0.F, last));
+  };
+  const uint32_t band = centre(axis_y, band_rows), x = centre(axis_x, 1);
+  return band << 16 | (band % 2 == 0 ? x : 0xffff - x);
+}
+
+// The distance between the first and the last tap of a stream, as an estimate of its span.
+double span_of(const jit::Tap* header, const jit::Tap* end) {
+  const jit::Tap *first = nullptr, *last = nullptr;
+  for (; header != end; header = next_bin(header)) {
+    if (header->index == 0) continue;
+    if (first == nullptr) first = header + 1;
+    last = header + header->index;
+  }
+  return first == nullptr ? 0 : std::abs(last->index - first->index);
+}
+
+}  // namespace
+
+void order_boxes(const PoolProblem& problem, float scale, int64_t live, OrderedBox* order) {
+  for (int64_t row = 0; row < problem.boxes; ++row) {
+    order[row] = {OrderedBox::no_image, static_cast<uint32_t>(row), 0};
+    if (row >= live) continue;
+    const Box box = problem.box(row);
+    if (const int64_t image = problem.image_of(box, scale); image >= 0) {
+      order[row].image = static_cast<uint32_t>(image);
+      order[row].place = place_of(box, scale);
+    }
+  }
+  std::sort(order, order + problem.boxes, [](const OrderedBox& a, const OrderedBox& b) {
+    return std::tie(a.image, a.place, a.row) < std::tie(b.image, b.place, b.row);
+  });
+}
+
+void Plans::make(const Planner& planner, const PoolProblem& problem, int of_class,
+                 int64_t box) const {
+  if (boxes[box].image == OrderedBox::no_image) return;
+  const Box source = problem.box(boxes[box].row);
+  jit::Tap *ys = taps + box * stride, *xs = ys + y_capacity;
+  const jit::Tap* y_end = planner.plan(source, of_class, axis_y, ys);
+  const jit::Tap* x_end = planner.plan(source, of_class, axis_x, xs);
+
+  const int rows = planner.stream_bins(axis_y), columns = planner.stream_bins(axis_x);
+  // Streams of separate bins pair up one to one, not each with each.
+  const double pairing = planner.shape.bins_apart ? 1.0 / rows : 1;
+  const auto y_taps = static_cast<double>(y_end - ys - rows),
+             x_taps = static_cast<double>(x_end - xs - columns);
+  Demand& demand = demands[box];
+  demand.bins = planner.shape.bin_count();
+  demand.taps = y_taps * x_taps * pairing;
+  // Rows are packed singly, and columns in whole tiles.
+  const double tiled_columns = x_taps + columns * TouchedMap::tile;
+  demand.reach = planner.shape.grouping != Grouping::none
+                     ? y_taps * tiled_columns * pairing
+                     : std::min(y_taps, span_of(ys, y_end) / problem.pixels[axis_x] + 1) *
+                           std::min(tiled_columns, span_of(xs, x_end) + TouchedMap::tile);
+}
+
+int64_t share_out(Job* jobs, int64_t count, int workers) {
+  double total = 0;
+  for (int64_t i = 0; i < count; ++i) total += jobs[i].cycles;
+  int64_t tasks = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    Job& job = jobs[i];
+    // Each part of a packed job packs for itself, so those are cut sparingly.
+    const double tasks_a_worker = job.route->access == Access::packed ? 2 : 8;
+    const double wanted =
+        workers * tasks_a_worker * job.cycles / total / static_cast<double>(job.route->slabs);
+    job.parts =
+        workers == 1 ? 1 : std::clamp<int64_t>(std::llround(wanted), 1, job.last - job.first);
+    job.first_task = tasks;
+    tasks += job.parts * job.route->slabs;
+  }
+  return tasks;
+}
+
+}  // namespace roikit

@@ -1,0 +1,44 @@
+// Orders a call's boxes so that neighbours share the cache, and holds their plans.
+#pragma once
+
+#include "nodes/common/pooling/routes.hpp"
+
+namespace roikit {
+
+struct OrderedBox {
+  static constexpr uint32_t no_image = UINT32_MAX;
+  uint32_t image;  ///< `no_image` if its output is zeros.
+  uint32_t row;
+  uint32_t place;  ///< Along a path that winds over the map.
+};
+
+/// Fills `order` with all boxes, by image and then by place. Rows from `live` on have no image.
+void order_boxes(const PoolProblem& problem, float scale, int64_t live, OrderedBox* order);
+
+/// The tap streams of a run of ordered boxes, each at a fixed stride.
+struct Plans {
+  const OrderedBox* boxes;
+  jit::Tap* taps;
+  Demand* demands;
+  int64_t y_capacity, stride;
+
+  const jit::Tap* y(int64_t box) const { return taps + box * stride; }
+  const jit::Tap* x(int64_t box) const { return y(box) + y_capacity; }
+
+  void make(const Planner& planner, const PoolProblem& problem, int of_class, int64_t box) const;
+};
+
+/// Planned boxes of one image, and how they are pooled. Its tasks are `parts` runs of those boxes
+/// by the route's slabs.
+struct Job {
+  int64_t first, last;
+  const Route* route;
+  Demand demand;
+  double cycles;
+  int64_t parts, first_task;
+};
+
+/// Cuts the jobs into enough tasks to keep `workers` busy, and returns their number.
+int64_t share_out(Job* jobs, int64_t count, int workers);
+
+}  // namespace roikit

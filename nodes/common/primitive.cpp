@@ -1,0 +1,149 @@
+// Checks a call, and hands it to the kernel.
+#include "nodes/common/primitive.hpp"
+
+#include <fmt/format.h>
+
+#include <chrono>
+
+#include "jit/base/fail.hpp"
+#include "nodes/common/context.hpp"
+#include "nodes/common/parallel.hpp"
+#include "nodes/common/verbose.hpp"
+
+namespace roikit {
+namespace {
+
+std::uintptr_t address(const TensorView& view) {
+  return reinterpret_cast<std::uintptr_t>(view.data());
+}
+
+void check_pointer(const Port& port, const TensorView& view) {
+  if (view.shape().elements() == 0) return;
+  if (view.data() == nullptr) {
+    fail("{} is a null pointer; must point to {}", port.name, to_string(view.desc()));
+  }
+  if ((address(view) & (size_of(view.type()) - 1)) != 0) {
+    fail("{} is at {}; must be aligned to {} bytes", port.name, view.data(), size_of(view.type()));
+  }
+}
+
+bool overlap(const TensorView& a, const TensorView& b) {
+  return a.shape().elements() != 0 && b.shape().elements() != 0 &&
+         address(a) < address(b) + b.desc().bytes() && address(b) < address(a) + a.desc().bytes();
+}
+
+}  // namespace
+
+void check_format(const Port& port, const PortDesc& wanted, const TensorDesc& given) {
+  if (given.type != wanted.type) {
+    fail_as(ErrorKind::invalid_type, "{} has type {}; the descriptor takes {}", port.name,
+            name(given.type), name(wanted.type));
+  }
+  if (given.layout != wanted.layout) {
+    fail("{} has layout {}; the descriptor takes {}", port.name, name(given.layout),
+         name(wanted.layout));
+  }
+}
+
+void Primitive::State::check_inputs(Views inputs) const {
+  node->check_inputs(inputs);
+  if (inputs.size() != desc.inputs.size()) {
+    fail("{} inputs were given; the primitive was created for {}", inputs.size(),
+         desc.inputs.size());
+  }
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const Port& port = node->inputs()[i];
+    const Shape &shape = inputs[i].shape(), &planned = desc.input_shapes[i];
+    check_format(port, desc.inputs[i], inputs[i].desc());
+    if (port.role == PortRole::features &&
+        (shape.rank() != planned.rank() || shape[1] != planned[1])) {
+      fail("{} has shape {}; the primitive was created for {} channels", port.name,
+           to_string(shape), planned[1]);
+    }
+    if (port.role == PortRole::sizes) check_pointer(port, inputs[i]);
+  }
+}
+
+TensorDesc Primitive::State::output_desc(std::size_t port, Views inputs) const {
+  if (port >= desc.outputs.size())
+    fail("output is {}; must be in [0, {})", port, desc.outputs.size());
+  return {node->output_shape(port, inputs), desc.outputs[port].type, desc.outputs[port].layout};
+}
+
+void Primitive::State::check_outputs(Views inputs, Views outputs) const {
+  if (outputs.size() != desc.outputs.size()) {
+    fail("{} outputs were given; must be {}", outputs.size(), desc.outputs.size());
+  }
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const Port& port = node->outputs()[i];
+    const TensorView& output = outputs[i];
+    check_format(port, desc.outputs[i], output.desc());
+    if (const Shape shape = node->output_shape(i, inputs); output.shape() != shape) {
+      fail("output {} has shape {}; must be {}", port.name, to_string(output.shape()),
+           to_string(shape));
+    }
+    check_pointer(port, output);
+    for (std::size_t j = 0; j < inputs.size(); ++j) {
+      if (port.in_place && j == 0 && output.data() == inputs[0].data() &&
+          output.desc() == inputs[0].desc()) {
+        continue;
+      }
+      if (overlap(output, inputs[j])) {
+        fail("output {} overlaps input {}; they must be apart", port.name, node->inputs()[j].name);
+      }
+    }
+    for (std::size_t j = 0; j < i; ++j) {
+      if (overlap(output, outputs[j])) {
+        fail("outputs {} and {} overlap; they must be apart", node->outputs()[j].name, port.name);
+      }
+    }
+  }
+}
+
+void Primitive::State::execute(Context& context, Views inputs, Views outputs) const {
+  if (context.device() != desc.device) {
+    fail("the context is for device {}; the primitive runs on {}", roikit::name(context.device()),
+         roikit::name(desc.device));
+  }
+  const DefaultFloatMode mode;
+  check_inputs(inputs);
+  for (std::size_t i = 0; i < inputs.size(); ++i) check_pointer(node->inputs()[i], inputs[i]);
+  check_outputs(inputs, outputs);
+  const int threads = context.threads();
+  std::byte* scratch = context.state().reserve(kernel->scratch_bytes(inputs, threads));
+  kernel->execute({context, inputs, outputs, threads, scratch});
+}
+
+const PrimitiveDesc& Primitive::desc() const { return state_->desc; }
+
+TensorDesc Primitive::output_desc(std::size_t port, Views inputs) const {
+  return within(state_->node->label_, [&] {
+    state_->check_inputs(inputs);
+    return state_->output_desc(port, inputs);
+  });
+}
+
+std::size_t Primitive::scratch_bytes(const Context& context, Views inputs) const {
+  return within(state_->node->label_, [&] {
+    state_->check_inputs(inputs);
+    return Context::State::with_alignment(state_->kernel->scratch_bytes(inputs, context.threads()));
+  });
+}
+
+void Primitive::execute(Context& context, Views inputs, Views outputs) const {
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point start = verbose() ? Clock::now() : Clock::time_point();
+  within(state_->node->label_, [&] { state_->execute(context, inputs, outputs); });
+  if (!verbose()) return;
+  const std::chrono::duration<double, std::milli> time = Clock::now() - start;
+  std::vector<std::string> shapes;
+  for (const TensorView& input : inputs) {
+    shapes.push_back(fmt::format("{}", fmt::join(input.shape().begin(), input.shape().end(), "x")));
+  }
+  fmt::print(stderr, "roikit,exec,{},{},{},{}>{},{},threads={},{:.3g}ms\n", state_->node->op(),
+             name(), roikit::name(desc().precision), roikit::name(desc().layout),
+             roikit::name(desc().out_layout), fmt::join(shapes, " "), context.threads(),
+             time.count());
+}
+
+}  // namespace roikit

@@ -1,0 +1,31 @@
+#include "nodes/roi_align/roi_align.hpp"
+
+#include "nodes/common/limits.hpp"
+
+namespace roikit {
+
+RoiAlignGeometry geometry_of(const RoiAlignParams& p) {
+  check_pooling(p.out_h, p.out_w, p.scale);
+  check_range("sampling_ratio", p.sampling_ratio, 0, max_samples);
+  check_enum("alignment", p.alignment, RoiAlignParams::Alignment::centred);
+  check_enum("mode", p.mode, RoiAlignParams::Mode::max_sample);
+  constexpr std::array by_mode{jit::Reduce::sum, jit::Reduce::weighted_max,
+                               jit::Reduce::sample_max};
+  return {{{p.out_h, p.out_w}, by_mode.at(static_cast<std::size_t>(p.mode))},
+          p.scale,
+          p.sampling_ratio,
+          p.alignment,
+          p.divide_first};
+}
+
+NodePtr make_roi_align(const RoiAlignParams& params, const std::string& label) {
+  const RoiAlignGeometry geometry = geometry_of(params);
+  return make_pool_node(
+      define_pool("RoiAlign", label, {geometry.shape, params.boxes, params.bad_index}, geometry));
+}
+
+NodePtr make_node(const RoiAlignParams& params) {
+  return within("RoiAlign", [&] { return make_roi_align(params, {}); });
+}
+
+}  // namespace roikit

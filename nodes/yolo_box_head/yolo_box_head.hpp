@@ -1,0 +1,15 @@
+// YoloBoxHead, as the other files of this folder see it.
+#pragma once
+
+#include "jit/base/arithmetic.hpp"
+#include "roikit/node.hpp"
+
+namespace roikit {
+
+/// Each anchor has `fields` channels: x, y, width, height, objectness and the classes. Width and
+/// height get exp, and all others the sigmoid.
+ROIKIT_HOST_DEVICE constexpr bool is_size_field(int field) { return field == 2 || field == 3; }
+
+std::unique_ptr<Kernel> make_yolo_head_kernel(Isa isa, int fields, const PrimitiveDesc& desc);
+
+}  // namespace roikit

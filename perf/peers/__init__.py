@@ -1,0 +1,1 @@
+"""Runs roikit's cases in the real engines, for the speed comparison and for the tests."""

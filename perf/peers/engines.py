@@ -1,0 +1,152 @@
+"""Prepares a case in the engine that its dialect names. Engines are imported when first used."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from .case import Array, Case, Runner
+
+SIGMOID = "Sigmoid"
+"""Not one of roikit's operators, but the yardstick for YoloBoxHead, which no CPU engine has."""
+
+
+def onnx(case: Case, threads: int) -> Runner:
+    import onnxruntime
+    from onnx import helper
+
+    feed = {f"input{i}": array for i, array in enumerate(case.inputs)}
+    inputs = [
+        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(a.dtype), a.shape)
+        for name, a in feed.items()
+    ]
+    op = {"RoiPool": "MaxRoiPool"}.get(case.op, case.op)
+    attributes = {k: float(v) if k == "spatial_scale" else v for k, v in case.attributes.items()}
+    node = helper.make_node(op, list(feed), ["y"], **attributes)
+    graph = helper.make_graph([node], op, inputs, [helper.make_empty_tensor_value_info("y")])
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 16)], ir_version=8)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    session = onnxruntime.InferenceSession(
+        model.SerializeToString(), options, providers=["CPUExecutionProvider"]
+    )
+    return lambda: list(session.run(None, feed))
+
+
+def _openvino_node(case: Case, inputs: list[Any]) -> Any:
+    from openvino.utils.node_factory import NodeFactory
+
+    attributes = dict(case.attributes)
+    if case.op == "RoiPool":
+        attributes["output_roi"] = [attributes.pop("pooled_h"), attributes.pop("pooled_w")]
+    names = {
+        "RoiAlign": "ROIAlign",
+        "RoiPool": "ROIPooling",
+        "PsRoiPool": "PSROIPooling",
+        "DeformablePsRoiPool": "DeformablePSROIPooling",
+    }
+    return NodeFactory("opset15").create(names.get(case.op, case.op), inputs, attributes)
+
+
+def openvino(case: Case, threads: int) -> Runner:
+    import openvino as ov
+    import openvino.opset15 as ops
+
+    # Every input is a parameter, so that nothing is folded into a constant.
+    inputs = [ops.parameter(list(array.shape), array.dtype) for array in case.inputs]
+    model = ov.Model(_openvino_node(case, inputs).outputs(), inputs)
+    settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
+    request = ov.Core().compile_model(model, "CPU", settings).create_infer_request()
+    return lambda: list(request.infer(case.inputs, share_inputs=True, share_outputs=True).values())
+
+
+def torch_call(case: Case) -> Callable[..., Any]:
+    """The case's operator, as a function of its inputs."""
+    import torch
+    from torchvision import ops
+
+    function = {
+        "RoiAlign": ops.roi_align,
+        "RoiPool": ops.roi_pool,
+        "PsRoiAlign": ops.ps_roi_align,
+        "PsRoiPool": ops.ps_roi_pool,
+        SIGMOID: torch.sigmoid,
+    }[case.op]
+    return lambda *inputs: function(*inputs, **case.attributes)
+
+
+def torchvision(case: Case, threads: int) -> Runner:
+    import torch
+
+    torch.set_num_threads(threads)
+    call, inputs = torch_call(case), [torch.from_numpy(array) for array in case.inputs]
+    return lambda: [call(*inputs).numpy()]
+
+
+def opencv(case: Case, threads: int) -> Runner:
+    import cv2
+
+    cv2.setNumThreads(threads)
+    fields = " ".join(
+        f"{key}: {str(value).lower()}"
+        for key, values in case.attributes.items()
+        for value in (values if isinstance(values, list) else [values])
+    )
+    text = (
+        'input: "map" input: "image" layer { name: "priors" type: "PriorBox" bottom: "map" '
+        f'bottom: "image" top: "priors" prior_box_param {{ {fields} }} }}'
+    )
+    net = cv2.dnn.readNetFromCaffe(np.frombuffer(text.encode(), np.uint8))
+    for name, size in zip(("map", "image"), case.inputs, strict=True):
+        net.setInput(np.zeros((1, 1, *size), np.float32), name)
+    return lambda: [net.forward()]
+
+
+@contextlib.contextmanager
+def _quiet() -> Iterator[None]:
+    """Keeps a native library's greeting off standard output, which may be carrying JSON."""
+    import ctypes
+
+    sys.stdout.flush()
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        ctypes.CDLL(None).fflush(None)
+        os.dup2(saved, 1)
+        os.close(saved)
+
+
+def mnn(case: Case, threads: int) -> Runner:
+    with _quiet():
+        from MNN import expr
+
+        expr.set_thread_number(threads)
+    x, rois = (expr.const(a, list(a.shape), expr.NCHW, expr.float) for a in case.inputs)
+    size = case.attributes["pooledHeight"], case.attributes["pooledWidth"]
+
+    def run() -> list[Array]:
+        packed = expr.convert(x, expr.NC4HW4)
+        y = expr.roi_pooling(packed, rois, *size, case.attributes["spatialScale"])
+        planar = expr.convert(y, expr.NCHW)
+        return [np.array(planar.read())]
+
+    return run
+
+
+ENGINES: dict[str, Callable[[Case, int], Runner]] = {
+    "onnx": onnx,
+    "openvino": openvino,
+    "torchvision": torchvision,
+    "opencv": opencv,
+    "mnn": mnn,
+}
+PACKAGES = {"onnx": "onnxruntime", "openvino": "openvino", "torchvision": "torchvision"}
+"""The engines that are timed, and the packages that they come in."""

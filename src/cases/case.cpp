@@ -1,0 +1,110 @@
+#include "src/cases/case.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <random>
+
+#include "jit/base/fail.hpp"
+#include "src/cases/json.hpp"
+#include "src/cases/npy.hpp"
+
+namespace roikit::cases {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Files written on Windows may separate folders with backslashes.
+fs::path path_in(const fs::path& folder, std::string name) {
+  std::replace(name.begin(), name.end(), '\\', '/');
+  return folder / name;
+}
+
+Tensor read_input(const Json& input, const fs::path& folder, std::size_t index) {
+  const std::string what = fmt::format("inputs[{}]", index);
+  if (input.is_string()) return read_npy(path_in(folder, input.get<std::string>()));
+  if (!input.is_object()) refuse(input, what, R"(a file name or {"normal": [shape]})");
+  check_keys(input, what, {"normal"});
+  return normal_tensor(as_shape(member(input, "normal"), what + ".normal"), index);
+}
+
+double tolerance(const Json& file, const std::string& key) {
+  const double value = file.contains(key) ? as_number(file[key], key) : 0;
+  if (value < 0) refuse(file[key], key, "0 or more");
+  return value;
+}
+
+Case parse_case(const Json& file, const fs::path& path) {
+  check_version(file, 1);
+  check_keys(file, "the file",
+             {"version", "about", "op", "dialect", "attributes", "inputs", "outputs", "error",
+              "source", "atol", "rtol"});
+  Case read;
+  const fs::path folder = path.parent_path();
+  read.name = (path.filename() == "case.json"
+                   ? fs::absolute(path).lexically_normal().parent_path().filename()
+                   : path.stem())
+                  .string();
+  read.op = as_string(member(file, "op"), "op");
+  read.dialect = as_string(member(file, "dialect"), "dialect");
+  if (file.contains("attributes")) read.attributes = as_attributes(file["attributes"]);
+  read.tolerance = {tolerance(file, "atol"), tolerance(file, "rtol")};
+  if (file.contains("error")) read.error = as_string(file["error"], "error");
+  if (file.contains("outputs")) {
+    if (read.error) fail(R"(it has both "outputs" and "error"; it may have one of them)");
+    for (const Json& name : as_list(file["outputs"], "outputs")) {
+      read.outputs.push_back(path_in(folder, as_string(name, "an entry of outputs")));
+    }
+  }
+  for (const Json& input : as_list(member(file, "inputs"), "inputs")) {
+    read.inputs.push_back(read_input(input, folder, read.inputs.size()));
+  }
+  return read;
+}
+
+void collect(const fs::path& folder, std::vector<fs::path>& found) {
+  if (fs::exists(folder / "case.json")) return found.push_back(folder / "case.json");
+  std::vector<fs::directory_entry> entries(fs::directory_iterator(folder), {});
+  std::sort(entries.begin(), entries.end());
+  for (const fs::directory_entry& entry : entries) {
+    // A link to a folder is followed only to a case, so that a loop of links ends.
+    if (entry.is_directory() && (!entry.is_symlink() || fs::exists(entry.path() / "case.json"))) {
+      collect(entry.path(), found);
+    } else if (entry.path().extension() == ".json") {
+      found.push_back(entry.path());
+    }
+  }
+}
+
+}  // namespace
+
+Case read_case(const fs::path& path) {
+  return within(path.string(), [&] { return parse_case(read_json(path), path); });
+}
+
+std::vector<fs::path> find_cases(const std::vector<fs::path>& paths) {
+  std::vector<fs::path> found;
+  for (const fs::path& path : paths) {
+    if (!fs::exists(path)) fail("{}: there is no such file or folder", path.string());
+    fs::is_directory(path) ? collect(path, found) : found.push_back(path);
+  }
+  return found;
+}
+
+Tensor normal_tensor(const Shape& shape, std::uint64_t seed) {
+  Tensor tensor({shape});
+  // Box and Muller's method, since the standard leaves normal_distribution's values open.
+  std::mt19937_64 random(seed);
+  auto* values = tensor.data<float>();
+  for (std::int64_t i = 0; i < shape.elements(); i += 2) {
+    const std::uint64_t bits = random();
+    const float radius = std::sqrt(-2 * std::log(static_cast<float>((bits >> 40) + 1) * 0x1p-24F));
+    const float angle =
+        static_cast<float>(bits & 0xffffff) * (std::numbers::pi_v<float> * 0x1p-23F);
+    values[i] = radius * std::cos(angle);
+    if (i + 1 < shape.elements()) values[i + 1] = radius * std::sin(angle);
+  }
+  return tensor;
+}
+
+}  // namespace roikit::cases

@@ -1,0 +1,120 @@
+#include "src/cases/compare.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <map>
+
+#include "layouts/elements.hpp"
+#include "src/cases/npy.hpp"
+
+namespace roikit::cases {
+namespace {
+
+using Kind = Verdict::Kind;
+
+float rounded_to(DataType type, float value) {
+  return type == DataType::f32    ? value
+         : type == DataType::bf16 ? from_bf16(to_bf16(value))
+                                  : from_f16(to_f16(value));
+}
+
+double last_place(DataType type, float value) {
+  if (type == DataType::f32) return 0;
+  const bool bf16 = type == DataType::bf16;
+  return std::ldexp(1.0, std::max(std::ilogb(value), bf16 ? -126 : -14) - (bf16 ? 7 : 10));
+}
+
+std::string place_of(const Shape& shape, int64_t index) {
+  std::array<int64_t, Shape::max_rank> at{};
+  for (int axis = shape.rank(); axis-- > 0; index /= shape[axis]) at.at(axis) = index % shape[axis];
+  return to_string(Shape(std::span(at.data(), shape.rank())));
+}
+
+Verdict judge_refusal(const Case& one, const Error& error) {
+  if (!one.error) return {Kind::failed, fmt::format("refused: {}", error.what())};
+  if (std::string_view(error.what()).find(*one.error) == std::string_view::npos) {
+    return {Kind::failed,
+            fmt::format("the refusal does not say \"{}\": {}", *one.error, error.what())};
+  }
+  return {Kind::passed, "refused"};
+}
+
+}  // namespace
+
+std::string difference(const Tensor& got, const Tensor& want, Tolerance tolerance) {
+  const Tensor planar = to_planar(got);
+  if (planar.desc() != want.desc()) {
+    return fmt::format("is {}, not {}", to_string(planar.desc()), to_string(want.desc()));
+  }
+  if (!padding_is_zero(got)) return "has padding that is not zero";
+  for (int64_t i = 0; i < want.shape().elements(); ++i) {
+    if (!is_real(want.type())) {
+      const int64_t a = load_integer(planar.data(), want.type(), i),
+                    b = load_integer(want.data(), want.type(), i);
+      if (a != b) return fmt::format("at {} is {}, not {}", place_of(want.shape(), i), a, b);
+      continue;
+    }
+    const float a = planar.data<float>()[i], b = rounded_to(got.type(), want.data<float>()[i]);
+    if (a == b) continue;
+    const double allowed =
+        tolerance.absolute + tolerance.relative * std::abs(b) + last_place(got.type(), b);
+    if (std::isinf(b) || !(std::abs(double{a} - b) <= allowed)) {
+      return fmt::format("at {} is {}, not {} within {:.3g}", place_of(want.shape(), i), a, b,
+                         allowed);
+    }
+  }
+  return {};
+}
+
+std::string difference(const std::vector<Tensor>& got, const std::vector<Tensor>& want,
+                       Tolerance tolerance) {
+  if (got.size() != want.size())
+    return fmt::format("there are {} outputs, not {}", got.size(), want.size());
+  for (std::size_t i = 0; i < got.size(); ++i) {
+    if (const std::string why = difference(got[i], want[i], tolerance); !why.empty()) {
+      return fmt::format("output {} {}", i, why);
+    }
+  }
+  return {};
+}
+
+Verdict check_case(const Case& one, const Options& options, int threads) {
+  if (!one.error && one.outputs.empty()) return {Kind::skipped, "it has no expected outputs"};
+  std::map<DataType, std::vector<Tensor>> wanted;
+  for (const auto& path : one.outputs) wanted[DataType::f32].push_back(read_npy(path));
+
+  NodePtr node;
+  std::vector<PrimitiveDesc> descs;
+  try {
+    node = one.node();
+    descs = node->descriptors(descs_of(one.inputs), options);
+  } catch (const Error& error) {
+    return error.kind() == ErrorKind::unsupported ? Verdict{Kind::skipped, error.what()}
+                                                  : judge_refusal(one, error);
+  }
+  // Low precisions are judged against the reference, so the file's answer must vouch for that.
+  if (!one.error && options.precision.value_or(DataType::f32) != DataType::f32) {
+    Options plain{Layout::ncsp, Layout::ncsp, DataType::f32, Device::cpu, Isa::ref};
+    descs.insert(descs.begin(), node->descriptors(descs_of(one.inputs), plain).front());
+  }
+  for (const PrimitiveDesc& desc : descs) {
+    std::string why;
+    try {
+      Trial trial(*node, desc, one.inputs, threads);
+      trial.run();
+      if (!one.error && !wanted.contains(desc.precision)) {
+        wanted[desc.precision] = reference_outputs(*node, one.inputs, desc.precision, threads);
+      }
+      why = one.error ? "it was not refused"
+                      : difference(trial.outputs(), wanted[desc.precision], one.tolerance);
+    } catch (const Error& error) {
+      if (const Verdict verdict = judge_refusal(one, error); verdict.kind == Kind::failed)
+        why = verdict.detail;
+    }
+    if (!why.empty()) return {Kind::failed, fmt::format("{}: {}", describe(desc), why)};
+  }
+  return {Kind::passed, fmt::format("{} descriptors", descs.size())};
+}
+
+}  // namespace roikit::cases

@@ -1,0 +1,49 @@
+// Runs one descriptor on planar host tensors, converting on the way in and out.
+#pragma once
+
+#include "roikit/roikit.hpp"
+
+namespace roikit::cases {
+
+std::vector<TensorDesc> descs_of(const std::vector<Tensor>& tensors);
+
+/// For example `jit_avx2 bf16 nspc>ncsp`.
+std::string describe(const PrimitiveDesc& desc);
+
+/// Any host tensor as a planar one, with real numbers in f32.
+Tensor to_planar(const Tensor& tensor);
+
+/// Fills the tensor with NaN, or with -1 if it holds integers.
+void poison(const TensorView& tensor);
+/// Sets each padding lane of a blocked tensor to NaN.
+void poison_padding(const TensorView& tensor);
+bool padding_is_zero(const TensorView& tensor);
+
+class Trial {
+ public:
+  /// Outputs, and the padding of inputs, start as NaN, so that a kernel's omissions show. A
+  /// `threads` of 0 means all.
+  Trial(const Node& node, const PrimitiveDesc& desc, const std::vector<Tensor>& planar,
+        int threads);
+
+  /// Returns the seconds that the calls took.
+  double run(int calls = 1);
+
+  /// As the descriptor has them.
+  const std::vector<Tensor>& outputs() const { return outputs_; }
+  std::vector<Tensor> planar_outputs() const;
+  Context& context() { return context_; }
+  std::size_t scratch_bytes() const { return primitive_.scratch_bytes(context_, input_views_); }
+
+ private:
+  Primitive primitive_;
+  Context context_;
+  std::vector<Tensor> inputs_, outputs_;
+  std::vector<TensorView> input_views_, output_views_;
+};
+
+/// What a descriptor in `precision` must give: the f32 reference on the rounded inputs.
+std::vector<Tensor> reference_outputs(const Node& node, const std::vector<Tensor>& planar,
+                                      DataType precision, int threads);
+
+}  // namespace roikit::cases

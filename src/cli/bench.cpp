@@ -1,0 +1,81 @@
+// roikit bench
+#include <algorithm>
+#include <chrono>
+#include <map>
+
+#include "jit/base/fail.hpp"
+#include "nodes/common/operator.hpp"
+#include "perf/floor.hpp"
+#include "perf/report.hpp"
+#include "src/cases/case.hpp"
+#include "src/cases/trial.hpp"
+#include "src/cli/commands.hpp"
+
+namespace roikit::cli {
+namespace {
+
+std::vector<PrimitiveDesc> worth_timing(std::vector<PrimitiveDesc> descs, const Node& node,
+                                        const Options& options) {
+  if (!options.out_layout && node.outputs().front().role == PortRole::features) {
+    std::erase_if(descs, [](const auto& desc) { return desc.layout != desc.out_layout; });
+  }
+  const auto is_ref = [](const PrimitiveDesc& desc) { return desc.implementation == "ref"; };
+  if (options.max_isa == Isa::ref) return descs;
+  if (!std::all_of(descs.begin(), descs.end(), is_ref)) std::erase_if(descs, is_ref);
+  return descs;
+}
+
+std::vector<perf::Row> bench_workload(const cases::Case& workload, const Request& request) {
+  const NodePtr node = workload.node();
+  const std::vector<TensorView> planar(workload.inputs.begin(), workload.inputs.end());
+  std::map<std::pair<Device, DataType>, double> floors;
+  std::vector<perf::Row> rows;
+  for (const PrimitiveDesc& desc :
+       worth_timing(node->descriptors(cases::descs_of(workload.inputs), request.options), *node,
+                    request.options)) {
+    const auto start = std::chrono::steady_clock::now();
+    node->create(desc);
+    const std::chrono::duration<double, std::milli> creation =
+        std::chrono::steady_clock::now() - start;
+
+    cases::Trial trial(*node, desc, workload.inputs, request.threads);
+    perf::Row row{workload.name, desc, trial.context().threads()};
+    row.timing = perf::measure([&](int calls) { return trial.run(calls); });
+    row.create_ms = creation.count();
+    row.scratch_bytes = trial.scratch_bytes();
+    const auto [floor, is_new] = floors.try_emplace({desc.device, desc.precision});
+    if (is_new) {
+      int64_t written = 0;
+      for (const Tensor& output : trial.outputs()) {
+        written += output.shape().elements() * static_cast<int64_t>(size_of(output.type()));
+      }
+      const int64_t read =
+          dynamic_cast<const Operator&>(*node).needed_bytes(planar, desc.precision);
+      floor->second = perf::memory_floor_ms(trial.context(), read, written);
+    }
+    row.floor_ms = floor->second;
+    rows.push_back(row);
+  }
+  std::stable_sort(rows.begin(), rows.end(), [](const perf::Row& a, const perf::Row& b) {
+    return std::pair(a.desc.precision, a.timing.best_ms) <
+           std::pair(b.desc.precision, b.timing.best_ms);
+  });
+  return rows;
+}
+
+}  // namespace
+
+int bench(const Request& request) {
+  const auto paths = cases::find_cases(request.paths);
+  if (paths.empty()) fail("{}: there is no .json workload in it", request.paths.front().string());
+  std::vector<perf::Row> all;
+  for (const auto& path : paths) {
+    const std::vector<perf::Row> rows = bench_workload(cases::read_case(path), request);
+    if (!request.json) perf::print_table(rows);
+    all.insert(all.end(), rows.begin(), rows.end());
+  }
+  if (request.json) perf::print_json(all);
+  return success;
+}
+
+}  // namespace roikit::cli

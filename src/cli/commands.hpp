@@ -1,0 +1,25 @@
+// The commands of the `roikit` program. Each returns its exit status, or throws to refuse.
+#pragma once
+
+#include <filesystem>
+
+#include "roikit/roikit.hpp"
+
+namespace roikit::cli {
+
+constexpr int success = 0, check_failed = 1, refused = 2;
+
+struct Request {
+  std::vector<std::filesystem::path> paths;
+  Options options;
+  int threads = 0;  ///< 0 for all.
+  std::filesystem::path out;
+  bool json = false;
+};
+
+int info();
+int run(const Request& request);
+int check(const Request& request);
+int bench(const Request& request);
+
+}  // namespace roikit::cli

@@ -1,0 +1,105 @@
+// Reads the command line.
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+
+#include "jit/base/fail.hpp"
+#include "src/cli/commands.hpp"
+
+namespace roikit::cli {
+namespace {
+
+template <class Enum, class Target>
+void add_choice(CLI::App& command, const std::string& flag, Target& target,
+                const std::string& values, const std::string& help) {
+  command
+      .add_option_function<std::string>(
+          flag,
+          [&target, flag](const std::string& text) {
+            target = within(flag, [&] { return parse<Enum>(text); });
+          },
+          help)
+      ->type_name(values);
+}
+
+CLI::App& add_command(CLI::App& app, Request& request, const std::string& name,
+                      const std::string& help) {
+  CLI::App& command = *app.add_subcommand(name, help);
+  Options& options = request.options;
+  const std::string layouts = "ncsp|nspc|nChw8c|nChw16c";
+  add_choice<Layout>(command, "--layout", options.layout, layouts,
+                     "Layout of feature maps, in and out");
+  add_choice<Layout>(command, "--out-layout", options.out_layout, layouts,
+                     "Layout of the output, if it differs");
+  add_choice<DataType>(command, "--precision", options.precision, "f32|bf16|f16",
+                       "Precision of feature maps");
+  add_choice<Device>(command, "--device", options.device, "cpu|cuda|opencl", "Device to run on");
+  add_choice<Isa>(command, "--isa", options.max_isa, "ref|avx2|avx512",
+                  "Widest instruction set to use");
+  command.add_option("--threads", request.threads, "CPU threads; all by default")
+      ->check(CLI::Range(1, 4096));
+  return command;
+}
+
+void check_options(const Options& options) {
+  if (options.precision && !is_real(*options.precision)) {
+    fail("--precision is {}; must be f32, bf16 or f16", name(*options.precision));
+  }
+  if (options.device.value_or(Device::cpu) == Device::cpu) return;
+  for (const DeviceInfo& device : system_info().devices) {
+    if (device.device == options.device && !device.usable) {
+      fail("--device is {}, which cannot be used: {}", name(device.device), device.about);
+    }
+  }
+}
+
+int dispatch(int argc, char** argv) {
+  CLI::App app("Fast RoI pooling and detection operators, with each engine's exact answer.",
+               "roikit");
+  app.require_subcommand(1);
+  app.set_version_flag("--version", ROIKIT_VERSION);
+  Request request;
+  app.add_subcommand("info", "Show CPU features, devices, threads, operators and dialects");
+  CLI::App& run_command = add_command(app, request, "run", "Run one case, and write its outputs");
+  run_command.add_option("case", request.paths, "A case file")
+      ->required()
+      ->expected(1)
+      ->type_name("CASE.json");
+  run_command.add_option("--out", request.out, "Folder for 0.npy, 1.npy, ...")
+      ->required()
+      ->type_name("DIR");
+  CLI::App& check_command =
+      add_command(app, request, "check", "Run cases through every descriptor");
+  check_command.add_option("paths", request.paths, "Case files, or folders of them")
+      ->required()
+      ->type_name("PATH");
+  CLI::App& bench_command =
+      add_command(app, request, "bench", "Time every descriptor beside the memory floor");
+  bench_command.add_option("workloads", request.paths, "Workload files, or folders of them")
+      ->required()
+      ->type_name("PATH");
+  bench_command.add_flag("--json", request.json, "Print the rows as JSON");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? success : refused;
+  }
+  check_options(request.options);
+  if (run_command) return run(request);
+  if (check_command) return check(request);
+  return bench_command ? bench(request) : info();
+}
+
+}  // namespace
+}  // namespace roikit::cli
+
+int main(int argc, char** argv) {
+  try {
+    return roikit::cli::dispatch(argc, argv);
+  } catch (const std::bad_alloc&) {
+    std::fputs("roikit: out of memory\n", stderr);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "roikit: %s\n", error.what());
+  }
+  return roikit::cli::refused;
+}
