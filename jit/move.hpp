@@ -37,7 +37,7 @@ struct TransposeConfig {
   DataType from, to;
   int rows, columns;
   int stored_rows = 0;  ///< 8 or 16 pads fewer rows with zeros.
-  int read_ahead = 0;   ///< How many bytes further along each row to prefetch.
+  bool prefetches = false;
 };
 
 struct TransposeArgs {
@@ -45,6 +45,7 @@ struct TransposeArgs {
   void* dst;
   std::int64_t rows, columns;
   std::int64_t src_stride, dst_stride;
+  std::int64_t read_ahead;  ///< If it prefetches: the bytes from each load to its prefetch.
 };
 
 Function<TransposeArgs> make_transpose(TransposeConfig config);

@@ -1,6 +1,6 @@
-// Generates the transpose. A tile is 16 bytes from each of a vector's worth of rows. Loads put the
-// rows into 128-bit lanes, so that one 4x4 transpose within lanes finishes the job. Where a size is
-// no multiple of the tile, the last tile moves back and overlaps the one before.
+// Generates the transpose. A tile is 16 bytes from each of 16 rows, so that in f32 it fills whole
+// cache lines. Loads put the rows into 128-bit lanes, and one 4x4 transpose within lanes finishes
+// the job. Where a size is no multiple of the tile, the last tile moves back over the one before.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -15,6 +15,8 @@ namespace {
 using Xbyak::Label;
 using Xbyak::Reg64;
 using Xbyak::RegExp;
+
+constexpr int tile_rows = TransposeConfig::free_size;
 
 class Transpose final : public Generator {
  public:
@@ -34,27 +36,24 @@ class Transpose final : public Generator {
     mov(dst_stride_, field(offsetof(TransposeArgs, dst_stride)));
     lea(src_stride3_, ptr[src_stride_ + src_stride_ * 2]);
     lea(dst_stride3_, ptr[dst_stride_ + dst_stride_ * 2]);
-    if (config_.rows < TransposeConfig::free_size) {
-      const int stored = std::max(config_.rows, config_.stored_rows);
-      for (int first = 0; first < stored; first += lanes()) {
-        mov(row_, first);
-        const int count = std::min(lanes(), stored - first);
-        strip(std::clamp(config_.rows - first, 0, count), count);
-      }
-      return;
-    }
-    Label next, done;
     xor_(row_, row_);
+    if (config_.rows < tile_rows)
+      return strip(config_.rows, std::max(config_.rows, config_.stored_rows));
+
+    Label next, done;
     L(next);
-    strip(lanes(), lanes());
+    strip(tile_rows, tile_rows);
+    add(row_, tile_rows);
     mov(rax, field(offsetof(TransposeArgs, rows)));
-    sub(rax, lanes());
-    cmp(row_, rax);
-    jge(done);
-    add(row_, lanes());
-    cmp(row_, rax);
-    cmovg(row_, rax);
-    jmp(next);
+    sub(rax, row_);
+    jz(done);
+    cmp(rax, tile_rows);
+    jge(next);
+    lea(row_, ptr[row_ + rax - tile_rows]);
+    cmp(rax, tile_rows / 2);
+    jg(next);
+    add(row_, tile_rows / 2);
+    strip(tile_rows / 2, tile_rows / 2);
     L(done);
   }
 
@@ -73,7 +72,7 @@ class Transpose final : public Generator {
     mov(columns_left_, field(offsetof(TransposeArgs, columns)));
     L(next);
     tile(rows, stored);
-    if (config_.read_ahead > 0) prefetch(quads);
+    if (config_.prefetches) prefetch(quads);
     for (int q = 0; q < quads; ++q) add(quad_[q], 16);
     sub(columns_left_, tile_columns_);
     cmp(columns_left_, tile_columns_);
@@ -95,50 +94,53 @@ class Transpose final : public Generator {
     shr(eax, 4);
     and_(eax, 3);
     imul(rax, src_stride_);
-    for (int q = 0; q < quads; ++q) {
-      if (config_.read_ahead & 1)
-        prefetcht0(ptr[quad_[q] + rax + config_.read_ahead]);
-      else
-        prefetcht1(ptr[quad_[q] + rax + config_.read_ahead]);
-    }
+    add(rax, field(offsetof(TransposeArgs, read_ahead)));
+    for (int q = 0; q < quads; ++q) prefetcht0(ptr[quad_[q] + rax]);
   }
 
   static RegExp nth(const Reg64& base, const Reg64& stride, const Reg64& stride3, int n) {
     return n == 0 ? RegExp(base) : n == 3 ? base + stride3 : base + stride * n;
   }
 
-  // Register k gets rows k, k + 4, k + 8 and k + 12.
-  void load_rows(const Vec& v, int k, int rows) {
+  // Fills the 128-bit lanes with rows `first`, `first + 4` and so on.
+  void load_rows(const Vec& v, int first, int rows) {
     const int bytes = tile_columns_ * src_size_;
-    if (k >= rows) zero(v);
-    for (int q = 0; 4 * q + k < rows; ++q) {
-      const RegExp at = nth(quad_[q], src_stride_, src_stride3_, k);
+    if (first >= rows) zero(v);
+    for (int row = first, q = 0; row < rows && q < lanes_of(v) / 4; row += 4, ++q) {
+      const RegExp at = nth(quad_[row / 4], src_stride_, src_stride3_, row % 4);
       if (q == 0) {
         io_.load_bytes(v, at, bytes);
       } else if (bytes == 16) {
         insert_quarter(v, ptr[at], q);
       } else {
-        io_.load_bytes(xmm(8), at, bytes);
-        insert_quarter(v, xmm(8), q);
+        io_.load_bytes(xmm(12), at, bytes);
+        insert_quarter(v, xmm(12), q);
       }
     }
   }
 
+  // A column takes one vector, or two on AVX2. Each has four registers of half-done transpose.
   void tile(int rows, int stored) {
-    const auto v = [&](int index) { return vec(index, stored); };
-    for (int k = 0; k < 4; ++k) load_rows(v(k), k, rows);
-    vshufps(v(4), v(0), v(1), 0x44);
-    vshufps(v(5), v(2), v(3), 0x44);
-    vshufps(v(6), v(0), v(1), 0xee);
-    vshufps(v(7), v(2), v(3), 0xee);
+    const auto v = [&](int index) { return vec(index, std::min(stored, lanes())); };
+    const auto half_done = [&](int first_row, int k) { return v(4 + first_row / 2 + k); };
+    for (int first = 0; first < stored; first += lanes()) {
+      for (int k = 0; k < 4; ++k) load_rows(v(k), first + k, rows);
+      for (int k = 0; k < 4; ++k)
+        vshufps(half_done(first, k), v(k % 2 * 2), v(k % 2 * 2 + 1), k < 2 ? 0x44 : 0xee);
+    }
     const int per_word = 4 / src_size_;
     for (int column = 0; column < tile_columns_; ++column) {
       const int word = column / per_word;
-      if (column % per_word == 0) {
-        vshufps(v(0), v(4 + word / 2 * 2), v(5 + word / 2 * 2), word % 2 == 0 ? 0x88 : 0xdd);
+      for (int first = 0; first < stored; first += lanes()) {
+        const Vec words = v(first / 8);
+        if (column % per_word == 0) {
+          vshufps(words, half_done(first, word / 2 * 2), half_done(first, word / 2 * 2 + 1),
+                  word % 2 == 0 ? 0x88 : 0xdd);
+        }
+        const Vec value = per_word == 1 ? words : from_pair(v(2), words, column % 2 == 1);
+        io_.store(nth(dst_, dst_stride_, dst_stride3_, column % 4) + first * dst_size_, value,
+                  config_.to, std::min(lanes(), stored - first));
       }
-      const Vec value = per_word == 1 ? v(0) : from_pair(v(1), v(0), column % 2 == 1);
-      io_.store(nth(dst_, dst_stride_, dst_stride3_, column % 4), value, config_.to, stored);
       if (column % 4 == 3) lea(dst_, ptr[dst_ + dst_stride_ * 4]);
     }
   }
@@ -170,7 +172,7 @@ Function<TransposeArgs> make_transpose(TransposeConfig c) {
   c.columns = std::min(c.columns, 16 / static_cast<int>(size_of(c.from)));
   return compile<Transpose, TransposeArgs>(
       fmt::format("transpose_{}_{}_to_{}_rows{}of{}_columns{}_ahead{}", name(c.isa), name(c.from),
-                  name(c.to), c.rows, c.stored_rows, c.columns, c.read_ahead),
+                  name(c.to), c.rows, c.stored_rows, c.columns, c.prefetches ? 1 : 0),
       c);
 }
 

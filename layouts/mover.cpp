@@ -26,8 +26,8 @@ void move_elements(const Place& from, int64_t from_first, const Place& to, int64
   }
 }
 
-Mover::Mover(Isa isa, Format from, Format to, int lanes, int64_t usual_pixels)
-    : lanes_(lanes), usual_pixels_(usual_pixels) {
+Mover::Mover(Isa isa, Format from, Format to, int lanes, int64_t usual_pixels, bool from_memory)
+    : lanes_(lanes), from_memory_(from_memory), usual_pixels_(usual_pixels) {
   if (from.layout != Layout::ncsp && to.layout != Layout::ncsp) {
     copy_ = jit::make_copy({isa, from.type, to.type, block_of(from.layout), block_of(to.layout),
                             lanes, static_cast<int>(padded_channels(to.layout, lanes))});
@@ -46,9 +46,9 @@ Mover::Mover(Isa isa, Format from, Format to, int lanes, int64_t usual_pixels)
 Mover::Transposes Mover::make_transposes(Isa isa, Format from, Format to, int pixels) const {
   const auto make = [&](int lanes) {
     return from.layout == Layout::ncsp
-               ? jit::make_transpose({isa, from.type, to.type, lanes, pixels, block_of(to.layout),
-                                      getenv("PF") ? atoi(getenv("PF")) : 0})
-               : jit::make_transpose({isa, from.type, to.type, pixels, lanes});
+               ? jit::make_transpose(
+                     {isa, from.type, to.type, lanes, pixels, block_of(to.layout), from_memory_})
+               : jit::make_transpose({isa, from.type, to.type, pixels, lanes, 0, from_memory_});
   };
   Transposes made;
   if (lanes_ >= step_) made.whole = make(step_);
@@ -56,7 +56,8 @@ Mover::Transposes Mover::make_transposes(Isa isa, Format from, Format to, int pi
   return made;
 }
 
-void Mover::operator()(const Place& from, const Place& to, int64_t pixels) const {
+void Mover::operator()(const Place& from, const Place& to, int64_t pixels,
+                       int64_t read_ahead) const {
   if (copy_) {
     jit::CopyArgs args{from.data,
                        to.data,
@@ -74,6 +75,7 @@ void Mover::operator()(const Place& from, const Place& to, int64_t pixels) const
   const Transposes& transposes = pixels < least_pixels_ ? few_ : many_;
   const bool packs = from.format.layout == Layout::ncsp;
   jit::TransposeArgs args{};
+  args.read_ahead = read_ahead;
   args.src_stride = from.bytes(packs ? from.strides.block : from.strides.pixel);
   args.dst_stride = to.bytes(packs ? to.strides.pixel : to.strides.block);
   for (int first = 0; first < lanes_; first += step_) {

@@ -49,10 +49,13 @@ class Mover {
   static constexpr int64_t many_pixels = jit::TransposeConfig::free_size;
 
   Mover() = default;
+  /// `from_memory` suits a source that is not in the cache: see `read_ahead`.
   /// Calls are fast with `many_pixels` or more, and with exactly `usual_pixels`.
-  Mover(Isa isa, Format from, Format to, int lanes, int64_t usual_pixels = many_pixels);
+  Mover(Isa isa, Format from, Format to, int lanes, int64_t usual_pixels = many_pixels,
+        bool from_memory = false);
 
-  void operator()(const Place& from, const Place& to, int64_t pixels) const;
+  /// `read_ahead` is the distance in bytes to the source of a later call, which is prefetched.
+  void operator()(const Place& from, const Place& to, int64_t pixels, int64_t read_ahead = 0) const;
 
  private:
   struct Transposes {
@@ -61,6 +64,7 @@ class Mover {
   Transposes make_transposes(Isa isa, Format from, Format to, int pixels) const;
 
   int lanes_ = 0, step_ = 0;
+  bool from_memory_ = false;
   int64_t usual_pixels_ = 0, least_pixels_ = 0;
   jit::Function<jit::CopyArgs> copy_;
   Transposes many_, few_;

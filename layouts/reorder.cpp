@@ -54,8 +54,8 @@ class TiledReorderer final : public Reorderer {
       : generated_(isa != Isa::ref), channels_(from.shape[1]) {
     // Memory is fast with a few long runs, or with many streams that each move whole lines.
     const bool channels_last = from.layout == Layout::nspc || to.layout == Layout::nspc;
-    lanes_ = channels_last ? atoi(getenv("RL")) : 16;
-    tile_pixels_ = channels_last ? atoi(getenv("RP")) : 1024;
+    lanes_ = channels_last ? getenv("RL") ? atoi(getenv("RL")) : 64 : 16;
+    tile_pixels_ = channels_last ? getenv("RP") ? atoi(getenv("RP")) : 64 : 1024;
     if (!generated_) return;
     const auto mover = [&](int64_t lanes) {
       return Mover(isa, {from.type, from.layout}, to, static_cast<int>(lanes),

@@ -5,9 +5,12 @@ namespace {
 
 constexpr Format slab_format{DataType::f32, Layout::nspc};
 constexpr Format detour_format{DataType::f32, Layout::ncsp};
-#define detour_pixels int64_t(atoi(getenv("DP")))
-// A transpose visits each line of the slab more than once, so a run's lines must stay in L1.
-#define run_bytes int64_t(atoi(getenv("RB")))
+constexpr int64_t plane_read_ahead = 4 * cache_line, pixels_read_ahead = 8;
+
+// The pixels that one turn of the detour takes. Each block is a stream, and wants a long run.
+int64_t detour_pixels(const PoolProblem& problem) {
+  return block_of(problem.layout) != 0 ? 512 : 32;
+}
 
 // The channels that one turn of the detour takes, before they are widened to whole blocks.
 int64_t detour_span(const PoolShape& shape, int lanes) {
@@ -30,18 +33,26 @@ bool Packer::detours(const PoolShape& shape, const PoolProblem& problem) {
 
 int64_t Packer::detour_size(const PoolShape& shape, const PoolProblem& problem, int lanes) {
   if (!detours(shape, problem)) return 0;
-  return (detour_span(shape, lanes) + int64_t{2} * block_of(problem.layout)) * detour_pixels;
+  return (detour_span(shape, lanes) + int64_t{2} * block_of(problem.layout)) *
+         detour_pixels(problem);
 }
 
 Packer::Packer(Isa isa, const PoolShape& shape, const PoolProblem& problem, int lanes)
     : shape_(shape), lanes_(lanes), detours_(detours(shape, problem)) {
   const Format input{problem.type, problem.layout};
-  to_slab_ = Mover(isa, detours_ ? detour_format : input, slab_format, lanes);
+  // The hardware prefetcher follows about 16 streams, and each plane is one.
+  strip_ = problem.layout == Layout::ncsp ? std::min(lanes, 16) : lanes;
+  const auto mover = [&](int count) {
+    return Mover(isa, detours_ ? detour_format : input, slab_format, count, Mover::many_pixels,
+                 problem.layout == Layout::ncsp);
+  };
+  to_slab_ = mover(strip_);
+  if (lanes % strip_ != 0) rest_to_slab_ = mover(lanes % strip_);
   if (!detours_) return;
   const int block = block_of(problem.layout);
-  to_detour_ =
-      Mover(isa, input, detour_format,
-            block != 0 ? block : static_cast<int>(detour_span(shape, lanes)), TouchedMap::tile);
+  to_detour_ = Mover(isa, input, detour_format,
+                     block != 0 ? block : static_cast<int>(detour_span(shape, lanes)),
+                     Mover::many_pixels, block == 0);
 }
 
 Place Packer::slab_at(const Work& work, int64_t plane, int64_t pixel) const {
@@ -55,43 +66,68 @@ void Packer::pack_plane(const Work& work, int group, int64_t plane) const {
       image_of(work).at(0, input_channel(shape_, work.problem.depth, work.first_d, group), 0);
   if (shape_.grouping == Grouping::per_bin) source.strides.block *= shape_.group_count();
   const Place target = slab_at(work, plane, 0);
-  const int64_t longest = source.format.layout == Layout::ncsp
-                              ? round_up(run_bytes / target.bytes(target.strides.pixel), 16)
-                              : pixels;
-  work.touched.for_runs(group * pixels, pixels, longest, [&](int64_t first, int64_t count) {
-    to_slab_(source.at(0, 0, first), target.at(0, 0, first), count);
-  });
+  for (int lane = 0; lane < lanes_; lane += strip_) {
+    const Mover& move = lane + strip_ <= lanes_ ? to_slab_ : rest_to_slab_;
+    work.touched.for_runs(group * pixels, pixels, [&](int64_t first, int64_t count) {
+      move(source.at(0, lane, first), target.at(0, lane, first), count, plane_read_ahead);
+    });
+  }
 }
 
-void Packer::pack_group(const Work& work, int group) const { pack_plane(work, group, 0); }
+void Packer::prepare(const Work& work, int group) const {
+  if (packs_groups_singly(shape_, work.problem)) return pack_plane(work, group, 0);
+  if (group == 0) pack_all(work);
+}
 
 void Packer::pack_by_detour(const Work& work, int first_group, int groups, int64_t pixel,
                             int64_t count) const {
-  const Place image = image_of(work), planes(work.detour, detour_format, 1, detour_pixels);
+  const int64_t pixels = work.problem.map_pixels();
+  const auto touched = [&](int64_t group) {
+    return work.touched.any(group * pixels + pixel, count);
+  };
+  int64_t least = first_group, most = first_group + groups - 1;
+  while (least <= most && !touched(least)) ++least;
+  while (least < most && !touched(most)) --most;
+  if (least > most) return;
+
+  const Place image = image_of(work),
+              planes(work.detour, detour_format, 1, detour_pixels(work.problem));
   const int64_t first = input_channel(shape_, work.problem.depth, work.first_d, first_group);
-  const int64_t span = detour_span(shape_, lanes_), block = block_of(image.format.layout);
-  const int64_t start = block != 0 ? first / block * block : first;
-  for (int64_t c = start; c < first + span; c += block != 0 ? block : span) {
-    to_detour_(image.at(0, c, pixel), planes.at(0, c - start, 0), count);
+  const int64_t block = block_of(image.format.layout),
+                start = block != 0 ? first / block * block : first;
+  if (block == 0) {
+    to_detour_(image.at(0, first, pixel), planes, count,
+               image.bytes(image.strides.pixel * pixels_read_ahead));
   }
-  for (int g = 0; g < groups; ++g) {
-    Place source = planes.at(0, first - start + g, 0);
+  // Only the blocks that hold a touched group of some lane.
+  for (int64_t lane = 0, next = start; block != 0 && lane < lanes_; ++lane) {
+    const int64_t base = first + lane * groups - first_group;
+    for (next = std::max(next, (base + least) / block * block); next <= base + most;
+         next += block) {
+      to_detour_(image.at(0, next, pixel), planes.at(0, next - start, 0), count);
+    }
+  }
+  for (int64_t group = least; group <= most; ++group) {
+    Place source = planes.at(0, first - start + group - first_group, 0);
     source.strides.block *= groups;
-    to_slab_(source, slab_at(work, first_group + g, pixel), count);
+    const Place target = slab_at(work, group, pixel);
+    work.touched.for_runs(group * pixels + pixel, count, [&](int64_t from, int64_t size) {
+      to_slab_(source.at(0, 0, from), target.at(0, 0, from), size);
+    });
   }
 }
 
 void Packer::pack_all(const Work& work) const {
   const int groups = shape_.group_count();
   const int together = detours_ && shape_.grouping == Grouping::per_bin ? groups : 1;
+  const int64_t pixels = work.problem.map_pixels(), step = detour_pixels(work.problem);
   for (int group = 0; group < groups; group += together) {
-    if (!detours_) {
-      pack_plane(work, group, group);
-      continue;
+    if (!detours_) pack_plane(work, group, group);
+    for (int64_t first = 0; detours_ && first < pixels; first += step) {
+      // The last run moves back rather than be too short for the kernels.
+      const int64_t count = std::min({round_up(pixels - first, Mover::many_pixels), step, pixels});
+      pack_by_detour(work, group, together, std::min(first, pixels - count), count);
     }
-    work.touched.for_runs(
-        0, work.problem.map_pixels(), detour_pixels,
-        [&](int64_t first, int64_t count) { pack_by_detour(work, group, together, first, count); });
   }
 }
 

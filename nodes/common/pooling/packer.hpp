@@ -28,20 +28,21 @@ class Packer {
     TouchedMap touched;
     float *slab, *detour;
   };
-  /// Into the slab's first plane.
-  void pack_group(const Work& work, int group) const;
-  void pack_all(const Work& work) const;
+  /// Gets a group ready to be pooled; groups must come in order. One that is packed singly goes to
+  /// the slab's first plane.
+  void prepare(const Work& work, int group) const;
 
  private:
+  void pack_all(const Work& work) const;
   Place slab_at(const Work& work, int64_t plane, int64_t pixel) const;
   void pack_plane(const Work& work, int group, int64_t plane) const;
   void pack_by_detour(const Work& work, int first_group, int groups, int64_t pixel,
                       int64_t count) const;
 
   PoolShape shape_{};
-  int lanes_ = 0;
+  int lanes_ = 0, strip_ = 0;  // a strip is the lanes that move together
   bool detours_ = false;
-  Mover to_slab_, to_detour_;
+  Mover to_slab_, rest_to_slab_, to_detour_;
 };
 
 }  // namespace roikit

@@ -5,7 +5,7 @@
 namespace roikit {
 namespace {
 
-constexpr int64_t slab_budget = int64_t{17} << 20;
+constexpr int64_t slab_budget = int64_t{9} << 20;
 // Streaming stores fall to half speed when they write shorter pieces than this.
 constexpr int streamed_piece = 256;
 
@@ -27,7 +27,7 @@ SlabCode make_slab_code(Isa isa, const PoolShape& shape, const PoolProblem& p,
   }
   if (!policy.writes_output()) {
     config.to = DataType::f32;
-    config.drain_per_lane = getenv("ND") ? 0 : bytes_of(p.type);
+    config.drain_per_lane = bytes_of(p.type);
     code.unstage =
         Mover(isa, {DataType::f32, Layout::nspc}, {p.type, p.out_layout}, lanes, shape.bin_count());
   }

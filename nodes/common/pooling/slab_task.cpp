@@ -51,8 +51,7 @@ class SlabRunner {
     TouchedMap map = touched();
     // Boxes that cover the map many times over leave too little out to be worth the marking.
     const double reach = task_.job.demand.reach / static_cast<double>(task_.job.parts);
-    const bool all =
-        reach > atof(getenv("AL")) * static_cast<double>(touched_pixels(shape_, problem_));
+    const bool all = reach > 8 * static_cast<double>(touched_pixels(shape_, problem_));
     map.fill(all);
     for (int64_t box = task_.first; box < task_.last && !all; ++box) {
       map.mark(run_.planner, run_.plans.y(box), run_.plans.x(box));
@@ -63,11 +62,9 @@ class SlabRunner {
   void select_source(int group) {
     const int64_t skipped = group * problem_.map_pixels() * code_.pixel_stride;
     if (access_ == Access::packed) {
-      const bool singly = Packer::packs_groups_singly(shape_, problem_);
-      if (singly) code_.packer.pack_group(packing(), group);
-      if (!singly && group == 0) code_.packer.pack_all(packing());
+      code_.packer.prepare(packing(), group);
       args_.src = memory_.slab;
-      args_.bias = singly ? -skipped : 0;
+      args_.bias = Packer::packs_groups_singly(shape_, problem_) ? -skipped : 0;
       return;
     }
     const Place input(problem_.x, {problem_.type, problem_.layout}, problem_.channels,
@@ -183,7 +180,7 @@ class SlabRunner {
 }  // namespace
 
 int64_t touched_pixels(const PoolShape& shape, const PoolProblem& problem) {
-  return problem.map_pixels() * (Packer::detours(shape, problem) ? 1 : shape.group_count());
+  return problem.map_pixels() * shape.group_count();
 }
 
 void run_slab_task(const PoolRun& run, const SlabTask& task, const WorkerMemory& memory) {

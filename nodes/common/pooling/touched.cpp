@@ -13,10 +13,6 @@ void TouchedMap::mark(const Planner& planner, const jit::Tap* y, const jit::Tap*
 }
 
 void TouchedMap::mark_grid(const jit::Tap* y, int rows, const jit::Tap* x, int columns) {
-  const auto size = static_cast<int32_t>(pixels_);
-  const auto place = [size](const jit::Tap& tap) {
-    return tap.index < size ? tap.index : tap.index % size;
-  };
   struct Span {
     int32_t first, last;
   };
@@ -26,7 +22,7 @@ void TouchedMap::mark_grid(const jit::Tap* y, int rows, const jit::Tap* x, int c
     const jit::Tap* header = y;
     for (int row = 0; row < rows; ++row, header = next_bin(header)) {
       for (const jit::Tap& tap : taps_of(header)) {
-        const int32_t start = place(tap);
+        const int32_t start = tap.index;
         for (std::size_t i = 0; i < count; ++i) {
           // Most spans have one or two tiles.
           const int32_t first = (start + spans[i].first) >> tile_bits;
@@ -40,7 +36,7 @@ void TouchedMap::mark_grid(const jit::Tap* y, int rows, const jit::Tap* x, int c
   };
   for (int column = 0; column < columns; ++column, x = next_bin(x)) {
     for (const jit::Tap& tap : taps_of(x)) {
-      const int32_t at = place(tap);
+      const int32_t at = tap.index;
       if (count > 0 && at >= spans[count - 1].first && at - tile <= spans[count - 1].last) {
         spans[count - 1].last = std::max(spans[count - 1].last, at);
         continue;

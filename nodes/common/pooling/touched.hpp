@@ -14,16 +14,20 @@ class TouchedMap {
   static constexpr int tile_bits = 3, tile = 1 << tile_bits;
   static int64_t bytes(int64_t pixels) { return ceil_div(pixels, tile); }
 
-  /// A tap's index is taken modulo `pixels`, so a map of one plane holds the union of all groups.
   TouchedMap(unsigned char* tiles, int64_t pixels) : tiles_(tiles), pixels_(pixels) {}
 
   void fill(bool touched) { std::memset(tiles_, touched ? 1 : 0, bytes(pixels_)); }
   void mark(const Planner& planner, const jit::Tap* y, const jit::Tap* x);
 
+  bool any(int64_t start, int64_t size) const {
+    return std::memchr(tiles_ + (start >> tile_bits), 1,
+                       bytes(start + size) - (start >> tile_bits)) != nullptr;
+  }
+
   /// Calls `body(first, count)` on runs that cover the touched ones of `size` pixels from `start`,
-  /// counted from there. Runs have at most `longest` pixels and, if there is room, whole tiles.
+  /// counted from there. If there is room, a run has whole tiles.
   template <class Body>
-  void for_runs(int64_t start, int64_t size, int64_t longest, const Body& body) const {
+  void for_runs(int64_t start, int64_t size, const Body& body) const {
     const int64_t end = bytes(start + size);
     for (int64_t at = start >> tile_bits; at < end; ++at) {
       if (tiles_[at] == 0) continue;
@@ -31,10 +35,8 @@ class TouchedMap {
       // A gap of one tile shares cache lines with its neighbours, and costs less than a new run.
       while (at + 1 < end && (tiles_[at + 1] != 0 || (at + 2 < end && tiles_[at + 2] != 0))) ++at;
       const int64_t last = std::min((at + 1) * tile - start, size);
-      for (int64_t from = first; from < last; from += longest) {
-        const int64_t count = std::min({round_up(last - from, tile), longest, size});
-        body(std::min(from, size - count), count);
-      }
+      const int64_t count = std::min(round_up(last - first, tile), size);
+      body(std::min(first, size - count), count);
     }
   }
 

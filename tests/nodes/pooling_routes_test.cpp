@@ -1,0 +1,97 @@
+// Shapes that send the pooling drivers down each of their routes.
+#include "src/cases/trial.hpp"
+#include "tests/support/sweep.hpp"
+
+namespace roikit::test {
+namespace {
+
+NodePtr align(int size, int ratio = 2) {
+  return make_node("RoiAlign", Dialect::torchvision,
+                   {{"output_size", size}, {"sampling_ratio", ratio}});
+}
+
+TEST_P(Sweep, PoolsOneSmallBoxOnALargeMap) {
+  const Shape x{1, 18, 40, 50};
+  check(align(1, 1), {normal(x), random_rois(x, 1, 1, 0.1F)});
+  check(make_node(RoiPoolParams{}), {normal(x), random_rois(x, 2, 1, 0.03F)}, exact);
+  check(make_node(PsRoiPoolParams{.out_w = 2}), {normal(x), random_rois(x, 2, 1, 0.03F)});
+}
+
+TEST_P(Sweep, PoolsManyBoxesOnASmallMap) {
+  const Shape x{1, 70, 6, 7};
+  check(align(2), {normal(x), random_rois(x, 60)});
+}
+
+TEST_P(Sweep, PoolsMoreChannelsThanASlab) {
+  const Shape x{1, 300, 5, 6};
+  check(align(2), {normal(x), random_rois(x, 3)});
+}
+
+TEST_P(Sweep, PoolsBinsOfManyPixels) {
+  const Shape x{1, 9, 70, 150};
+  const Inputs inputs{normal(x), tensor_of({1, 5}, {0, -3, 1, 160, 66})};
+  check(align(2, 0), inputs);
+  check(make_node(RoiPoolParams{2, 1}), inputs, exact);
+}
+
+TEST_P(LargeSweep, PoolsIntoAnOutputLargerThanTheCache) {
+  for (const int channels : {128, 133}) {
+    const Shape x{1, channels, 12, 12};
+    check(align(7, 1), {normal(x), random_rois(x, 520)});
+  }
+  const Shape x{1, int64_t{64} * 9, 9, 9};
+  check(make_node(PsRoiAlignParams{3, 3, 1, 1}), {normal(x), random_rois(x, 5500)});
+}
+
+TEST_P(LargeSweep, PoolsMoreBoxesThanArePlannedAtOnce) {
+  const Shape x{3, 3, 90, 120};
+  check(align(2, 0), {normal(x), random_rois(x, 3000, 1, 0.1F)});
+}
+
+TEST_P(LargeSweep, PoolsMoreBinsThanAreStagedAtOnce) {
+  const Shape x{1, 35, 20, 20};
+  check(align(101, 1), {normal(x), random_rois(x, 2)});
+}
+
+TEST_P(LargeSweep, PoolsAMapTooLargeToPack) {
+  const Shape x{1, 9, 600, 620};
+  check(align(3), {normal(x), random_rois(x, 40)});
+}
+
+TEST_P(LargeSweep, PoolsToTheSameBitsAtAnyThreadCount) {
+  const Shape x{2, 72, 30, 40};
+  const Inputs inputs{normal(x), random_rois(x, 300)};
+  for (const NodePtr& node : {align(3, 0), make_node(PsRoiPoolParams{3, 3})}) {
+    for (const PrimitiveDesc& desc : descriptors(*node, inputs, {.precision = DataType::f32})) {
+      const Tensor alone = run(*node, desc, inputs)[0];
+      for (const int threads : {2, 7, 64}) {
+        EXPECT_TRUE(same_bits(run(*node, desc, inputs, threads)[0], alone))
+            << cases::describe(desc) << " on " << threads << " threads";
+      }
+    }
+  }
+}
+
+TEST_P(Sweep, PoolsBoxesOfAnyPrecision) {
+  const Shape x{1, 8, 9, 9};
+  for (const DataType type : {DataType::bf16, DataType::f16}) {
+    const Tensor rois = converted(random_rois(x, 5), type, Layout::ncsp);
+    EXPECT_EQ(answer(align(2), {normal(x), rois}),
+              answer(align(2), {normal(x), cases::to_planar(rois)}));
+  }
+}
+
+TEST_P(CpuSweep, ScratchIsBoundedWhateverTheMap) {
+  const NodePtr node = align(7);
+  for (const PrimitiveDesc& desc : descriptors(*node, {normal({1, 256, 1, 1}), normal({1, 5})})) {
+    const Primitive primitive = node->create(desc);
+    for (const int64_t side : {64, 250, 540, 2000}) {
+      const TensorView x{nullptr, {{8, 256, side, side}, desc.precision, desc.layout}};
+      const TensorView rois{nullptr, TensorDesc{{8000, 5}}};
+      EXPECT_LE(primitive.scratch_bytes(Context::with_threads(1), {x, rois}), 16U << 20);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace roikit::test

@@ -1,0 +1,117 @@
+#include "tests/support/sweep.hpp"
+
+#include <map>
+
+#include "jit/isa.hpp"
+#include "src/cases/compare.hpp"
+
+namespace roikit::test {
+namespace {
+
+std::string environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+std::string why_absent(const Target& target) {
+  for (const DeviceInfo& device : system_info().devices) {
+    if (device.device == target.device && !device.usable) return device.about;
+  }
+  return jit::why_not(target.isa);
+}
+
+// The count goes on from call to call, so that a strided run still meets every descriptor.
+bool takes_its_turn() {
+  static const int stride = std::max(std::atoi(environment("ROIKIT_TEST_STRIDE").c_str()), 1);
+  static int turn = 0;
+  return turn++ % stride == 0;
+}
+
+const std::vector<Target> cpu_targets{{"ref", Device::cpu, Isa::ref},
+                                      {"avx2", Device::cpu, Isa::avx2},
+                                      {"avx512", Device::cpu, Isa::avx512}};
+
+std::vector<Target> all_targets() { return cpu_targets; }
+
+std::string name_of(const testing::TestParamInfo<Target>& info) { return info.param.name; }
+
+}  // namespace
+
+void PrintTo(const Target& target, std::ostream* out) { *out << target.name; }
+
+std::vector<Tensor> run(const Node& node, const PrimitiveDesc& desc, const Inputs& inputs,
+                        int threads, Guard guard) {
+  const Primitive primitive = node.create(desc);
+  std::vector<Guarded> buffers;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    cases::poison_padding(buffers.emplace_back(
+        converted(inputs[i], desc.inputs[i].type, desc.inputs[i].layout), guard));
+  }
+  const std::vector<TensorView> in(buffers.begin(), buffers.end());
+  std::vector<Guarded> outputs;
+  for (std::size_t i = 0; i < desc.outputs.size(); ++i) {
+    outputs.emplace_back(primitive.output_desc(i, in), guard);
+  }
+  // A loop that runs backwards on one thread shows any reliance on the order of tasks.
+  Context context = threads <= 2 ? Context::with_threads(threads)
+                                 : Context::with_executor(
+                                       [](int count, Task task) {
+                                         while (count-- > 0) task(count);
+                                       },
+                                       threads);
+  const std::size_t bytes = primitive.scratch_bytes(context, in);
+  const Guarded scratch({{static_cast<int64_t>(bytes + 1) / 2}, DataType::f16}, guard);
+  context.use_scratch(scratch.data(), bytes);
+  primitive.execute(context, in, std::vector<TensorView>(outputs.begin(), outputs.end()));
+  std::vector<Tensor> results;
+  results.reserve(outputs.size());
+  for (const Guarded& output : outputs) results.push_back(output.copy());
+  return results;
+}
+
+void Sweep::SetUp() {
+  const std::string why = why_absent(GetParam());
+  if (why.empty()) return;
+  ASSERT_NE(environment("ROIKIT_TEST_REQUIRE"), GetParam().name) << why;
+  GTEST_SKIP() << why;
+}
+
+std::vector<PrimitiveDesc> Sweep::descriptors(const Node& node, const Inputs& inputs,
+                                              Options options) {
+  options.device = GetParam().device;
+  options.max_isa = GetParam().isa;
+  std::vector<PrimitiveDesc> descs = node.descriptors(cases::descs_of(inputs), options);
+  std::erase_if(descs, [](const PrimitiveDesc& desc) {
+    return !desc.implementation.ends_with(GetParam().name);
+  });
+  EXPECT_FALSE(descs.empty());
+  return descs;
+}
+
+void Sweep::check(const NodePtr& node, const Inputs& inputs, cases::Tolerance tolerance,
+                  const Options& options) {
+  std::map<DataType, std::vector<Tensor>> wanted;
+  static int runs = 0;
+  for (const PrimitiveDesc& desc : descriptors(*node, inputs, options)) {
+    if (!takes_its_turn()) continue;
+    if (!wanted.contains(desc.precision)) {
+      wanted[desc.precision] = cases::reference_outputs(*node, inputs, desc.precision, 0);
+    }
+    const Guard guard = ++runs % 5 == 0 ? Guard::before : Guard::after;
+    ASSERT_EQ(cases::difference(run(*node, desc, inputs, 1 + runs % 3, guard),
+                                wanted[desc.precision], tolerance),
+              "")
+        << cases::describe(desc) << " on " << to_string(inputs[0].shape());
+  }
+}
+
+std::vector<float> Sweep::answer(const NodePtr& node, const Inputs& inputs) {
+  const Options planar{Layout::ncsp, Layout::ncsp, DataType::f32};
+  return values_of(run(*node, descriptors(*node, inputs, planar).at(0), inputs).at(0));
+}
+
+INSTANTIATE_TEST_SUITE_P(, Sweep, testing::ValuesIn(all_targets()), name_of);
+INSTANTIATE_TEST_SUITE_P(, LargeSweep, testing::ValuesIn(all_targets()), name_of);
+INSTANTIATE_TEST_SUITE_P(, CpuSweep, testing::ValuesIn(cpu_targets), name_of);
+
+}  // namespace roikit::test

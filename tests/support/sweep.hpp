@@ -1,0 +1,49 @@
+// The tester that runs implementation x layout x precision against the reference.
+//
+// ROIKIT_TEST_REQUIRE=avx512 (or another target) makes that target's absence a failure.
+// ROIKIT_TEST_STRIDE=N takes every Nth descriptor, for slow emulators.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include "tests/support/guarded.hpp"
+#include "tests/support/inputs.hpp"
+
+namespace roikit::test {
+
+struct Target {
+  std::string name;
+  Device device;
+  Isa isa;
+};
+
+/// Runs a descriptor on planar inputs. On the CPU, every buffer lies beside a guard page.
+std::vector<Tensor> run(const Node& node, const PrimitiveDesc& desc, const Inputs& inputs,
+                        int threads = 1, Guard guard = Guard::after);
+
+/// Each of its tests runs once for each target, and is skipped where that cannot run.
+class Sweep : public testing::TestWithParam<Target> {
+ protected:
+  static constexpr cases::Tolerance rounding{2e-5, 1e-5}, exact{0, 0};
+
+  void SetUp() override;
+
+  /// This target's descriptors.
+  static std::vector<PrimitiveDesc> descriptors(const Node& node, const Inputs& inputs,
+                                                Options options = {});
+  /// All of them give the reference's answer.
+  static void check(const NodePtr& node, const Inputs& inputs,
+                    cases::Tolerance tolerance = rounding, const Options& options = {});
+  /// The first output of this target's planar f32 descriptor.
+  static std::vector<float> answer(const NodePtr& node, const Inputs& inputs);
+};
+
+/// For tests that need generated code or host memory.
+class CpuSweep : public Sweep {};
+/// For shapes too large for an emulator in a quick run.
+class LargeSweep : public Sweep {};
+
+/// Around each vector width and each block.
+inline constexpr std::array channel_counts{1, 3, 7, 8, 9, 15, 16, 17, 31, 33, 40, 64, 70, 129};
+
+}  // namespace roikit::test
