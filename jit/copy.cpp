@@ -14,6 +14,7 @@ class Copy final : public Generator {
   Copy(const CopyConfig& config, void* buffer, std::size_t capacity)
       : Generator(config.isa, buffer, capacity), config_(config), io_(*this, 14, 15) {
     io_.keep_bits(config.from == config.to);
+    io_.expect_nans_of(config.from);
   }
 
  private:

@@ -14,9 +14,9 @@ std::size_t Generator::generate() {
   ret();
 
   align(64);
-  for (auto& [bits, label] : constants_) {
+  for (auto& [bytes, label] : constants_) {
     L(label);
-    for (int lane = 0; lane < lanes(); ++lane) dd(bits);
+    for (int lane = 0; lane < lanes(); lane += 4) db(bytes.data(), bytes.size());
   }
   ready();  // Refuses undefined labels. It leaves the protection of our buffer alone.
   return getSize();

@@ -3,6 +3,7 @@
 
 #include <xbyak/xbyak.h>
 
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <map>
@@ -38,8 +39,13 @@ class Generator : public Xbyak::CodeGenerator {
   static Vec xmm(int index) { return Vec(index); }
   static int lanes_of(const Vec& v) { return static_cast<int>(v.getBit()) / 32; }
 
+  using Bytes = std::array<std::uint8_t, 16>;
+  /// A vector in memory with these bytes in every 128-bit lane.
+  Xbyak::Address pattern(const Bytes& bytes) { return ptr[rip + constants_[bytes]]; }
   /// A vector in memory with this value in every lane.
-  Xbyak::Address constant(std::uint32_t bits) { return ptr[rip + constants_[bits]]; }
+  Xbyak::Address constant(std::uint32_t bits) {
+    return pattern(std::bit_cast<Bytes>(std::array{bits, bits, bits, bits}));
+  }
   Xbyak::Address constant(float value) { return constant(std::bit_cast<std::uint32_t>(value)); }
 
   void zero(const Vec& v) { vxorps(xmm(v.getIdx()), xmm(v.getIdx()), xmm(v.getIdx())); }
@@ -57,7 +63,7 @@ class Generator : public Xbyak::CodeGenerator {
 
  private:
   Isa isa_;
-  std::map<std::uint32_t, Xbyak::Label> constants_;
+  std::map<Bytes, Xbyak::Label> constants_;
 };
 
 /// The function that `G` generates for `config`, from the cache if it is there.

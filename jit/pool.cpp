@@ -33,12 +33,15 @@ class Pool final : public Generator {
         io_(*this, spare_, value_),
         src_size_(static_cast<int>(size_of(config.from))),
         dst_size_(static_cast<int>(size_of(config.to))),
-        weighted_(config.reduce != Reduce::max) {}
+        weighted_(config.reduce != Reduce::max) {
+    io_.expect_nans_of(config.from);
+  }
 
  private:
   void body() override {
     Label next_item, next_row, next_bin;
     mov(block_stride_, ARG(block_stride));
+    if (config_.from == DataType::bf16) vmovups(wide(high_half_), constant(0xffff0000U));
     load_source();
     L(next_item);
     mov(rax, ARG(items));
@@ -87,10 +90,35 @@ class Pool final : public Generator {
     mov(ARG(y_count), rax);
     add(y_, tap_size);
     if (config_.reduce == Reduce::sample_max) return;
+    if (config_.prefetches) look_ahead();
     for (int k = 0; k < unrolled_rows; ++k) {
       offset_of(row_[k], y_ + k * tap_size);
       if (weighted_) vbroadcastss(wide(y_weight_ + k), ptr[y_ + k * tap_size + weight_at]);
     }
+  }
+
+  // Notes the last rows of pixels that the next row of bins reads, or this one if it is the last.
+  // Expects the number of y taps in rax.
+  void look_ahead() {
+    lea(col_, ptr[y_ + rax * tap_size]);
+    lea(rax, ptr[y_ - tap_size]);
+    cmp(ARG(rows_left), 1);
+    cmove(col_, rax);
+    mov(eax, dword[col_]);
+    for (int k = 0; k < unrolled_rows; ++k) {
+      offset_of(pixel_, col_ + rax * tap_size);
+      mov(row_ahead(k), pixel_);
+      cmp(eax, 2);
+      adc(eax, -1);  // one less, but not past the first tap
+    }
+  }
+  Xbyak::Address row_ahead(int k) {
+    return field(offsetof(PoolArgs, rows_ahead) + k * sizeof(std::int64_t));
+  }
+
+  void prefetch_pixel(int row) {
+    mov(pixel_, row_ahead(row));
+    for (int at = 0; at < count_ * src_size_; at += 64) prefetcht0(ptr[col_ + pixel_ + at]);
   }
 
   void bin() {
@@ -193,6 +221,8 @@ class Pool final : public Generator {
           lea(pixel_, ptr[col_ + row_[k]]);
           if (weighted_) weigh(wide(y_weight_ + k));
           add_pixel();
+          // A row of bins mostly shares its first row of pixels with the one above.
+          if (config_.prefetches && (k > 0 || rows == 1)) prefetch_pixel(rows - 1 - k);
         }
       });
       jmp(finish);
@@ -296,7 +326,7 @@ class Pool final : public Generator {
       } else if (k % 2 == 0) {
         vmovups(value, ptr[from.at(k * lanes())]);
         vpslld(even, value, 16);
-        vandps(value, value, constant(0xffff0000U));
+        vandps(value, value, like(value, high_half_));
         combine(sum(k), even, even);
         combine(sum(k + 1), value, value);
       }
@@ -345,7 +375,7 @@ class Pool final : public Generator {
         io_.round_to_bf16(sum(k - 1));
         io_.round_to_bf16(sum(k));
         vpsrld(sum(k - 1), sum(k - 1), 16);
-        vandps(sum(k), sum(k), constant(0xffff0000U));
+        vandps(sum(k), sum(k), like(sum(k), high_half_));
         vorps(sum(k - 1), sum(k - 1), sum(k));
       }
     });
@@ -385,7 +415,7 @@ class Pool final : public Generator {
   }
 
   // Vector registers: 0 to 7 accumulate, and four y weights follow.
-  static constexpr int y_weight_ = 8, weight_ = 12, value_ = 13, spare_ = 14;
+  static constexpr int y_weight_ = 8, weight_ = 12, value_ = 13, spare_ = 14, high_half_ = 15;
 
   const PoolConfig config_;
   VecIo io_;
@@ -404,9 +434,9 @@ class Pool final : public Generator {
 Function<PoolArgs> make_pool(const PoolConfig& c) {
   constexpr std::array reductions{"sum", "weighted_max", "max", "sample_max"};
   return compile<Pool, PoolArgs>(
-      fmt::format("pool_{}_{}_{}_block{}_stride{}_to_{}_lanes{}_drain{}", name(c.isa),
+      fmt::format("pool_{}_{}_{}_block{}_stride{}_to_{}_lanes{}_drain{}_ahead{}", name(c.isa),
                   reductions.at(static_cast<std::size_t>(c.reduce)), name(c.from), c.block,
-                  c.pixel_stride, name(c.to), c.lanes, c.drain_per_lane),
+                  c.pixel_stride, name(c.to), c.lanes, c.drain_per_lane, c.prefetches ? 1 : 0),
       c);
 }
 

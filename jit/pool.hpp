@@ -21,6 +21,8 @@ struct PoolConfig {
   int lanes;         ///< At most one vector if scattered.
   /// Bytes of `PoolArgs::drain` to move for each lane of each bin.
   int drain_per_lane = 0;
+  /// Whether to fetch the pixels of the next row of bins early. Only if all lanes lie together.
+  bool prefetches = false;
 };
 
 /// A grid of `PoolArgs::rows` by `PoolArgs::columns` bins.
@@ -42,7 +44,7 @@ struct alignas(64) PoolArgs {
   static constexpr int tap_slack = 4;
 
   std::byte column_sums[8 * 64];  // the kernel's own, like the next line
-  std::int64_t rows_left, columns_left, groups_left, y_count, first_x;
+  std::int64_t rows_left, columns_left, groups_left, y_count, first_x, rows_ahead[tap_slack];
 
   const PoolItem* items;
   std::int64_t item_count, rows, columns;

@@ -28,6 +28,7 @@ class Transpose final : public Generator {
         dst_size_(static_cast<int>(size_of(config.to))),
         tile_columns_(std::min(16 / src_size_, config.columns)) {
     io_.keep_bits(config.from == config.to);
+    io_.expect_nans_of(config.from);
   }
 
  private:
@@ -150,6 +151,16 @@ class Transpose final : public Generator {
     const bool converts = config_.from != config_.to;
     if (converts && config_.from == DataType::bf16) {
       high ? vandps(v, pair, constant(0xffff0000U)) : vpslld(v, pair, 16);
+    } else if (converts && pair.isYMM()) {
+      // Sorts the pairs once, so that each column is a half of the register.
+      const Xbyak::Ymm both(pair.getIdx());
+      if (high) {
+        vextracti128(VecIo::half(pair), both, 1);
+      } else {
+        vpshufb(both, both, pattern({0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15}));
+        vpermq(both, both, 0xd8);
+      }
+      io_.widen(v, VecIo::half(pair), config_.from);
     } else {
       high ? vpsrld(v, pair, 16) : vandps(v, pair, constant(0xffffU));
       if (converts) io_.widen(v, io_.pack_words(v), config_.from);

@@ -124,7 +124,9 @@ void VecIo::round_to_bf16(const Vec& v) {
   g_.vpsrld(increment, v, 16);
   g_.vandps(increment, increment, g_.constant(1U));
   g_.vpaddd(increment, increment, g_.constant(0x7fffU));
-  if (g_.avx512()) {
+  if (nans_of_ == DataType::bf16) {
+    g_.vpaddd(v, v, increment);  // such a NaN's low half is zero, so nothing carries
+  } else if (g_.avx512()) {
     g_.vcmpunordps(g_.k1, v, v);
     g_.vpaddd(increment, increment, v);
     g_.vorps(increment | g_.k1, v, quiet_bit);
@@ -132,8 +134,9 @@ void VecIo::round_to_bf16(const Vec& v) {
   } else {
     g_.vcmpunordps(nan, v, v);
     g_.vandnps(increment, nan, increment);
-    g_.vandps(nan, nan, quiet_bit);
     g_.vpaddd(v, v, increment);
+    if (nans_of_ == DataType::f16) return;  // widening made it quiet
+    g_.vandps(nan, nan, quiet_bit);
     g_.vorps(v, v, nan);
   }
 }

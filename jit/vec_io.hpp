@@ -54,6 +54,9 @@ class VecIo {
   /// While set, 16-bit values are moved as bits, with no conversion that could quiet a NaN.
   void keep_bits(bool keep) { keep_bits_ = keep; }
 
+  /// Says that each NaN to be stored was widened from `type`, which makes rounding it cheaper.
+  void expect_nans_of(DataType type) { nans_of_ = type; }
+
   static Vec half(const Vec& v) {
     return v.isZMM() ? Generator::ymm(v.getIdx()) : Generator::xmm(v.getIdx());
   }
@@ -67,6 +70,7 @@ class VecIo {
   Generator& g_;
   int spare0_, spare1_;
   bool keep_bits_ = false;
+  DataType nans_of_ = DataType::f32;
 };
 
 }  // namespace roikit::jit

@@ -54,12 +54,13 @@ class TiledReorderer final : public Reorderer {
       : generated_(isa != Isa::ref), channels_(from.shape[1]) {
     // Memory is fast with a few long runs, or with many streams that each move whole lines.
     const bool channels_last = from.layout == Layout::nspc || to.layout == Layout::nspc;
-    lanes_ = channels_last ? getenv("RL") ? atoi(getenv("RL")) : 64 : 16;
-    tile_pixels_ = channels_last ? getenv("RP") ? atoi(getenv("RP")) : 64 : 1024;
+    lanes_ = channels_last ? 128 : 16;
+    tile_pixels_ = channels_last ? std::max<int64_t>(round_up(4096 / channels_, 16), 128) : 1024;
+    read_ahead_ = channels_last ? 128 : 0;
     if (!generated_) return;
     const auto mover = [&](int64_t lanes) {
       return Mover(isa, {from.type, from.layout}, to, static_cast<int>(lanes),
-                   from.shape[2] * from.shape[3]);
+                   from.shape[2] * from.shape[3], read_ahead_ > 0);
     };
     if (channels_ >= lanes_) whole_ = mover(lanes_);
     if (channels_ % lanes_ != 0) rest_ = mover(channels_ % lanes_);
@@ -81,7 +82,8 @@ class TiledReorderer final : public Reorderer {
       const int64_t lanes = std::min(lanes_, channels_ - channel);
       const Place in = source.at(image, channel, pixel), out = target.at(image, channel, pixel);
       if (generated_) {
-        (lanes == lanes_ ? whole_ : rest_)(in, out, count);
+        (lanes == lanes_ ? whole_ : rest_)(in, out, count,
+                                           in.bytes(source.strides.pixel * read_ahead_));
       } else {
         move_elements(in, 0, out, 0, lanes, count, padded_channels(to.layout(), lanes) - lanes);
       }
@@ -93,7 +95,7 @@ class TiledReorderer final : public Reorderer {
   int64_t tiles(int64_t pixels) const { return std::max<int64_t>(pixels / tile_pixels_, 1); }
 
   bool generated_;
-  int64_t channels_, lanes_, tile_pixels_;
+  int64_t channels_, lanes_, tile_pixels_, read_ahead_;  // the last two in pixels
   Mover whole_, rest_;
 };
 

@@ -22,6 +22,7 @@ SlabCode make_slab_code(Isa isa, const PoolShape& shape, const PoolProblem& p,
     config.pixel_stride = Packer::stride_for(lanes) * bytes_of(DataType::f32);
   } else {
     config.block = access == Access::gathered ? jit::PoolConfig::scattered : block_of(p.layout);
+    config.prefetches = config.block == 0;
     config.pixel_stride =
         static_cast<int>(Strides::of(p.layout, p.channels, 1).pixel) * bytes_of(p.type);
   }
@@ -56,15 +57,13 @@ RoutePolicy::RoutePolicy(Isa isa, const PoolShape& shape, const PoolProblem& p)
   widest_ = writes_output_ ? streamed_piece / bytes_of(p.type)
             : singly_      ? 64
                            : 4 * jit::vector_lanes(isa);
-  if (getenv("PW")) widest_ = atoi(getenv("PW"));
   while (widest_ > narrowest_ && widest_ / 2 >= class_depth_) widest_ /= 2;
 }
 
 int RoutePolicy::unpacked_width() const {
   if (unpacked_ == Access::gathered) return jit::vector_lanes(isa_);
   // A pixel's channels come from memory best in one go; blocks are separate streams, so take few.
-  if (getenv("DW")) return atoi(getenv("DW"));
-  return layout_ == Layout::nspc ? 256 : 4 * std::max(block_of(layout_), jit::vector_lanes(isa_));
+  return layout_ == Layout::nspc ? 256 : 64;
 }
 
 int64_t RoutePolicy::slab_size(const PoolProblem& p, int width) const {
@@ -100,16 +99,15 @@ double RoutePolicy::cycles(Access access, int width, const Demand& demand,
     const double packing = touched * (4 * half + (detours_ ? 6 : 3.5));
     return vectors * (demand.taps * narrowness + packing + output);
   }
-  // A pixel that is no wider than a slab is as good as packed.
-  const double conflicts = layout_ == Layout::nspc && class_depth_ <= widest_ ? 1 : 1.5;
-  return vectors *
-         (demand.taps * narrowness * (type_ == DataType::bf16 ? 1.2 : conflicts) + memory + output);
+  // Pixels this far apart fall into few cache sets. bf16 makes up for that with half the loads.
+  const bool conflicts =
+      layout_ == Layout::nspc && type_ != DataType::bf16 && class_depth_ * bytes_of(type_) >= 2048;
+  return vectors * (demand.taps * narrowness * (conflicts ? 1.5 : 1) + memory + output);
 }
 
 Access RoutePolicy::choose(int packed_width, const Demand& demand, int64_t map_pixels) const {
   if (must_pack_) return Access::packed;
   if (packed_width == 0) return unpacked_;
-  if (getenv("ACC")) return atoi(getenv("ACC")) ? Access::packed : unpacked_;
   return cycles(Access::packed, packed_width, demand, map_pixels) <
                  cycles(unpacked_, unpacked_width(), demand, map_pixels)
              ? Access::packed
