@@ -16,25 +16,31 @@ SIGMOID = "Sigmoid"
 """Not one of roikit's operators, but the yardstick for YoloBoxHead, which no CPU engine has."""
 
 
-def onnx(case: Case, threads: int) -> Runner:
-    import onnxruntime
-    from onnx import helper
+def _onnx_model(op: str, attributes: dict[str, Any], feed: dict[str, Array], rank: int) -> bytes:
+    from onnx import TensorProto, helper
 
-    feed = {f"input{i}": array for i, array in enumerate(case.inputs)}
     inputs = [
         helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(a.dtype), a.shape)
         for name, a in feed.items()
     ]
+    node = helper.make_node(op, list(feed), ["y"], **attributes)
+    output = helper.make_tensor_value_info("y", TensorProto.FLOAT, [None] * rank)
+    graph = helper.make_graph([node], op, inputs, [output])
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 16)], ir_version=8)
+    return bytes(model.SerializeToString())
+
+
+def onnx(case: Case, threads: int) -> Runner:
+    import onnxruntime
+
+    onnxruntime.set_default_logger_severity(3)
+    feed = {f"input{i}": array for i, array in enumerate(case.inputs)}
     op = {"RoiPool": "MaxRoiPool"}.get(case.op, case.op)
     attributes = {k: float(v) if k == "spatial_scale" else v for k, v in case.attributes.items()}
-    node = helper.make_node(op, list(feed), ["y"], **attributes)
-    graph = helper.make_graph([node], op, inputs, [helper.make_empty_tensor_value_info("y")])
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 16)], ir_version=8)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    options.log_severity_level = 3
     session = onnxruntime.InferenceSession(
-        model.SerializeToString(), options, providers=["CPUExecutionProvider"]
+        _onnx_model(op, attributes, feed, 4), options, providers=["CPUExecutionProvider"]
     )
     return lambda: list(session.run(None, feed))
 
@@ -60,7 +66,11 @@ def openvino(case: Case, threads: int) -> Runner:
 
     # Every input is a parameter, so that nothing is folded into a constant.
     inputs = [ops.parameter(list(array.shape), array.dtype) for array in case.inputs]
-    model = ov.Model(_openvino_node(case, inputs).outputs(), inputs)
+    sources = inputs
+    if not case.attributes.get("min_max_aspect_ratios_order", True):
+        # The CPU plugin has no kernel for this order, and can only fold it.
+        sources = [ops.constant(array) for array in case.inputs]
+    model = ov.Model(_openvino_node(case, sources).outputs(), inputs)
     settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
     request = ov.Core().compile_model(model, "CPU", settings).create_infer_request()
     return lambda: list(request.infer(case.inputs, share_inputs=True, share_outputs=True).values())
@@ -93,18 +103,12 @@ def opencv(case: Case, threads: int) -> Runner:
     import cv2
 
     cv2.setNumThreads(threads)
-    fields = " ".join(
-        f"{key}: {str(value).lower()}"
-        for key, values in case.attributes.items()
-        for value in (values if isinstance(values, list) else [values])
-    )
-    text = (
-        'input: "map" input: "image" layer { name: "priors" type: "PriorBox" bottom: "map" '
-        f'bottom: "image" top: "priors" prior_box_param {{ {fields} }} }}'
-    )
-    net = cv2.dnn.readNetFromCaffe(np.frombuffer(text.encode(), np.uint8))
-    for name, size in zip(("map", "image"), case.inputs, strict=True):
-        net.setInput(np.zeros((1, 1, *size), np.float32), name)
+    # Its ONNX reader hands a layer all attributes as they are; its Caffe reader adds some.
+    feed = {f"input{i}": np.zeros((1, 1, *size), np.float32) for i, size in enumerate(case.inputs)}
+    model = _onnx_model(case.op, case.attributes, feed, 3)
+    net = cv2.dnn.readNetFromONNX(np.frombuffer(model, np.uint8))
+    for name, array in feed.items():
+        net.setInput(array, name)
     return lambda: [net.forward()]
 
 

@@ -11,9 +11,10 @@ namespace {
 using D = Dialect;
 
 TEST(BadName, GetsTheNearestKnownOne) {
-  EXPECT_REFUSED(make_node("ROIAlign", D::onnx, {}), "ROIAlign", "mean \"RoiAlign\"");
-  EXPECT_REFUSED(parse<Dialect>("torchvison"), "torchvison", "mean \"torchvision\"");
-  EXPECT_REFUSED(make_node("RoiAlign", D::onnx, {{"output_heigth", 2}}), "mean \"output_height\"");
+  EXPECT_REFUSED(make_node("ROIAlign", D::onnx, {}), "ROIAlign", "nearest is \"RoiAlign\"");
+  EXPECT_REFUSED(parse<Dialect>("torchvison"), "torchvison", "nearest is \"torchvision\"");
+  EXPECT_REFUSED(make_node("RoiAlign", D::onnx, {{"output_heigth", 2}}),
+                 "nearest is \"output_height\"");
   EXPECT_REFUSED(make_node("RoiAlign", D::onnx, {{"mode", "average"}}), "mode", "average", "avg");
   EXPECT_REFUSED(make_node("RoiAlign", D::mnn, {}), "mnn", "onnx, openvino");
 }

@@ -109,9 +109,25 @@ def roi_pool_openvino(d):
     return Case("RoiPool", "openvino", attributes | {"method": method}, inputs)
 
 
+def edges_add_up(length, bins):
+    size = np.float32(length) / np.float32(bins)
+    added, multiplied = np.cumsum(np.full(bins, size)), np.arange(1, bins + 1, dtype="f4") * size
+    return all(np.array_equal(whole(added), whole(multiplied)) for whole in (np.floor, np.ceil))
+
+
 def roi_pool_mnn(d):
+    """The dialect is that of MNN's OpenCL kernel, which multiplies to find a bin's edges. Its CPU
+    kernel adds them up, so this draws boxes on which the two agree."""
+
+    def agree(roi):
+        corners = np.trunc(roi[1:] * np.float32(d.scale) + np.copysign(0.5, roi[1:]))
+        width, height = corners[2:] - corners[:2] + 1
+        return edges_add_up(height, d.size[0]) and edges_add_up(width, d.size[1])
+
+    d.boxes += 10
+    rois = np.array([roi for roi in d.rois() if agree(roi)])
     attributes = {"pooledHeight": d.size[0], "pooledWidth": d.size[1], "spatialScale": d.scale}
-    return Case("RoiPool", "mnn", attributes, [d.x(d.int(1, 40)), d.rois()])
+    return Case("RoiPool", "mnn", attributes, [d.x(d.int(1, 40)), rois])
 
 
 def ps_roi_pool_openvino(d):

@@ -69,7 +69,8 @@ TEST_P(CpuSweep, ReordersBetweenAnyTwoFormats) {
   }
 }
 
-TEST_P(CpuSweep, ConvertsEverySixteenBitValueAndTheTiesBetweenThem) {
+// Every 16-bit value, and the ties between them.
+void check_conversions(DataType type, Isa isa) {
   std::vector<float> values;
   for (uint32_t high = 0; high < 1U << 16; ++high) {
     for (const uint32_t low : {0x0000, 0x1000, 0x3001, 0x8000}) {
@@ -77,15 +78,17 @@ TEST_P(CpuSweep, ConvertsEverySixteenBitValueAndTheTiesBetweenThem) {
     }
   }
   const Tensor wide = tensor_of({std::ssize(values)}, values);
-  for (const DataType type : {DataType::bf16, DataType::f16}) {
-    EXPECT_TRUE(same_bits(reordered(wide, type, Layout::ncsp, GetParam().isa),
-                          converted(wide, type, Layout::ncsp)));
-    const Tensor narrow({{1 << 16}, type});
-    std::iota(narrow.data<uint16_t>(), narrow.data<uint16_t>() + (1 << 16), 0);
-    EXPECT_TRUE(same_bits(reordered(narrow, DataType::f32, Layout::ncsp, GetParam().isa),
-                          converted(narrow, DataType::f32, Layout::ncsp)));
-  }
+  EXPECT_TRUE(
+      same_bits(reordered(wide, type, Layout::ncsp, isa), converted(wide, type, Layout::ncsp)));
+  const Tensor narrow({{1 << 16}, type});
+  std::iota(narrow.data<uint16_t>(), narrow.data<uint16_t>() + (1 << 16), 0);
+  EXPECT_TRUE(same_bits(reordered(narrow, DataType::f32, Layout::ncsp, isa),
+                        converted(narrow, DataType::f32, Layout::ncsp)));
 }
+
+TEST_P(CpuSweep, ConvertsBf16) { check_conversions(DataType::bf16, GetParam().isa); }
+// Bochs cannot run this one: its vcvtps2ph rounds 2^-25 up, where real CPUs round to even.
+TEST_P(CpuSweep, ConvertsF16) { check_conversions(DataType::f16, GetParam().isa); }
 
 TEST(Reorder, TakesTensorsOfManyTiles) {
   for (const Shape& shape : {Shape{2, 150, 33, 67}, Shape{1, 3, 300, 310}, Shape{40, 40, 7, 7}}) {

@@ -1,5 +1,6 @@
 #include "tests/support/guarded.hpp"
 
+#include <fmt/core.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -33,8 +34,16 @@ Tensor Guarded::copy() const {
   return tensor;
 }
 
-bool same_bits(const TensorView& a, const TensorView& b) {
-  return a.desc() == b.desc() && std::memcmp(a.data(), b.data(), a.desc().bytes()) == 0;
+testing::AssertionResult same_bits(const TensorView& a, const TensorView& b) {
+  if (a.desc() != b.desc()) {
+    return testing::AssertionFailure() << to_string(a.desc()) << " is not " << to_string(b.desc());
+  }
+  const auto *first = a.data<uint16_t>(), *last = first + a.desc().bytes() / 2;
+  const auto [in_a, in_b] = std::mismatch(first, last, b.data<uint16_t>());
+  if (in_a == last) return testing::AssertionSuccess();
+  return testing::AssertionFailure()
+         << fmt::format("16-bit word {} of {} is {:#x}, not {:#x}", in_a - first,
+                        to_string(a.desc()), *in_a, *in_b);
 }
 
 bool is_untouched(const Guarded& tensor) {

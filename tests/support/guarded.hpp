@@ -1,6 +1,8 @@
 // Memory beside a page that faults. Sanitizers cannot see into generated code, but this can.
 #pragma once
 
+#include <gtest/gtest.h>
+
 #include "roikit/tensor.hpp"
 
 namespace roikit::test {
@@ -19,7 +21,7 @@ class Guarded : public TensorView {
   std::shared_ptr<void> pages_;
 };
 
-bool same_bits(const TensorView& a, const TensorView& b);
+testing::AssertionResult same_bits(const TensorView& a, const TensorView& b);
 bool is_untouched(const Guarded& tensor);
 
 }  // namespace roikit::test

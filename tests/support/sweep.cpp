@@ -37,8 +37,6 @@ std::string name_of(const testing::TestParamInfo<Target>& info) { return info.pa
 
 }  // namespace
 
-void PrintTo(const Target& target, std::ostream* out) { *out << target.name; }
-
 std::vector<Tensor> run(const Node& node, const PrimitiveDesc& desc, const Inputs& inputs,
                         int threads, Guard guard) {
   const Primitive primitive = node.create(desc);

@@ -15,6 +15,7 @@ struct Target {
   std::string name;
   Device device;
   Isa isa;
+  friend void PrintTo(const Target& target, std::ostream* out) { *out << target.name; }
 };
 
 /// Runs a descriptor on planar inputs. On the CPU, every buffer lies beside a guard page.

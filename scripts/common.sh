@@ -1,0 +1,63 @@
+# Set-up that the scripts share. It installs only what is missing, on Debian or Ubuntu.
+# shellcheck shell=bash
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+cache=${ROIKIT_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/roikit}
+python=$cache/venv/bin/python
+
+step() { printf '\n== %s (at %d s)\n' "$*" "$SECONDS"; }
+
+as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
+
+update_package_lists() {
+  [ -n "${lists_updated:-}" ] || as_root apt-get update -qq
+  lists_updated=1
+}
+
+need_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian or Ubuntu, so see to these yourself: $*" >&2
+    return
+  fi
+  local missing=() package
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+      missing+=("$package")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  step "Installing ${missing[*]}"
+  update_package_lists
+  as_root env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+need_build_packages() {
+  need_packages g++ cmake ninja-build ccache libxbyak-dev libtbb-dev libdnnl-dev libfmt-dev \
+    libgtest-dev libbenchmark-dev libcli11-dev nlohmann-json3-dev
+}
+
+# need_python PIP_ARGUMENTS...: installs into the environment of $python.
+need_python() {
+  if [ ! -x "$python" ]; then
+    need_packages python3 python3-venv
+    python3 -m venv "$cache/venv"
+  fi
+  "$python" -m pip install --quiet --disable-pip-version-check "$@"
+}
+
+# configure FOLDER CMAKE_ARGUMENTS...: a folder that is already set up keeps its generator.
+configure() {
+  local folder=$1 fresh=()
+  shift
+  [ -f "$folder/CMakeCache.txt" ] || fresh=(-G Ninja -DCMAKE_{CXX,CUDA}_COMPILER_LAUNCHER=ccache)
+  cmake -S . -B "$folder" --log-level=WARNING --no-warn-unused-cli "${fresh[@]}" "$@" >/dev/null
+}
+
+# build FOLDER TARGETS...
+build() {
+  local folder=$1
+  shift
+  CCACHE_BASEDIR=$PWD cmake --build "$folder" --parallel "$(nproc)" --target "${@:-all}" |
+    { grep -v '^\[' || true; }
+}
