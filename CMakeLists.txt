@@ -3,6 +3,8 @@ project(roikit VERSION 0.1.0 LANGUAGES CXX
         DESCRIPTION "RoI pooling and detection operators at close to memory speed")
 
 option(ROIKIT_WITH_DNNL "Let oneDNN do the reorders that it is fast at" ON)
+option(ROIKIT_WITH_CUDA "Build the CUDA kernels, if nvcc is found" ON)
+option(ROIKIT_WITH_OPENCL "Build the OpenCL kernels, if the headers are found" ON)
 option(ROIKIT_BUILD_TOOL "Build the roikit program" ${PROJECT_IS_TOP_LEVEL})
 option(ROIKIT_BUILD_TESTS "Build the tests, benchmarks and examples" ${PROJECT_IS_TOP_LEVEL})
 
@@ -21,7 +23,7 @@ find_path(XBYAK_INCLUDE_DIR xbyak/xbyak.h REQUIRED)
 
 # Every source in these folders is part of the library, so a new operator needs no line here.
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS jit/*.cpp layouts/*.cpp nodes/*.cpp)
-list(FILTER library_sources EXCLUDE REGEX "_onednn\\.cpp$")
+list(FILTER library_sources EXCLUDE REGEX "_onednn\\.cpp$|/nodes/.*/(cuda|opencl)/")
 add_library(roikit STATIC ${library_sources} src/registry.cpp src/system.cpp)
 add_library(roikit::roikit ALIAS roikit)
 roikit_own_target(roikit)
@@ -40,6 +42,8 @@ if(ROIKIT_WITH_DNNL)
 else()
   target_sources(roikit PRIVATE layouts/reorder_without_onednn.cpp)
 endif()
+
+include(cmake/devices.cmake)
 
 if(ROIKIT_BUILD_TOOL OR ROIKIT_BUILD_TESTS)
   find_package(benchmark REQUIRED)

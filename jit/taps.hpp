@@ -8,7 +8,7 @@ namespace roikit::jit {
 /// A bin reads pixel `y.index + x.index`, weighted `y.weight * x.weight`, for every pair of a tap
 /// of its row and a tap of its column. An axis is a stream: for each bin, one Tap whose index is
 /// the number of taps, and then those taps.
-struct Tap {
+struct alignas(8) Tap {
   std::int32_t index;
   float weight;
 };

@@ -37,7 +37,9 @@ std::size_t TensorDesc::bytes() const {
     fail("shape {} has layout {}; only rank 4 may have a layout other than ncsp", to_string(shape),
          name(layout));
   }
-  return static_cast<std::size_t>(shape[0] * Strides::of(*this).image) * size_of(type);
+  const int64_t channels =
+      layout == Layout::rgba ? round_up(shape[1], 4) : padded_channels(layout, shape[1]);
+  return static_cast<std::size_t>(shape[0] * channels * shape[2] * shape[3]) * size_of(type);
 }
 
 std::string to_string(const Shape& shape) {
@@ -48,8 +50,6 @@ std::string to_string(const TensorDesc& desc) {
   return fmt::format("{} {} {}", name(desc.type), name(desc.layout), to_string(desc.shape));
 }
 
-Tensor::Tensor(const TensorDesc& desc) : memory_(allocate(desc.bytes())) {
-  static_cast<TensorView&>(*this) = TensorView(memory_.get(), desc);
-}
+Tensor::Tensor(const TensorDesc& desc) : Tensor(desc, allocate(desc.bytes())) {}
 
 }  // namespace roikit

@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Times roikit beside ONNX Runtime, OpenVINO and torchvision, and checks that the answers agree.
 
-All run in f32 on the same workload at equal threads, taking turns, and each keeps its best time.
+All run on the same workload at equal threads, taking turns, and each keeps its best time.
+With --device cuda the peer is torchvision, in its faster layout, timed with CUDA events.
 """
 
 from __future__ import annotations
@@ -17,6 +18,7 @@ from typing import Any
 import numpy as np
 from peers.case import Array, Case, Runner, roikit, run_roikit
 from peers.engines import ENGINES, PACKAGES, SIGMOID
+from peers.gpu import gpu_ms
 from peers.translate import for_peers
 
 
@@ -29,44 +31,50 @@ def best_ms(run: Runner, seconds: float = 0.4) -> float:
     return 1e3 * min(times)
 
 
-def agrees(workload: Case, peer: Case, answers: list[Array], layout: str) -> bool:
+def agrees(workload: Case, peer: Case, answers: list[Array], *flags: str) -> bool:
     """Whether roikit gives the peer's answer when it speaks the peer's dialect."""
     case = peer
     if peer.op == SIGMOID:
         case, x = workload, workload.inputs[0]
         field = np.arange(x.shape[1]) % (5 + workload.attributes["class_num"])
         answers = [np.where(np.isin(field, (2, 3))[:, None, None], np.exp(x), answers[0])]
+    rtol, atol = (5e-3, 5e-3) if "f16" in flags else (1e-4, 2e-4)
     return all(
-        ours.shape == theirs.shape and np.allclose(ours, theirs, rtol=1e-4, atol=2e-4)
-        for ours, theirs in zip(run_roikit(case, "--layout", layout), answers, strict=True)
+        ours.shape == theirs.shape and np.allclose(ours, theirs, rtol=rtol, atol=atol)
+        for ours, theirs in zip(run_roikit(case, *flags), answers, strict=True)
     )
 
 
-def compare(path: Path, threads: int, rounds: int) -> dict[str, Any]:
-    workload = Case.load(path)
-    runners = [(peer, ENGINES[peer.dialect](peer, threads)) for peer in for_peers(workload)]
-    flags = ("--json", "--precision", "f32", "--device", "cpu", "--threads", threads)
+def compare(path: Path, arguments: argparse.Namespace) -> dict[str, Any]:
+    workload, on_gpu = Case.load(path), arguments.device == "cuda"
+    cases = [c for c in for_peers(workload) if not on_gpu or c.dialect == "torchvision"]
+    runners = [(peer, ENGINES[peer.dialect](peer, arguments.threads)) for peer in cases]
+    flags = ("--precision", arguments.precision, "--device", arguments.device)
     rows: list[dict[str, Any]] = []
     peers: dict[str, float] = {}
-    for _ in range(rounds):
-        rows += json.loads(roikit("bench", path, *flags))
+    for _ in range(arguments.rounds):
+        rows += json.loads(roikit("bench", path, "--json", "--threads", arguments.threads, *flags))
         for peer, run in runners:
             name = PACKAGES[peer.dialect]
-            peers[name] = min(peers.get(name, np.inf), best_ms(run))
+            ms = gpu_ms(peer, arguments.precision) if on_gpu else best_ms(run)
+            peers[name] = min(peers.get(name, np.inf), ms)
     rows.sort(key=lambda row: row["ms"])
     layouts = {row["layout"]: row["ms"] for row in reversed(rows)}
     best = rows[0]["layout"]
+    # A GPU too must give the CPU engine's answer: its own kernels round coordinates otherwise.
+    answers = [(peer, run()) for peer, run in runners]
     return {
         "workload": path.stem,
         "threads": rows[0]["threads"],
+        "precision": arguments.precision,
         "implementation": rows[0]["implementation"],
         "floor_ms": min(row["floor_ms"] for row in rows),
         "roikit_ms": layouts,
         "best_layout": best,
         "peer_ms": peers,
         "agrees": all(
-            agrees(workload, peer, run(), layout)
-            for peer, run in runners
+            agrees(workload, peer, answer, "--layout", layout, *flags)
+            for peer, answer in answers
             for layout in {"ncsp", best}
         ),
     }
@@ -77,11 +85,11 @@ def print_result(result: dict[str, Any]) -> None:
     verdict = "answers agree" if result["agrees"] else "ANSWERS DIFFER"
     print(f"{result['workload']}: {verdict if peers else 'no peer has this operator'}")
     for name, ms in sorted(peers.items(), key=lambda item: item[1]):
-        print(f"  {name + ' ' + version(name):<28}{ms:10.3f} ms")
+        print(f"  {name + ' ' + version(name):<28}{ms:10.4f} ms")
     for layout, ms in sorted(ours.items(), key=lambda item: item[1]):
         ratio = f"{min(peers.values()) / ms:8.1f}x the fastest peer" if peers else ""
-        print(f"  {'roikit ' + layout:<28}{ms:10.3f} ms{ratio}")
-    print(f"  {'memory floor':<28}{result['floor_ms']:10.3f} ms", flush=True)
+        print(f"  {'roikit ' + layout:<28}{ms:10.4f} ms{ratio}")
+    print(f"  {'memory floor':<28}{result['floor_ms']:10.4f} ms", flush=True)
 
 
 def main() -> int:
@@ -89,17 +97,21 @@ def main() -> int:
     own = Path(__file__).parent / "workloads"
     parser.add_argument("workloads", nargs="*", type=Path, default=[own], help="files or folders")
     parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--precision", choices=["f32", "f16"], default="f32", help="f16 needs cuda")
     parser.add_argument("--rounds", type=int, default=2, help="turns that each side takes")
     parser.add_argument("--json", action="store_true", help="print the results as JSON")
     arguments = parser.parse_args()
     if arguments.threads < 1 or arguments.rounds < 1:
         parser.error("--threads and --rounds must be at least 1")
+    if arguments.precision != "f32" and arguments.device == "cpu":
+        parser.error("the peers are timed in f32 on the CPU; f16 needs --device cuda")
 
     results = []
     for given in arguments.workloads:
         for path in sorted(given.glob("*.json")) if given.is_dir() else [given]:
             try:
-                results.append(compare(path, arguments.threads, arguments.rounds))
+                results.append(compare(path, arguments))
             except (OSError, RuntimeError, ValueError, KeyError, ImportError) as error:
                 print(f"compare.py: {path}: {error}", file=sys.stderr)
                 return 2

@@ -14,7 +14,7 @@ FOLDER = Path(__file__).parent / "workloads"
 
 
 def proposals(count: int, height: int, width: int) -> Array:
-    """Rows of image, x1, y1, x2, y2. Like real ones they crowd around objects, and most are small."""
+    """Rows of image, x1, y1, x2, y2. Like real ones they crowd around objects; most are small."""
     random = np.random.default_rng(count)
     picture = np.array([width, height])
     objects = random.uniform(0.15, 0.85, (12, 2)) * picture

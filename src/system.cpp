@@ -2,6 +2,7 @@
 
 #include "jit/isa.hpp"
 #include "layouts/reorder.hpp"
+#include "nodes/common/backend.hpp"
 
 namespace roikit {
 
@@ -12,9 +13,8 @@ SystemInfo system_info() {
     if (!info.why_isa.empty()) break;
     info.isa = isa;
   }
-  info.devices = {{Device::cpu, true, jit::cpu_name()},
-                  {Device::cuda, false, "this build has no CUDA"},
-                  {Device::opencl, false, "this build has no OpenCL"}};
+  for (const Device device : {Device::cpu, Device::cuda, Device::opencl})
+    info.devices.push_back(probe(device));
   return info;
 }
 

@@ -6,6 +6,9 @@
 
 #include "roikit/types.hpp"
 
+struct CUstream_st;
+struct _cl_command_queue;  // NOLINT(bugprone-reserved-identifier): OpenCL's own name
+
 namespace roikit {
 
 /// The body of a parallel loop. It throws nothing.
@@ -29,6 +32,11 @@ class ROIKIT_API Context {
   /// Runs on the host's own pool, which has `threads` threads.
   static Context with_executor(ParallelFor parallel_for, int threads);
 
+  /// Enqueues on a `cudaStream_t`. Its device must be the current one, now and during calls.
+  static Context for_cuda(CUstream_st* stream = nullptr);
+  /// Enqueues on an in-order `cl_command_queue`. With none, it makes one on the best device.
+  static Context for_opencl(_cl_command_queue* queue = nullptr);
+
   Context(Context&&) noexcept;
   Context& operator=(Context&&) noexcept;
   ~Context();
@@ -36,9 +44,14 @@ class ROIKIT_API Context {
   Device device() const;
   int threads() const;
 
-  /// Backs scratch with the caller's memory, of any alignment. The context then allocates none,
-  /// and refuses a call that needs more. A null pointer returns to the context's own memory.
+  /// Backs scratch with the caller's memory on this device, of any alignment. The context then
+  /// allocates none, and refuses a call that needs more. A null pointer returns to the context's
+  /// own memory.
   void use_scratch(void* memory, std::size_t bytes);
+
+  /// Waits for the device. A GPU finds a bad batch index or count only as it runs, and writes zeros
+  /// for those rows: this throws the Error of the first such call since the last time.
+  void synchronize();
 
   /// Runs a loop on this context's threads.
   void parallel_for(int count, Task task);

@@ -46,7 +46,8 @@ ROIKIT_API std::string to_string(const Shape& shape);
 ROIKIT_API std::string to_string(const TensorDesc& desc);
 
 /// Dense memory that the caller owns, on the device of the port that it is passed to. It needs
-/// only its element's alignment. roikit never writes through the view of an input.
+/// only its element's alignment. With OpenCL, the pointer is a `cl_mem`. roikit never writes
+/// through the view of an input.
 class TensorView {
  public:
   TensorView() = default;
@@ -84,11 +85,14 @@ class TensorView {
   const std::int64_t* count_ = nullptr;
 };
 
-/// Uninitialised host memory, aligned to a cache line. Copies share it.
+/// A view that owns its memory. Copies share it.
 class ROIKIT_API Tensor : public TensorView {
  public:
   Tensor() = default;
+  /// Uninitialised host memory, aligned to a cache line.
   explicit Tensor(const TensorDesc& desc);
+  Tensor(const TensorDesc& desc, std::shared_ptr<void> memory)
+      : TensorView(memory.get(), desc), memory_(std::move(memory)) {}
 
  private:
   std::shared_ptr<void> memory_;

@@ -18,6 +18,9 @@ enum class Layout {
   nspc,     ///< Channels last: N, H, W, C.
   nChw8c,   ///< N, C/8, H, W, 8. C is padded to a whole block.
   nChw16c,  ///< N, C/16, H, W, 16. C is padded to a whole block.
+  /// An OpenCL RGBA image, as MNN has it: (n, c, h, w) is lane c % 4 of the pixel at
+  /// x = c / 4 * W + w, y = n * H + h.
+  rgba,
 };
 
 enum class Device { cpu, cuda, opencl };

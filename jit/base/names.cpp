@@ -34,7 +34,7 @@ constexpr auto names_of(DataType) {
   return std::to_array<std::string_view>({"f32", "bf16", "f16", "i32", "i64"});
 }
 constexpr auto names_of(Layout) {
-  return std::to_array<std::string_view>({"ncsp", "nspc", "nChw8c", "nChw16c"});
+  return std::to_array<std::string_view>({"ncsp", "nspc", "nChw8c", "nChw16c", "rgba"});
 }
 constexpr auto names_of(Device) {
   return std::to_array<std::string_view>({"cpu", "cuda", "opencl"});

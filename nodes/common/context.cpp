@@ -27,6 +27,13 @@ void run_in_this_arena(int count, Task task) {
   tbb::this_task_arena::isolate([&] { tbb::parallel_for(0, count, task); });
 }
 
+Context on_device(Device device, void* queue) {
+  Context context = Context::with_threads(1);
+  context.state().backend = make_backend(device, queue);
+  context.state().device = device;
+  return context;
+}
+
 }  // namespace
 
 Context::Context() : state_(std::make_unique<State>()) {}
@@ -56,6 +63,13 @@ Context Context::with_executor(ParallelFor parallel_for, int threads) {
   context.state_->threads = threads;
   context.state_->parallel_for = std::move(parallel_for);
   return context;
+}
+
+Context Context::for_cuda(CUstream_st* stream) { return on_device(Device::cuda, stream); }
+Context Context::for_opencl(_cl_command_queue* queue) { return on_device(Device::opencl, queue); }
+
+void Context::synchronize() {
+  if (state_->backend) state_->backend->synchronize();
 }
 
 Device Context::device() const { return state_->device; }
@@ -93,7 +107,8 @@ std::byte* Context::State::reserve(std::size_t bytes) {
     }
     own_scratch.reset();
     scratch_bytes = 0;
-    own_scratch = allocate(with_alignment(bytes));
+    own_scratch =
+        backend ? backend->allocate_bytes(with_alignment(bytes)) : allocate(with_alignment(bytes));
     scratch = static_cast<std::byte*>(own_scratch.get());
     scratch_bytes = with_alignment(bytes);
   }

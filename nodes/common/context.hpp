@@ -1,14 +1,16 @@
 // The inside of a Context.
 #pragma once
 
+#include "nodes/common/backend.hpp"
 #include "roikit/context.hpp"
 
 namespace roikit {
 
 struct Context::State {
   Device device = Device::cpu;
-  int threads = 0;           ///< 0 follows the caller's arena.
-  ParallelFor parallel_for;  ///< Empty for the caller's arena, and for one thread.
+  std::unique_ptr<Backend> backend;  ///< Null on the CPU.
+  int threads = 0;                   ///< 0 follows the caller's arena.
+  ParallelFor parallel_for;          ///< Empty for the caller's arena, and for one thread.
 
   std::byte* scratch = nullptr;
   std::size_t scratch_bytes = 0;

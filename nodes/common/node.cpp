@@ -25,7 +25,9 @@ void check_port(const Port& port, const TensorView& view) {
     fail_as(ErrorKind::invalid_type, "{} has type {}; must be {}", port.name, name(view.type()),
             integral ? "i32 or i64" : "f32, bf16 or f16");
   }
-  if (port.role != PortRole::features && view.layout() != Layout::ncsp) {
+  const bool boxes_as_image =
+      port.role == PortRole::boxes && view.layout() == Layout::rgba && view.shape().rank() == 4;
+  if (port.role != PortRole::features && view.layout() != Layout::ncsp && !boxes_as_image) {
     fail("{} has layout {}; must be ncsp, as it is not a feature map", port.name,
          name(view.layout()));
   }

@@ -1,5 +1,7 @@
 #include "nodes/common/operator.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "jit/base/fail.hpp"
@@ -14,23 +16,42 @@ bool has(const std::vector<Port>& ports, PortRole role) {
 }
 
 // The values that one choice of a descriptor may take. An operator without it ignores the option.
-template <class T, std::size_t N>
-std::vector<T> choices(bool applies, const std::optional<T>& wanted, const std::array<T, N>& all) {
+template <class T>
+std::vector<T> choices(bool applies, const std::optional<T>& wanted, List<T> all) {
   if (!applies) return {all.front()};
-  if (wanted) return {*wanted};
-  return {all.begin(), all.end()};
+  if (!wanted) return {all.begin(), all.end()};
+  return std::vector<T>(std::count(all.begin(), all.end(), *wanted), *wanted);
+}
+
+std::string what_it_takes(const Implementation& implementation, bool mixes_layouts) {
+  std::vector<std::string_view> names;
+  for (const Layout layout : implementation.layouts) names.push_back(name(layout));
+  return fmt::format("its layouts are {}{}", fmt::join(names, ", "),
+                     mixes_layouts ? "" : ", the same in and out");
 }
 
 }  // namespace
 
-std::vector<Implementation> cpu_implementations(VectorCode code, const MakeForIsa& make) {
+std::vector<Implementation> cpu_implementations(VectorCode code, const MakeForIsa& make,
+                                                std::vector<Implementation> before) {
   const auto for_isa = [&](std::string_view name, Isa isa) {
     return Implementation{name, Device::cpu, isa,
                           [make, isa](const PrimitiveDesc& desc) { return make(isa, desc); }};
   };
   const bool jit = code == VectorCode::generated;
-  return {for_isa(jit ? "jit_avx512" : "avx512", Isa::avx512),
-          for_isa(jit ? "jit_avx2" : "avx2", Isa::avx2), for_isa("ref", Isa::ref)};
+  before.push_back(for_isa(jit ? "jit_avx512" : "avx512", Isa::avx512));
+  before.push_back(for_isa(jit ? "jit_avx2" : "avx2", Isa::avx2));
+  before.push_back(for_isa("ref", Isa::ref));
+  return before;
+}
+
+Implementation cuda_implementation(Make make) {
+  return {"cuda", Device::cuda, Isa::ref, std::move(make), {}, {Layout::ncsp, Layout::nspc}};
+}
+
+double device_cost(Device device, double bytes) {
+  // An OpenCL device may be anything from a phone's GPU to the CPU itself, so it ranks low.
+  return device == Device::cuda ? 5 + bytes / 1e6 : 100 + bytes / 200;
 }
 
 int64_t Operator::needed_bytes(Views given, DataType precision) const {
@@ -45,7 +66,8 @@ int64_t Operator::needed_bytes(Views given, DataType precision) const {
 
 DataType Operator::output_type(std::size_t /*port*/, DataType precision) const { return precision; }
 
-std::vector<PrimitiveDesc> Operator::formats(Views given, const Options& options) const {
+std::vector<PrimitiveDesc> Operator::formats(Views given, const Options& options,
+                                             const std::vector<Layout>& layouts) const {
   const bool maps_in = has(inputs(), PortRole::features);
   const bool maps_out = has(outputs(), PortRole::features);
   const bool typed = maps_in || has(inputs(), PortRole::values) || has(outputs(), PortRole::values);
@@ -53,9 +75,9 @@ std::vector<PrimitiveDesc> Operator::formats(Views given, const Options& options
   std::vector<PrimitiveDesc> all;
   PrimitiveDesc desc;
   for (const TensorView& input : given) desc.input_shapes.push_back(input.shape());
-  for (const DataType precision : choices(typed, options.precision, all_precisions)) {
-    for (const Layout layout : choices(maps_in, options.layout, all_layouts)) {
-      for (const Layout out_layout : choices(maps_out, wanted_out, all_layouts)) {
+  for (const DataType precision : choices<DataType>(typed, options.precision, all_precisions)) {
+    for (const Layout layout : choices<Layout>(maps_in, options.layout, layouts)) {
+      for (const Layout out_layout : choices<Layout>(maps_out, wanted_out, layouts)) {
         if (maps_out && out_layout != layout && !mixes_layouts()) continue;
         desc.precision = precision;
         desc.layout = layout;
@@ -72,7 +94,9 @@ void Operator::fill_ports(PrimitiveDesc& desc, Views given) const {
     const PortRole role = inputs()[i].role;
     const bool map = role == PortRole::features;
     desc.inputs.push_back({takes_precision(role) ? desc.precision : given[i].type(),
-                           map ? desc.layout : Layout::ncsp,
+                           map                             ? desc.layout
+                           : desc.device == Device::opencl ? given[i].layout()
+                                                           : Layout::ncsp,
                            role == PortRole::sizes ? Device::cpu : desc.device});
   }
   for (std::size_t i = 0; i < outputs().size(); ++i) {
@@ -90,8 +114,6 @@ std::vector<PrimitiveDesc> Operator::offer(Views inputs, const Options& options,
       declined.push_back(std::move(line));
     }
   };
-  const std::vector<PrimitiveDesc> wanted = formats(inputs, options);
-  if (wanted.empty()) declined.emplace_back("all,the output's layout must be the input's");
   std::vector<PrimitiveDesc> offers;
   for (const Implementation& implementation : implementations()) {
     if (options.device && *options.device != implementation.device) continue;
@@ -99,6 +121,12 @@ std::vector<PrimitiveDesc> Operator::offer(Views inputs, const Options& options,
       decline(implementation, why);
       continue;
     }
+    if (const std::string why = why_unusable(implementation.device); !why.empty()) {
+      decline(implementation, why);
+      continue;
+    }
+    const std::vector<PrimitiveDesc> wanted = formats(inputs, options, implementation.layouts);
+    if (wanted.empty()) decline(implementation, what_it_takes(implementation, mixes_layouts()));
     for (PrimitiveDesc desc : wanted) {
       desc.implementation = implementation.name;
       desc.device = implementation.device;

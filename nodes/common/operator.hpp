@@ -5,6 +5,8 @@
 #include <string_view>
 
 #include "jit/base/arithmetic.hpp"
+#include "layouts/strides.hpp"
+#include "nodes/common/backend.hpp"
 #include "roikit/attributes.hpp"
 #include "roikit/node.hpp"
 
@@ -14,20 +16,30 @@ constexpr bool takes_precision(PortRole role) {
   return role == PortRole::features || role == PortRole::values;
 }
 
+using Make = std::function<std::unique_ptr<Kernel>(const PrimitiveDesc&)>;
+
 struct Implementation {
   std::string_view name;
   Device device;
   Isa isa;  ///< What it needs of the CPU.
-  std::function<std::unique_ptr<Kernel>(const PrimitiveDesc&)> make;
+  Make make;
   /// Why it declines a descriptor, or nothing. Without this it takes all.
   std::function<std::string(const PrimitiveDesc&, Isa cap)> why_not{};
+  std::vector<Layout> layouts{all_layouts.begin(), all_layouts.end()};  ///< Of feature maps.
 };
 
 using MakeForIsa = std::function<std::unique_ptr<Kernel>(Isa, const PrimitiveDesc&)>;
 enum class VectorCode { generated, compiled };
 
-/// The AVX-512 and AVX2 implementations and the reference, best first.
-std::vector<Implementation> cpu_implementations(VectorCode code, const MakeForIsa& make);
+/// The AVX-512 and AVX2 implementations and the reference, best first, after those in `before`.
+std::vector<Implementation> cpu_implementations(VectorCode code, const MakeForIsa& make,
+                                                std::vector<Implementation> before = {});
+
+/// In planes and with channels last. Write `make` as ROIKIT_IF_CUDA(a call into a .cu file).
+Implementation cuda_implementation(Make make);
+
+/// Estimated microseconds for a GPU to move so many bytes.
+double device_cost(Device device, double bytes);
 
 class Operator : public Node {
  public:
@@ -52,7 +64,8 @@ class Operator : public Node {
                                    std::vector<std::string>& declined) const final;
   std::unique_ptr<Kernel> make_kernel(const PrimitiveDesc& desc) const final;
 
-  std::vector<PrimitiveDesc> formats(Views inputs, const Options& options) const;
+  std::vector<PrimitiveDesc> formats(Views inputs, const Options& options,
+                                     const std::vector<Layout>& layouts) const;
   void fill_ports(PrimitiveDesc& desc, Views inputs) const;
 };
 

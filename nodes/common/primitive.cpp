@@ -27,9 +27,10 @@ void check_pointer(const Port& port, const TensorView& view) {
   }
 }
 
-bool overlap(const TensorView& a, const TensorView& b) {
-  return a.shape().elements() != 0 && b.shape().elements() != 0 &&
-         address(a) < address(b) + b.desc().bytes() && address(b) < address(a) + a.desc().bytes();
+bool overlap(const TensorView& a, const TensorView& b, Device device) {
+  if (a.shape().elements() == 0 || b.shape().elements() == 0) return false;
+  if (device == Device::opencl) return a.data() == b.data();  // handles, not addresses
+  return address(a) < address(b) + b.desc().bytes() && address(b) < address(a) + a.desc().bytes();
 }
 
 }  // namespace
@@ -88,12 +89,12 @@ void Primitive::State::check_outputs(Views inputs, Views outputs) const {
           output.desc() == inputs[0].desc()) {
         continue;
       }
-      if (overlap(output, inputs[j])) {
+      if (overlap(output, inputs[j], desc.device)) {
         fail("output {} overlaps input {}; they must be apart", port.name, node->inputs()[j].name);
       }
     }
     for (std::size_t j = 0; j < i; ++j) {
-      if (overlap(output, outputs[j])) {
+      if (overlap(output, outputs[j], desc.device)) {
         fail("outputs {} and {} overlap; they must be apart", node->outputs()[j].name, port.name);
       }
     }

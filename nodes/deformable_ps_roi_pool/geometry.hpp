@@ -1,7 +1,6 @@
 // Where the samples of deformable position-sensitive pooling lie.
 #pragma once
 
-#include "nodes/common/pooling/bilinear.hpp"
 #include "nodes/common/pooling/problem.hpp"
 
 namespace roikit {

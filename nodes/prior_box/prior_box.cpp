@@ -31,13 +31,16 @@ class PriorBox final : public Operator {
   }
 
   std::vector<Implementation> implementations() const override {
-    return cpu_implementations(VectorCode::compiled, [this](Isa isa, const PrimitiveDesc&) {
-      return make_prior_kernel(isa, params_);
-    });
+    [[maybe_unused]] const PriorBoxParams* params = &params_;
+    return cpu_implementations(
+        VectorCode::compiled,
+        [this](Isa isa, const PrimitiveDesc&) { return make_prior_kernel(isa, params_); },
+        {cuda_implementation(ROIKIT_IF_CUDA(make_cuda_priors(*params)))});
   }
 
   // The grid's size is a value, which a descriptor does not know: this is for 32 by 32 cells.
-  double cost(const PrimitiveDesc& /*desc*/, Isa isa) const override {
+  double cost(const PrimitiveDesc& desc, Isa isa) const override {
+    if (desc.device != Device::cpu) return device_cost(desc.device, 0);
     return static_cast<double>(params_.priors.size()) * (isa == Isa::ref ? 20 : 1);
   }
 

@@ -16,4 +16,6 @@ PriorGrid grid_of(const PriorBoxParams& params, Views inputs);
 
 std::unique_ptr<Kernel> make_prior_kernel(Isa isa, const PriorBoxParams& params);
 
+std::unique_ptr<Kernel> make_cuda_priors(const PriorBoxParams& params);
+
 }  // namespace roikit

@@ -1,8 +1,7 @@
 // Which pixels PsRoiPool's bins read.
 #pragma once
 
-#include "nodes/common/pooling/bilinear.hpp"
-#include "nodes/common/pooling/window.hpp"
+#include "nodes/common/pooling/problem.hpp"
 
 namespace roikit {
 
@@ -16,9 +15,9 @@ struct PsRoiPoolGeometry {
   ROIKIT_HOST_DEVICE Window window(const Box& box, const Bin& bin, int axis) const {
     const int p = bin.at[axis], bins = shape.bins[axis], pixels = box.pixels[axis];
     if (mode == Mode::average) {
-      const int start = rounded(box.low[axis] * scale), end = rounded(box.high[axis] * scale);
+      const int start = rounded(box.low[axis] * scale, 0), end = rounded(box.high[axis] * scale, 0);
       // torchvision clamps the end of the range as if it were a pixel, and so loses the last one.
-      return float_edges(start, end > start ? end - start : 1, p, bins).clamped(pixels - 1);
+      return float_edges(start, end > start ? end - start : 1, p, bins, pixels - 1);
     }
     const float start = roundf(box.low[axis]) * scale, end = roundf(box.high[axis] + 1) * scale;
     const float size = (end - start > 0.1F ? end - start : 0.1F) / static_cast<float>(bins);
@@ -47,7 +46,7 @@ struct PsRoiPoolGeometry {
   ROIKIT_HOST_DEVICE void taps(const Box& box, const Bin& bin, int axis, Emit&& emit) const {
     if (mode != Mode::bilinear) {
       const Window pixels = window(box, bin, axis);
-      if (pixels.size() > 0) pixels.emit_to(emit, 1 / static_cast<float>(pixels.size()));
+      if (length_of(pixels) > 0) emit_window(pixels, divided(1, length_of(pixels)), emit);
       return;
     }
     const int cells = shape.groups[axis];

@@ -23,12 +23,12 @@ float reference_value(const PsRoiPoolGeometry& geometry, const OutputElement& e)
   }
   const Window rows = geometry.window(e.box, e.bin, axis_y),
                columns = geometry.window(e.box, e.bin, axis_x);
-  if (rows.size() == 0 || columns.size() == 0) return 0;
+  if (length_of(rows) == 0 || length_of(columns) == 0) return 0;
   const Plane plane = e.plane_of_bin(shape);
   for (int y = rows.low; y < rows.high; ++y) {
     for (int x = columns.low; x < columns.high; ++x) sum += plane.at(y, x);
   }
-  return static_cast<float>(sum / rows.size() / columns.size());
+  return static_cast<float>(sum / length_of(rows) / length_of(columns));
 }
 
 namespace {

@@ -7,6 +7,9 @@
 #include "nodes/common/parallel.hpp"
 
 namespace roikit {
+
+std::unique_ptr<Kernel> make_cuda_reorder();
+
 namespace {
 
 TensorDesc source_of(const PrimitiveDesc& desc) {
@@ -67,12 +70,15 @@ class Reorder final : public Operator {
                              [](const PrimitiveDesc& desc, Isa cap) {
                                return why_not_onednn(source_of(desc), target_of(desc), cap);
                              }});
+    all.push_back(cuda_implementation(ROIKIT_IF_CUDA(make_cuda_reorder())));
+    all.back().layouts.assign(all_layouts.begin(), all_layouts.end());
     return all;
   }
 
   double cost(const PrimitiveDesc& desc, Isa isa) const override {
     const auto bytes = static_cast<double>(
         source_of(desc).bytes() + TensorDesc{desc.input_shapes[0], type_, desc.out_layout}.bytes());
+    if (desc.device != Device::cpu) return device_cost(desc.device, bytes);
     return bytes / (isa == Isa::ref ? 1e3 : 15e3);
   }
 

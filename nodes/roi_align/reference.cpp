@@ -17,11 +17,11 @@ float reference_value(const RoiAlignGeometry& geometry, const OutputElement& ele
   double sum = 0;
   float largest_corner = -std::numeric_limits<float>::infinity(), largest_sample = 0;
   int64_t inside = 0;
-  const BinSamples::Range rows = ys.near_map(), columns = xs.near_map();
-  for (int i = rows.first; i < rows.last; ++i) {
-    const AxisSample y = ys.sample(i);
-    for (int j = columns.first; j < columns.last; ++j) {
-      const AxisSample x = xs.sample(j);
+  const Window rows = samples_near_map(ys), columns = samples_near_map(xs);
+  for (int i = rows.low; i < rows.high; ++i) {
+    const AxisSample y = sample_of(ys, i);
+    for (int j = columns.low; j < columns.high; ++j) {
+      const AxisSample x = sample_of(xs, j);
       if (!y.inside || !x.inside) continue;
       const auto [a, b, c, d] = plane.corners(y, x);
       sum += a + b + c + d;

@@ -17,7 +17,7 @@ float reference_value(const RoiPoolGeometry& geometry, const OutputElement& e) {
   }
   const Window rows = geometry.window(e.box, e.bin, axis_y),
                columns = geometry.window(e.box, e.bin, axis_x);
-  if (rows.size() == 0 || columns.size() == 0) return 0;
+  if (length_of(rows) == 0 || length_of(columns) == 0) return 0;
   float largest = -std::numeric_limits<float>::infinity();
   for (int y = rows.low; y < rows.high; ++y) {
     for (int x = columns.low; x < columns.high; ++x) largest = std::max(largest, plane.at(y, x));
@@ -35,8 +35,15 @@ NodePtr make(const RoiPoolParams& p, const std::string& label) {
       {{p.out_h, p.out_w}, bilinear ? jit::Reduce::sum : jit::Reduce::max},
       bilinear ? 1 : p.scale,
       p.method};
-  return make_pool_node(
-      define_pool("RoiPool", label, {geometry.shape, p.boxes, p.bad_index}, geometry));
+  PoolDefinition definition =
+      define_pool("RoiPool", label, {geometry.shape, p.boxes, p.bad_index}, geometry);
+  constexpr std::string_view source =
+#include "embedded/nodes/roi_pool/bins.h"
+
+#include "embedded/nodes/roi_pool/pool_bin.cl"
+      ;
+  add_opencl(definition, source, p.method == Method::max_exact ? 1 : 0);
+  return make_pool_node(std::move(definition));
 }
 
 RoiPoolParams translate(Dialect dialect, const Attributes& attributes) {

@@ -35,12 +35,18 @@ class YoloBoxHead final : public Operator {
   }
 
   std::vector<Implementation> implementations() const override {
-    return cpu_implementations(VectorCode::generated, [this](Isa isa, const PrimitiveDesc& desc) {
-      return make_yolo_head_kernel(isa, fields(), desc);
-    });
+    [[maybe_unused]] const int count = fields();
+    return cpu_implementations(VectorCode::generated,
+                               [this](Isa isa, const PrimitiveDesc& desc) {
+                                 return make_yolo_head_kernel(isa, fields(), desc);
+                               },
+                               {cuda_implementation(ROIKIT_IF_CUDA(make_cuda_yolo_head(count)))});
   }
 
   double cost(const PrimitiveDesc& desc, Isa isa) const override {
+    if (desc.device != Device::cpu)
+      return device_cost(desc.device, static_cast<double>(desc.input_shapes[0].elements() *
+                                                          size_of(desc.precision)));
     const TensorDesc x{desc.input_shapes[0], DataType::f32, desc.layout};
     const double nanoseconds = isa == Isa::ref ? 8 : isa == Isa::avx2 ? 0.3 : 0.2;
     const double factor =

@@ -12,4 +12,6 @@ ROIKIT_HOST_DEVICE constexpr bool is_size_field(int field) { return field == 2 |
 
 std::unique_ptr<Kernel> make_yolo_head_kernel(Isa isa, int fields, const PrimitiveDesc& desc);
 
+std::unique_ptr<Kernel> make_cuda_yolo_head(int fields);
+
 }  // namespace roikit

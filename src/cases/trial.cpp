@@ -3,10 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cstring>
+#include <map>
 
 #include "layouts/strides.hpp"
+#include "nodes/common/context.hpp"
 #include "nodes/common/operator.hpp"
 
 namespace roikit::cases {
@@ -30,6 +31,20 @@ void for_padding(const TensorView& tensor, const Body& body) {
       body(tensor.data<char>() + strides.at(n, shape[1], pixel) * element, size);
     }
   }
+}
+
+Layout on_host(Layout layout) { return layout == Layout::rgba ? Layout::ncsp : layout; }
+
+// Trials share a device's context, since that holds the OpenCL programs which it has built.
+std::shared_ptr<Context> context_for(Device device, int threads) {
+  if (device == Device::cpu)
+    return std::make_shared<Context>(threads > 0 ? Context::with_threads(threads) : Context());
+  static auto& contexts = *new std::map<Device, std::shared_ptr<Context>>;  // outlives the drivers
+  std::shared_ptr<Context>& context = contexts[device];
+  if (!context)
+    context = std::make_shared<Context>(device == Device::cuda ? Context::for_cuda()
+                                                               : Context::for_opencl());
+  return context;
 }
 
 }  // namespace
@@ -67,23 +82,43 @@ bool padding_is_zero(const TensorView& tensor) {
 Trial::Trial(const Node& node, const PrimitiveDesc& desc, const std::vector<Tensor>& planar,
              int threads)
     : primitive_(node.create(desc)),
-      context_(threads > 0 ? Context::with_threads(threads) : Context()) {
+      context_(context_for(desc.device, threads)),
+      backend_(context_->state().backend.get()) {
+  const auto on_device = [&](const Tensor& tensor, const PortDesc& port) {
+    if (port.device == Device::cpu) return tensor;
+    Tensor copy = backend_->allocate({tensor.shape(), port.type, port.layout});
+    backend_->upload(tensor, copy);
+    return copy;
+  };
   for (std::size_t i = 0; i < planar.size(); ++i) {
-    inputs_.push_back(converted(planar[i], desc.inputs[i].type, desc.inputs[i].layout));
-    poison_padding(inputs_.back());
+    const PortDesc& port = desc.inputs[i];
+    const Tensor input = converted(planar[i], port.type, on_host(port.layout));
+    poison_padding(input);
+    inputs_.push_back(on_device(input, port));
   }
   input_views_.assign(inputs_.begin(), inputs_.end());
   for (std::size_t i = 0; i < desc.outputs.size(); ++i) {
-    poison(outputs_.emplace_back(primitive_.output_desc(i, input_views_)));
+    const TensorDesc wanted = primitive_.output_desc(i, input_views_);
+    poison(outputs_.emplace_back(TensorDesc{wanted.shape, wanted.type, on_host(wanted.layout)}));
+    device_outputs_.push_back(on_device(outputs_.back(), desc.outputs[i]));
   }
-  output_views_.assign(outputs_.begin(), outputs_.end());
+  output_views_.assign(device_outputs_.begin(), device_outputs_.end());
 }
 
 double Trial::run(int calls) {
-  const auto start = std::chrono::steady_clock::now();
-  for (int call = 0; call < calls; ++call)
-    primitive_.execute(context_, input_views_, output_views_);
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  const auto work = [&] {
+    for (int call = 0; call < calls; ++call)
+      primitive_.execute(*context_, input_views_, output_views_);
+  };
+  const double seconds = backend_ != nullptr ? backend_->seconds_of(work) : host_seconds_of(work);
+  context_->synchronize();
+  return seconds;
+}
+
+const std::vector<Tensor>& Trial::outputs() const {
+  for (std::size_t i = 0; i < outputs_.size() && backend_ != nullptr; ++i)
+    backend_->download(device_outputs_[i], outputs_[i]);
+  return outputs_;
 }
 
 std::vector<Tensor> Trial::planar_outputs() const {

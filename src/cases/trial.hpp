@@ -1,6 +1,7 @@
 // Runs one descriptor on planar host tensors, converting on the way in and out.
 #pragma once
 
+#include "nodes/common/backend.hpp"
 #include "roikit/roikit.hpp"
 
 namespace roikit::cases {
@@ -29,16 +30,19 @@ class Trial {
   /// Returns the seconds that the calls took.
   double run(int calls = 1);
 
-  /// As the descriptor has them.
-  const std::vector<Tensor>& outputs() const { return outputs_; }
+  /// On the host, in the descriptor's format; an image is planar.
+  const std::vector<Tensor>& outputs() const;
   std::vector<Tensor> planar_outputs() const;
-  Context& context() { return context_; }
-  std::size_t scratch_bytes() const { return primitive_.scratch_bytes(context_, input_views_); }
+  Context& context() { return *context_; }
+  /// Null on the CPU.
+  Backend* backend() { return backend_; }
+  std::size_t scratch_bytes() const { return primitive_.scratch_bytes(*context_, input_views_); }
 
  private:
   Primitive primitive_;
-  Context context_;
-  std::vector<Tensor> inputs_, outputs_;
+  std::shared_ptr<Context> context_;
+  Backend* backend_;
+  std::vector<Tensor> inputs_, outputs_, device_outputs_;
   std::vector<TensorView> input_views_, output_views_;
 };
 

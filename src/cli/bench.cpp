@@ -19,10 +19,30 @@ std::vector<PrimitiveDesc> worth_timing(std::vector<PrimitiveDesc> descs, const 
   if (!options.out_layout && node.outputs().front().role == PortRole::features) {
     std::erase_if(descs, [](const auto& desc) { return desc.layout != desc.out_layout; });
   }
+  // OpenCL is often the CPU again, only far slower.
+  if (options.device != Device::opencl && options.layout != Layout::rgba) {
+    std::erase_if(descs, [](const auto& desc) { return desc.device == Device::opencl; });
+  }
   const auto is_ref = [](const PrimitiveDesc& desc) { return desc.implementation == "ref"; };
   if (options.max_isa == Isa::ref) return descs;
-  if (!std::all_of(descs.begin(), descs.end(), is_ref)) std::erase_if(descs, is_ref);
+  const auto is_vector_code = [&](const PrimitiveDesc& desc) {
+    return desc.device == Device::cpu && !is_ref(desc);
+  };
+  if (std::any_of(descs.begin(), descs.end(), is_vector_code)) std::erase_if(descs, is_ref);
   return descs;
+}
+
+double device_floor_ms(Backend& backend, int64_t read, int64_t written) {
+  const auto buffer = [&](int64_t bytes) {
+    return backend.allocate({{round_up(bytes + 1, 16) / 4}});
+  };
+  const Tensor from = buffer(read), to = buffer(written);
+  const auto work = [&](int calls) {
+    return backend.seconds_of([&] {
+      for (int call = 0; call < calls; ++call) backend.read_and_write(from, to);
+    });
+  };
+  return perf::measure(work, 0.1).best_ms;
 }
 
 std::vector<perf::Row> bench_workload(const cases::Case& workload, const Request& request) {
@@ -51,7 +71,9 @@ std::vector<perf::Row> bench_workload(const cases::Case& workload, const Request
       }
       const int64_t read =
           dynamic_cast<const Operator&>(*node).needed_bytes(planar, desc.precision);
-      floor->second = perf::memory_floor_ms(trial.context(), read, written);
+      floor->second = trial.backend() != nullptr
+                          ? device_floor_ms(*trial.backend(), read, written)
+                          : perf::memory_floor_ms(trial.context(), read, written);
     }
     row.floor_ms = floor->second;
     rows.push_back(row);

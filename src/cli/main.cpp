@@ -26,7 +26,7 @@ CLI::App& add_command(CLI::App& app, Request& request, const std::string& name,
                       const std::string& help) {
   CLI::App& command = *app.add_subcommand(name, help);
   Options& options = request.options;
-  const std::string layouts = "ncsp|nspc|nChw8c|nChw16c";
+  const std::string layouts = "ncsp|nspc|nChw8c|nChw16c|rgba";
   add_choice<Layout>(command, "--layout", options.layout, layouts,
                      "Layout of feature maps, in and out");
   add_choice<Layout>(command, "--out-layout", options.out_layout, layouts,

@@ -163,7 +163,9 @@ def test_a_bad_case_is_refused(case, changes, words):
     assert_refused(case, *words)
 
 
-@pytest.mark.parametrize("text", ["", '{"op": ', "[]", '{"op": "a", "op": "b"}', "[" * 100000], ids=range(5))
+@pytest.mark.parametrize(
+    "text", ["", '{"op": ', "[]", '{"op": "a", "op": "b"}', "[" * 100000], ids=range(5)
+)
 def test_broken_json_is_refused(case, text):
     case.write_text(text)
     assert_refused(case, "case.json")

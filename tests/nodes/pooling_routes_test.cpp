@@ -22,6 +22,27 @@ TEST_P(Sweep, PoolsManyBoxesOnASmallMap) {
   check(align(2), {normal(x), random_rois(x, 60)});
 }
 
+TEST_P(Sweep, PoolsAMapThousandsOfPixelsWide) {
+  const Shape x{1, 4, 3, 2500};
+  const Inputs inputs = with_separate_indices(normal(x), random_rois(x, 3));
+  using Mode = RoiAlignParams::Mode;
+  for (const Mode mode : {Mode::average, Mode::max_corner, Mode::max_sample}) {
+    check(make_node(RoiAlignParams{.out_h = 2, .out_w = 3, .mode = mode}), inputs);
+  }
+  check(make_node(RoiPoolParams{2, 3}), {normal(x), random_rois(x, 3)}, exact);
+}
+
+TEST_P(LargeSweep, PoolsALongListUpToItsEnd) {
+  const Shape x{2, 4, 6, 6};
+  const Tensor rois = random_rois(x, 9000);
+  rois.data<float>()[int64_t{5} * 8000] = -1;
+  rois.data<float>()[int64_t{5} * 8001] = 77;
+  check(make_node(RoiPoolParams{.bad_index = BadIndex::minus_one_ends_list}), {normal(x), rois},
+        exact);
+  check(make_node(PsRoiPoolParams{.out_w = 2, .bad_index = BadIndex::minus_one_ends_list}),
+        {normal(x), rois});
+}
+
 TEST_P(Sweep, PoolsMoreChannelsThanASlab) {
   const Shape x{1, 300, 5, 6};
   check(align(2), {normal(x), random_rois(x, 3)});

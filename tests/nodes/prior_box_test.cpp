@@ -24,6 +24,11 @@ TEST_P(Sweep, PriorBoxes) {
   }
 }
 
+TEST_P(Sweep, PriorBoxesByTheHundred) {
+  check(make_node("PriorBox", Dialect::openvino, {{"fixed_size", 64}, {"density", 17}}),
+        sizes(2, 3, 99, 99), {1e-6, 1e-6});
+}
+
 TEST_P(LargeSweep, PriorBoxesOnManyThreads) {
   check(make_node("PriorBox", Dialect::openvino, {{"min_size", {8, 16, 32}}}),
         sizes(301, 203, 1200, 800), {1e-6, 1e-6});

@@ -14,10 +14,7 @@ std::string environment(const char* name) {
 }
 
 std::string why_absent(const Target& target) {
-  for (const DeviceInfo& device : system_info().devices) {
-    if (device.device == target.device && !device.usable) return device.about;
-  }
-  return jit::why_not(target.isa);
+  return target.device == Device::cpu ? jit::why_not(target.isa) : why_unusable(target.device);
 }
 
 // The count goes on from call to call, so that a strided run still meets every descriptor.
@@ -31,7 +28,12 @@ const std::vector<Target> cpu_targets{{"ref", Device::cpu, Isa::ref},
                                       {"avx2", Device::cpu, Isa::avx2},
                                       {"avx512", Device::cpu, Isa::avx512}};
 
-std::vector<Target> all_targets() { return cpu_targets; }
+std::vector<Target> all_targets() {
+  std::vector<Target> all = cpu_targets;
+  all.push_back({"cuda", Device::cuda, Isa::ref});
+  all.push_back({"opencl", Device::opencl, Isa::ref});
+  return all;
+}
 
 std::string name_of(const testing::TestParamInfo<Target>& info) { return info.param.name; }
 
@@ -39,6 +41,11 @@ std::string name_of(const testing::TestParamInfo<Target>& info) { return info.pa
 
 std::vector<Tensor> run(const Node& node, const PrimitiveDesc& desc, const Inputs& inputs,
                         int threads, Guard guard) {
+  if (desc.device != Device::cpu) {
+    cases::Trial trial(node, desc, inputs, 1);
+    trial.run();
+    return trial.outputs();
+  }
   const Primitive primitive = node.create(desc);
   std::vector<Guarded> buffers;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -68,14 +75,26 @@ std::vector<Tensor> run(const Node& node, const PrimitiveDesc& desc, const Input
 }
 
 void Sweep::SetUp() {
-  const std::string why = why_absent(GetParam());
+  const std::string_view test = testing::UnitTest::GetInstance()->current_test_info()->name();
+  const auto opens = [&](std::string_view word) { return test.starts_with(word); };
+  if (GetParam().device == Device::opencl && !opens("Pools") && !opens("RoiAlign") &&
+      !opens("RoiPool") && !opens("BadBatch")) {
+    GTEST_SKIP() << "OpenCL has RoiAlign and RoiPool alone";
+  }
+  require(GetParam());
+}
+
+void require(const Target& target) {
+  const std::string why = why_absent(target);
   if (why.empty()) return;
-  ASSERT_NE(environment("ROIKIT_TEST_REQUIRE"), GetParam().name) << why;
+  ASSERT_NE(environment("ROIKIT_TEST_REQUIRE"), target.name) << why;
   GTEST_SKIP() << why;
 }
 
 std::vector<PrimitiveDesc> Sweep::descriptors(const Node& node, const Inputs& inputs,
                                               Options options) {
+  if (GetParam().device == Device::opencl && node.op() != "RoiAlign" && node.op() != "RoiPool")
+    return {};
   options.device = GetParam().device;
   options.max_isa = GetParam().isa;
   std::vector<PrimitiveDesc> descs = node.descriptors(cases::descs_of(inputs), options);

@@ -18,6 +18,9 @@ struct Target {
   friend void PrintTo(const Target& target, std::ostream* out) { *out << target.name; }
 };
 
+/// For SetUp: skips the test if the target cannot run here.
+void require(const Target& target);
+
 /// Runs a descriptor on planar inputs. On the CPU, every buffer lies beside a guard page.
 std::vector<Tensor> run(const Node& node, const PrimitiveDesc& desc, const Inputs& inputs,
                         int threads = 1, Guard guard = Guard::after);

@@ -118,22 +118,15 @@ PoolProblem PoolSignature::problem(const PrimitiveDesc& desc) const {
   return p;
 }
 
-void refuse_batch_index(bool index_first, int64_t row, const std::string& index, int64_t batch) {
-  if (index_first) fail("rois[{}, 0], a batch index, is {}; must be in [0, {})", row, index, batch);
-  fail("batch_indices[{}] is {}; must be in [0, {})", row, index, batch);
-}
-
 int64_t live_rows(const PoolProblem& p) {
   const int64_t rows = p.count == nullptr ? p.boxes : *p.count;
-  check_range("the count of rois", rows, 0, p.boxes);
+  if (rows < 0 || rows > p.boxes) refuse({Fault::count, 0, rows, p.boxes});
   if (p.bad_index == BadIndex::zero_row) return rows;
   for (int64_t row = 0; row < rows; ++row) {
     const int64_t index = p.batch_index(row);
     if (index >= 0 && index < p.batch) continue;
     if (index == -1 && p.bad_index == BadIndex::minus_one_ends_list) return row;
-    refuse_batch_index(p.index_first, row,
-                       p.index_first ? fmt::format("{}", p.rois[5 * row]) : std::to_string(index),
-                       p.batch);
+    refuse(p.index_fault(row));
   }
   return rows;
 }

@@ -29,8 +29,4 @@ struct PoolSignature {
 /// and refuses a bad one.
 int64_t live_rows(const PoolProblem& problem);
 
-/// `index` is the value as the caller gave it.
-[[noreturn]] void refuse_batch_index(bool index_first, int64_t row, const std::string& index,
-                                     int64_t batch);
-
 }  // namespace roikit

@@ -15,6 +15,8 @@
 #include "jit/taps.hpp"
 #include "layouts/elements.hpp"
 #include "layouts/strides.hpp"
+#include "nodes/common/fault.hpp"
+#include "nodes/common/pooling/axis.hpp"
 #include "roikit/operators.hpp"
 
 namespace roikit {
@@ -95,6 +97,11 @@ struct PoolProblem {
     return fabsf(value) < 0x1p40F ? static_cast<int64_t>(value) : INT64_MIN;
   }
 
+  ROIKIT_HOST_DEVICE Fault index_fault(int64_t row) const {
+    if (!index_first) return {Fault::index, row, batch_index(row), batch};
+    return {Fault::index_in_rois, row, bits_as<uint32_t>(rois[5 * row]), batch};
+  }
+
   ROIKIT_HOST_DEVICE Box box(int64_t row) const {
     const int64_t at = index_first ? 5 * row + 1 : 4 * row;
     return {{rois[at + 1], rois[at]},
@@ -107,11 +114,8 @@ struct PoolProblem {
 
   /// The image that a box pools from, or -1 if its output is zeros.
   ROIKIT_HOST_DEVICE int64_t image_of(const Box& box, float scale) const {
-    // Past 2^24 a float no longer counts pixels. The test is false for NaN too.
     for (int axis = 0; axis < 2; ++axis) {
-      if (!(fabsf(box.low[axis] * scale) <= 0x1p24F && fabsf(box.high[axis] * scale) <= 0x1p24F)) {
-        return -1;
-      }
+      if (!within_limit(box.low[axis], scale) || !within_limit(box.high[axis], scale)) return -1;
     }
     const int64_t index = batch_index(box.row);
     return index >= 0 && index < batch ? index : -1;
@@ -122,14 +126,6 @@ ROIKIT_HOST_DEVICE inline int64_t input_channel(const PoolShape& shape, int64_t 
                                                 int64_t group) {
   return shape.grouping == Grouping::per_cell ? group * depth + d : d * shape.group_count() + group;
 }
-
-/// Rounding to an integer, without the library calls that baseline x86-64 would make. Only for
-/// values well within an int's range.
-ROIKIT_HOST_DEVICE inline int floored(float v) {
-  const int whole = static_cast<int>(v);
-  return whole - static_cast<int>(static_cast<float>(whole) > v);
-}
-ROIKIT_HOST_DEVICE inline int ceiling(float v) { return -floored(-v); }
 
 /// A bound on the taps of `bins` bins that follow one another along an axis, each with distinct
 /// pixels. Neighbours share two pixels, and a little more where large coordinates round.

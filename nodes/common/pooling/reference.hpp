@@ -3,7 +3,6 @@
 
 #include <functional>
 
-#include "nodes/common/pooling/bilinear.hpp"
 #include "nodes/common/pooling/ports.hpp"
 
 namespace roikit {

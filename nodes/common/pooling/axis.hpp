@@ -1,36 +1,21 @@
-// A bilinear read along one axis, and the merging of a bin's reads into few taps.
+// Geometry along one axis, and the taps that it gives.
 #pragma once
+
+#include <cmath>
 
 #include "jit/base/arithmetic.hpp"
 
+#define ROIKIT_GEOMETRY ROIKIT_HOST_DEVICE inline
+
 namespace roikit {
 
-/// `fraction` of the read comes from pixel `high`, and the rest from `low`.
-struct AxisSample {
-  int low = 0, high = 0;
-  float fraction = 0;
-  bool inside = false;
-};
+ROIKIT_GEOMETRY float divided(float value, int count) { return value / static_cast<float>(count); }
 
-/// The read at `t`, which is outside unless it is in [least, most].
-ROIKIT_HOST_DEVICE inline AxisSample axis_sample(float t, int pixels, float least, float most) {
-  if (!(t >= least && t <= most)) return {};  // negated so that NaN is outside too
-  if (t < 0) t = 0;
-  const int low = static_cast<int>(t);
-  if (low >= pixels - 1) return {pixels - 1, pixels - 1, 0, true};
-  return {low, low + 1, t - static_cast<float>(low), true};
-}
+#include "nodes/common/pooling/axis.h"
 
-/// A read of which nothing lies off the map.
-ROIKIT_HOST_DEVICE inline AxisSample strict_sample(float t, int pixels) {
-  return axis_sample(t, pixels, 0, static_cast<float>(pixels - 1));
-}
-
-/// Point `p` of `points` from `a` to `b`, which are fractions of the map. A lone one is the middle.
-ROIKIT_HOST_DEVICE inline float spread(float a, float b, int p, int points, int pixels) {
-  const auto last = static_cast<float>(pixels - 1);
-  if (points == 1) return (0.5F * (a + b)) * last;
-  return static_cast<float>(p) * (((b - a) * last) / static_cast<float>(points - 1)) + a * last;
+template <class Emit>
+ROIKIT_HOST_DEVICE void emit_window(const Window& window, float weight, Emit& emit) {
+  for (int pixel = window.low; pixel < window.high; ++pixel) emit(pixel, weight);
 }
 
 /// The taps of one read by itself, scaled by `factor`.

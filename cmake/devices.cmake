@@ -1,0 +1,48 @@
+# Adds CUDA and OpenCL to the library. Neither needs a driver to build, link or start.
+
+if(ROIKIT_WITH_CUDA)
+  include(CheckLanguage)
+  check_language(CUDA)
+endif()
+if(ROIKIT_WITH_CUDA AND CMAKE_CUDA_COMPILER)
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+    # Code for sm_80 also runs on sm_86 and sm_89, and the PTX on anything after sm_90.
+    set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90 CACHE STRING "GPU architectures")
+  endif()
+  enable_language(CUDA)
+endif()
+if(ROIKIT_WITH_CUDA AND CMAKE_CUDA_COMPILER AND CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 12)
+  message(WARNING "roikit is built without CUDA: nvcc ${CMAKE_CUDA_COMPILER_VERSION} has no C++20")
+elseif(ROIKIT_WITH_CUDA AND CMAKE_CUDA_COMPILER)
+  # CMake knows these flags from 3.25.2 on.
+  set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+  set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+  find_package(CUDAToolkit REQUIRED)
+  file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS nodes/*.cu nodes/common/cuda/*.cpp)
+  target_sources(roikit PRIVATE ${cuda_sources})
+  set_target_properties(roikit PROPERTIES CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}"
+                                          CUDA_STANDARD 20 CUDA_VISIBILITY_PRESET hidden)
+  target_link_libraries(roikit PRIVATE CUDA::cudart_static)
+  set_property(TARGET roikit APPEND PROPERTY ROIKIT_DEVICE_DEFINITIONS ROIKIT_CUDA)
+  set(ROIKIT_HAS_CUDA ON)
+endif()
+
+if(ROIKIT_WITH_OPENCL)
+  find_path(OPENCL_INCLUDE_DIR CL/cl.h)
+endif()
+if(ROIKIT_WITH_OPENCL AND OPENCL_INCLUDE_DIR)
+  file(GLOB opencl_sources CONFIGURE_DEPENDS nodes/common/opencl/*.cpp nodes/*/*/opencl/*.cpp)
+  target_sources(roikit PRIVATE ${opencl_sources})
+  target_include_directories(roikit SYSTEM PRIVATE ${OPENCL_INCLUDE_DIR})
+  set_property(TARGET roikit APPEND PROPERTY ROIKIT_DEVICE_DEFINITIONS ROIKIT_OPENCL)
+  set(ROIKIT_HAS_OPENCL ON)
+endif()
+
+# OpenCL compiles at run time: #include "embedded/PATH" gives that file as a string literal.
+file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} nodes/*.cl nodes/*.h)
+foreach(path IN LISTS embedded)
+  file(READ ${path} text)
+  file(CONFIGURE OUTPUT generated/embedded/${path} CONTENT "R\"source(@text@)source\"\n" @ONLY)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+endforeach()
+target_include_directories(roikit PRIVATE ${PROJECT_BINARY_DIR}/generated)

@@ -1,0 +1,67 @@
+// What a context needs of a GPU, whichever its API.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "nodes/common/fault.hpp"
+#include "roikit/system.hpp"
+#include "roikit/tensor.hpp"
+
+namespace roikit {
+
+/// ROIKIT_IF_CUDA(call) is a kernel's factory that only a build with CUDA has to link.
+#ifdef ROIKIT_CUDA
+constexpr bool with_cuda = true;
+#define ROIKIT_IF_CUDA(call) [=](const PrimitiveDesc&) { return (call); }
+#else
+constexpr bool with_cuda = false;
+#define ROIKIT_IF_CUDA(call) nullptr
+#endif
+
+#ifdef ROIKIT_OPENCL
+constexpr bool with_opencl = true;
+#else
+constexpr bool with_opencl = false;
+#endif
+
+/// One queue of one device.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual Tensor allocate(const TensorDesc& desc) = 0;
+  std::shared_ptr<void> allocate_bytes(std::size_t bytes);
+  /// Both take their turn in the queue, and return once the host's memory is free or ready. The
+  /// formats are equal, but that the host has an image as planes.
+  virtual void upload(const TensorView& from, const TensorView& to) = 0;
+  virtual void download(const TensorView& from, const TensorView& to) = 0;
+
+  /// Waits, and refuses the first fault that a kernel recorded.
+  void synchronize();
+  /// Stands for a node's label in a Fault.
+  std::int64_t label_id(const std::string& label);
+
+  /// The time that the device takes for what `work` enqueues.
+  virtual double seconds_of(const std::function<void()>& work) = 0;
+  /// The memory floor's work: reads all of one buffer, and writes all of another.
+  virtual void read_and_write(const TensorView& from, const TensorView& to) = 0;
+
+ private:
+  /// Waits, and returns and clears the recorded fault.
+  virtual Fault finish() = 0;
+
+  std::vector<std::string> labels_;
+};
+
+/// Only the first call for a GPU starts its driver.
+const DeviceInfo& probe(Device device);
+/// Empty for a usable device.
+std::string why_unusable(Device device);
+/// `queue` is a cudaStream_t or a cl_command_queue.
+std::unique_ptr<Backend> make_backend(Device device, void* queue);
+
+double host_seconds_of(const std::function<void()>& work);
+
+}  // namespace roikit

@@ -1,0 +1,103 @@
+// Launches kernels, and gives them typed, vector-wide access to tensors.
+#pragma once
+
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+#include <algorithm>
+#include <type_traits>
+
+#include "layouts/elements.hpp"
+#include "nodes/common/cuda/stream.hpp"
+
+namespace roikit::cuda {
+
+constexpr int warp_size = 32;
+constexpr unsigned whole_warp = 0xffffffff;
+constexpr int default_shared_bytes = 48 << 10;
+
+struct Grid {
+  int64_t blocks;  ///< Past `most_blocks`, a block takes several turns: see `for_blocks`.
+  int threads;
+  int shared_bytes = 0;
+  int64_t most_blocks = 1 << 30;
+};
+
+template <class... Parameters, class... Arguments>
+void launch(void (*kernel)(Parameters...), const Stream& stream, const Grid& grid,
+            const Arguments&... arguments) {
+  if (grid.blocks == 0) return;
+  if (grid.shared_bytes > default_shared_bytes - 4096) {
+    // Always the same value, so that threads with different needs cannot undercut each other.
+    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                               stream.shared_bytes() - 4096),
+          "cudaFuncSetAttribute");
+  }
+  cudaLaunchConfig_t config{};
+  config.gridDim = static_cast<unsigned>(std::min(grid.blocks, grid.most_blocks));
+  config.blockDim = grid.threads;
+  config.dynamicSmemBytes = grid.shared_bytes;
+  config.stream = stream.handle();
+  check(cudaLaunchKernelEx(&config, kernel, arguments...), "a kernel's launch");
+}
+
+/// Calls `body(turn)` for this block's share of `turns`, with a barrier between two of them.
+template <class Body>
+__device__ void for_blocks(int64_t turns, Body body) {
+  for (int64_t turn = blockIdx.x; turn < turns; turn += gridDim.x) {
+    if (turn != blockIdx.x) __syncthreads();
+    body(turn);
+  }
+}
+
+template <class T>
+__device__ T* dynamic_shared(int offset = 0) {
+  extern __shared__ __align__(16) unsigned char shared_memory[];
+  return reinterpret_cast<T*>(shared_memory + offset);
+}
+
+/// Calls `body` with a value of the element type.
+template <class Body>
+void with_type(DataType type, Body body) {
+  type == DataType::f32   ? body(float())
+  : type == DataType::f16 ? body(__half())
+                          : body(__nv_bfloat16());
+}
+
+template <class T>
+constexpr int full_pack = 16 / sizeof(T);
+
+inline bool is_pack_aligned(const void* address) {
+  return reinterpret_cast<std::uintptr_t>(address) % 16 == 0;
+}
+
+/// N elements that move in one instruction: one, or 16 bytes of them.
+template <class T, int N>
+struct Pack {
+  using Bits = std::conditional_t<N == 1, T, uint4>;
+  Bits bits;
+
+  /// For memory that the kernel does not write.
+  static __device__ Pack read(const T* at) { return {__ldg(reinterpret_cast<const Bits*>(at))}; }
+  static __device__ Pack load(const T* at) { return {*reinterpret_cast<const Bits*>(at)}; }
+  /// Output is not read again soon, so it is the first to leave the cache.
+  __device__ void store(T* at) const { __stcs(reinterpret_cast<Bits*>(at), bits); }
+
+  static __device__ Pack of(const float (&values)[N]) {
+    alignas(16) T elements[N];
+#pragma unroll
+    for (int i = 0; i < N; ++i) elements[i] = T(values[i]);
+    return {*reinterpret_cast<Bits*>(elements)};
+  }
+
+  __device__ float operator[](int i) const {
+    if constexpr (N > 1 && std::is_same_v<T, __nv_bfloat16>) {
+      const unsigned pair = reinterpret_cast<const unsigned*>(&bits)[i / 2];
+      return __uint_as_float(i % 2 == 0 ? pair << 16 : pair & 0xffff0000);
+    } else {
+      return static_cast<float>(reinterpret_cast<const T*>(&bits)[i]);
+    }
+  }
+};
+
+}  // namespace roikit::cuda

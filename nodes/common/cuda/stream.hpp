@@ -1,0 +1,44 @@
+// The CUDA side of a context.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "nodes/common/backend.hpp"
+#include "roikit/node.hpp"
+
+namespace roikit::cuda {
+
+/// Turns a failure into an Error that names `what`.
+void check(cudaError_t status, const char* what);
+
+class Stream final : public Backend {
+ public:
+  explicit Stream(cudaStream_t stream);
+
+  /// The stream of a call. It refuses a call on another device, or on memory that this one cannot
+  /// reach, which would end the whole process's use of the GPU.
+  static Stream& of(const Call& call, std::size_t host_inputs = 0);
+
+  cudaStream_t handle() const { return stream_; }
+  int multiprocessors() const { return multiprocessors_; }
+  /// The most shared memory that a block can opt into.
+  int shared_bytes() const { return shared_bytes_; }
+  /// Host memory that kernels write.
+  Fault* fault() const { return fault_.get(); }
+
+  Tensor allocate(const TensorDesc& desc) override;
+  void upload(const TensorView& from, const TensorView& to) override;
+  void download(const TensorView& from, const TensorView& to) override;
+  double seconds_of(const std::function<void()>& work) override;
+  void read_and_write(const TensorView& from, const TensorView& to) override;
+
+ private:
+  Fault finish() override;
+  void check_reach(const void* data, const char* kind, std::size_t port) const;
+
+  cudaStream_t stream_;
+  int device_ = 0, multiprocessors_ = 0, shared_bytes_ = 0, reaches_host_ = 0;
+  std::shared_ptr<Fault> fault_;
+};
+
+}  // namespace roikit::cuda

@@ -1,0 +1,24 @@
+// A bad value in a tensor. The CPU refuses it at once, and a GPU records it for later.
+#pragma once
+
+#include <cstdint>
+
+namespace roikit {
+
+/// OpenCL kernels write it as five longs.
+struct Fault {
+  enum Kind : std::int64_t {
+    none,
+    index,          ///< `value` is in batch_indices.
+    index_in_rois,  ///< `value` holds the bits of a float.
+    count,
+  };
+
+  Kind kind;
+  std::int64_t row, value, limit;
+  std::int64_t label = 0;  ///< From `Backend::label_id`.
+};
+
+[[noreturn]] void refuse(const Fault& fault);
+
+}  // namespace roikit

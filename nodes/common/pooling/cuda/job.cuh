@@ -1,0 +1,77 @@
+// What every CUDA pooling kernel is given, and which of its boxes count.
+#pragma once
+
+#include "nodes/common/cuda/launch.cuh"
+#include "nodes/common/pooling/problem.hpp"
+
+namespace roikit::cuda {
+
+inline int knob(const char* n, int d) {
+  const char* v = getenv(n);
+  return v ? atoi(v) : d;
+}
+using jit::Reduce;
+using jit::Tap;
+
+template <class Geometry>
+struct PoolJob {
+  Geometry geometry;
+  PoolProblem problem;
+  Fault* fault;
+  int64_t label;
+
+  /// A block that must look for the end of the list reads all indices, so few should.
+  int64_t most_blocks() const {
+    return problem.bad_index == BadIndex::minus_one_ends_list && problem.boxes > 2048 ? 4096
+                                                                                      : 1 << 30;
+  }
+
+  /// The rows before the count or the end of the list. The whole block must call it. The first
+  /// block also records what the CPU would refuse.
+  __device__ int64_t live_rows() const {
+    const PoolProblem& p = problem;
+    int64_t rows = p.count == nullptr ? p.boxes : *p.count;
+    if (rows < 0 || rows > p.boxes) {
+      record({Fault::count, 0, rows, p.boxes});
+      return 0;
+    }
+    if (p.bad_index == BadIndex::minus_one_ends_list) {
+      rows = first_row(rows, [](int64_t index) { return index == -1; });
+    }
+    if (blockIdx.x == 0 && p.bad_index != BadIndex::zero_row) {
+      const int64_t bad =
+          first_row(rows, [&](int64_t index) { return index < 0 || index >= p.batch; });
+      if (bad < rows) record(p.index_fault(bad));
+    }
+    return rows;
+  }
+
+  /// The image that a box pools from, or -1 if its output is zeros.
+  __device__ int64_t image_of(const Box& box, int64_t live) const {
+    return box.row < live ? problem.image_of(box, geometry.scale) : -1;
+  }
+
+ private:
+  __device__ void record(Fault found) const {
+    found.label = label;
+    if (blockIdx.x == 0 && threadIdx.x == 0 && fault->kind == Fault::none) *fault = found;
+  }
+
+  template <class Test>
+  __device__ int64_t first_row(int64_t rows, Test test) const {
+    auto mine = static_cast<unsigned>(rows);
+#pragma unroll 4
+    for (unsigned row = threadIdx.x; row < rows; row += blockDim.x) {
+      if (test(problem.batch_index(row))) mine = min(mine, row);
+    }
+    if (__syncthreads_and(mine == rows) != 0) return rows;
+    __shared__ unsigned first;
+    if (threadIdx.x == 0) first = mine;
+    __syncthreads();
+    atomicMin(&first, mine);
+    __syncthreads();
+    return first;
+  }
+};
+
+}  // namespace roikit::cuda

@@ -1,0 +1,112 @@
+// Pools planar input box by box. Four threads share a bin, each with its own x taps, so that a warp
+// reads along a row of the map. A thread takes eight channels at a time.
+#pragma once
+
+#include "nodes/common/pooling/cuda/plan.cuh"
+
+namespace roikit::cuda {
+
+constexpr int planar_threads = 256, planar_sharers = 4, planar_depth = 8;
+
+template <class T>
+struct PlanarPixel {
+  T values[planar_depth];
+  __device__ float operator[](int i) const { return static_cast<float>(values[i]); }
+};
+
+// Halves `count` values: the thread with `bit` set keeps the upper half, merged with its partner's.
+template <Reduce reduce, int count>
+__device__ void fold(float (&values)[planar_depth], int bit) {
+  const bool upper = (threadIdx.x & bit) != 0;
+#pragma unroll
+  for (int i = 0; i < count / 2; ++i) {
+    const float low = values[i], high = values[i + count / 2];
+    values[i] =
+        merged<reduce>(upper ? high : low, __shfl_xor_sync(whole_warp, upper ? low : high, bit));
+  }
+}
+
+// A row of bins takes `row_slots` places, which may be more than its columns.
+template <Reduce reduce, class T, class Geometry>
+__global__ __launch_bounds__(planar_threads, 4) void pool_planar(const PoolJob<Geometry> job,
+                                                                 const BoxTasks tasks,
+                                                                 int row_slots) {
+  const PoolProblem& p = job.problem;
+  const int64_t live = job.live_rows();
+  for_blocks(tasks.count(p.boxes), [&](int64_t task) {
+    const BoxPlan plan(job, tasks, task, live);
+    const int plane = static_cast<int>(p.map_pixels()), sharer = threadIdx.x % planar_sharers;
+    const T* image =
+        static_cast<const T*>(p.x) + (plan.image * p.channels + plan.first_channel) * plane;
+    T* stage = dynamic_shared<T>(tasks.plan_bytes);
+    const int slots = plan.rows * row_slots, bins = plan.rows * plan.columns;
+    // Whole warps stay in the loops, for the shuffles.
+    for (int slot = threadIdx.x / planar_sharers;
+         slot < round_up(slots, warp_size / planar_sharers); slot += blockDim.x / planar_sharers) {
+      const int row = slot / row_slots, column = slot % row_slots;
+      const bool is_bin = slot < slots && column < plan.columns;
+      const TapList ys = is_bin ? plan.ys[row] : TapList{},
+                    xs = is_bin && ys.count > 0 ? plan.xs[column] : TapList{};
+      for (int first = 0; first < plan.channels; first += planar_depth) {
+        const T* planes[planar_depth];
+#pragma unroll
+        for (int i = 0; i < planar_depth; ++i)
+          planes[i] = image + int64_t{min(first + i, plan.channels - 1)} * plane;
+        Total<reduce, planar_depth> total(xs.count > 0);
+#pragma unroll 1
+        for (int tap = sharer * total.step; tap < xs.count; tap += planar_sharers * total.step) {
+          total.template add_column<1>(plan.taps + ys.first, ys.count, plan.taps + xs.first + tap,
+                                       [&](int pixel) {
+                                         PlanarPixel<T> read;
+#pragma unroll
+                                         for (int i = 0; i < planar_depth; ++i)
+                                           read.values[i] = __ldg(planes[i] + pixel);
+                                         return read;
+                                       });
+        }
+        fold<reduce, 8>(total.values, 2);
+        fold<reduce, 4>(total.values, 1);
+        for (int i = 0; i < 2 && is_bin; ++i) {
+          stage[(first + 2 * sharer + i) * bins + row * plan.columns + column] = T(total[i]);
+        }
+      }
+    }
+    plan.unstage(p, job.geometry.shape.bin_count(), stage);
+  });
+}
+
+template <Reduce reduce, class T, class Geometry>
+void launch_planar(const Stream& stream, const PoolJob<Geometry>& job) {
+  const PoolProblem& p = job.problem;
+  const int columns = job.geometry.shape.bins[axis_x];
+  // A warp that keeps to one row of bins touches fewer cache lines, which is worth a few idle
+  // slots.
+  const int row_slots = columns % 8 >= 6 ? static_cast<int>(round_up(columns, 8)) : columns;
+  int channels =
+      static_cast<int>(std::min<int64_t>(knob("CH", 32), round_up(p.depth, planar_depth)));
+  int rows = job.geometry.shape.bins[axis_y];
+  const auto stage_bytes = [&] { return int64_t{channels} * rows * columns * int64_t{sizeof(T)}; };
+  const auto halve_channels = [&] {
+    channels = static_cast<int>(round_up(channels / 2, planar_depth));
+  };
+  while (stage_bytes() > stage_budget && (channels > planar_depth || rows > 1)) {
+    if (channels > planar_depth) {
+      halve_channels();
+    } else {
+      rows = (rows + 1) / 2;
+    }
+  }
+  while (channels > planar_depth &&
+         p.boxes * ceil_div(p.depth, channels) < knob("FILL", 8) * stream.multiprocessors())
+    halve_channels();
+  const int64_t warps = ceil_div(rows * row_slots * planar_sharers, warp_size);
+  const auto threads = static_cast<int>(
+      warp_size * ceil_div(warps, ceil_div(warps, knob("THREADS", planar_threads) / warp_size)));
+  const BoxTasks tasks(job, channels, rows);
+  launch(pool_planar<reduce, T, Geometry>, stream,
+         {tasks.count(p.boxes), threads, tasks.plan_bytes + static_cast<int>(stage_bytes()),
+          job.most_blocks()},
+         job, tasks, row_slots);
+}
+
+}  // namespace roikit::cuda

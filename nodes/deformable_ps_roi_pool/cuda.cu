@@ -1,0 +1,17 @@
+// DeformablePsRoiPool's CUDA kernels.
+#include "nodes/common/pooling/cuda/kernel.cuh"
+#include "nodes/deformable_ps_roi_pool/geometry.hpp"
+
+namespace roikit {
+
+template <>
+std::unique_ptr<Kernel> make_cuda_pool(const DeformableGeometry& geometry,
+                                       const PoolSignature& signature, const std::string& label) {
+  using namespace cuda;
+  using G = DeformableGeometry;
+
+  return std::make_unique<PoolKernel<G>>(geometry, signature, label,
+                                         launch_position_sensitive_pool<G>);
+}
+
+}  // namespace roikit

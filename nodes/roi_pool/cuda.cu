@@ -1,0 +1,17 @@
+// RoiPool's CUDA kernels.
+#include "nodes/common/pooling/cuda/kernel.cuh"
+#include "nodes/roi_pool/geometry.hpp"
+
+namespace roikit {
+
+template <>
+std::unique_ptr<Kernel> make_cuda_pool(const RoiPoolGeometry& geometry,
+                                       const PoolSignature& signature, const std::string& label) {
+  using namespace cuda;
+  using G = RoiPoolGeometry;
+  const auto launch = geometry.shape.reduce == Reduce::max ? launch_plain_pool<Reduce::max, G>
+                                                           : launch_plain_pool<Reduce::sum, G>;
+  return std::make_unique<PoolKernel<G>>(geometry, signature, label, launch);
+}
+
+}  // namespace roikit

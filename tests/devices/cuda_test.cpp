@@ -1,0 +1,98 @@
+// CUDA as a host uses it: with a stream and memory of its own.
+#include "tests/support/cuda.hpp"
+#include "layouts/strides.hpp"
+#include "tests/support/refused.hpp"
+
+namespace roikit::test {
+namespace {
+
+TEST_F(Cuda, EveryOperatorCanBeCapturedInAGraph) {
+  const Shape x{2, 72, 12, 14};
+  const Inputs pooling{normal(x), random_rois(x, 30)};
+  const Tensor size = tensor_of<int32_t>({2}, {9, 9});
+  const std::vector<std::pair<NodePtr, Inputs>> calls{
+      {make_node(RoiAlignParams{3, 3}), with_separate_indices(pooling[0], pooling[1])},
+      {make_node(RoiPoolParams{3, 3}), pooling},
+      {make_node(PsRoiAlignParams{3, 3}), pooling},
+      {make_node(PsRoiPoolParams{3, 3}), pooling},
+      {make_node(DeformablePsRoiPoolParams{8, 3}), pooling},
+      {make_node(YoloBoxHeadParams{3, 19}), {pooling[0]}},
+      {make_node("PriorBox", Dialect::openvino, {{"min_size", 2}}), {size, size}}};
+  for (const auto& [node, inputs] : calls) check_captured(*node, inputs);
+}
+
+TEST_F(Cuda, ReordersBetweenAnyTwoFormats) {
+  for (const Shape& shape :
+       {Shape{2, 1, 3, 3}, Shape{1, 3, 50, 47}, Shape{3, 13, 2, 3}, Shape{2, 70, 9, 17}}) {
+    for (int pair = 0; pair < 144; ++pair) {
+      const Tensor from =
+          converted(normal(shape), all_precisions.at(pair % 3), all_layouts.at(pair / 3 % 4));
+      const Tensor want =
+          converted(from, all_precisions.at(pair / 12 % 3), all_layouts.at(pair / 36));
+      const Guarded padded(from, Guard::after);
+      cases::poison_padding(padded);
+      const Tensor target = uploaded(Guarded(want.desc()));
+      make_reorder(from.desc(), want.type(), want.layout(), {.device = Device::cuda})
+          .execute(context, {uploaded(padded)}, {target});
+      ASSERT_TRUE(same_bits(downloaded(target), want)) << to_string(from.desc());
+    }
+  }
+}
+
+TEST_F(Cuda, NeedsOnlyAnElementsAlignment) {
+  const Shape x{1, 16, 6, 6};
+  const std::vector<std::pair<NodePtr, Inputs>> calls{
+      {make_node(RoiPoolParams{2, 2}), {normal(x), random_rois(x, 4)}},
+      {make_node(YoloBoxHeadParams{2, 3}), {normal(x)}}};
+  for (const auto& [node, inputs] : calls) {
+    for (const PrimitiveDesc& desc :
+         node->descriptors(cases::descs_of(inputs), {.device = Device::cuda})) {
+      Inputs held;
+      for (std::size_t i = 0; i < inputs.size(); ++i) {
+        held.push_back(
+            uploaded(converted(inputs[i], desc.inputs[i].type, desc.inputs[i].layout), 1));
+      }
+      const Tensor want = run(*node, desc, inputs)[0], y = uploaded(Guarded(want.desc()), 1);
+      node->create(desc).execute(context, std::vector<TensorView>(held.begin(), held.end()), {y});
+      EXPECT_TRUE(same_bits(downloaded(y), want)) << cases::describe(desc);
+    }
+  }
+}
+
+TEST_F(Cuda, ReachesPastTwoToThe31Elements) {
+  const Shape one{1, 256, 8, 8}, many{140000, 256, 8, 8};
+  constexpr int boxes = 172000;
+  std::vector<float> rows;
+  for (int i = 0; i < boxes; ++i)
+    rows.insert(rows.end(), {static_cast<float>(many[0] - 1), 1, 1, 6, 7});
+  const Tensor rois = uploaded(tensor_of({boxes, 5}, rows));
+  const Inputs small{normal(one), tensor_of({1, 5}, {0, 1, 1, 6, 7})};
+  const NodePtr node = make_node("RoiAlign", Dialect::torchvision, {{"output_size", 7}});
+  for (const Layout layout : {Layout::ncsp, Layout::nspc}) {
+    const Tensor image = converted(small[0], DataType::bf16, layout),
+                 x = allocated({many, DataType::bf16, layout});
+    const auto last = [](const Tensor& all, const TensorDesc& part) {
+      return all.data<char>() + all.desc().bytes() - part.bytes();
+    };
+    cuda::check(cudaMemcpyAsync(last(x, image.desc()), image.data(), image.desc().bytes(),
+                                cudaMemcpyDefault, stream),
+                "copy");
+    const Primitive primitive = node->prepare({x.desc(), rois.desc()}, context);
+    const Tensor y = allocated(primitive.output_desc(0, {x, rois})),
+                 want = run(*node, primitive.desc(), small)[0];
+    primitive.execute(context, {x, rois}, {y});
+    EXPECT_TRUE(same_bits(downloaded({last(y, want.desc()), want.desc()}), want));
+  }
+}
+
+TEST_F(Cuda, RefusesHostMemoryThatItCannotReach) {
+  int reaches = 0;
+  cuda::check(cudaDeviceGetAttribute(&reaches, cudaDevAttrPageableMemoryAccess, 0), "attribute");
+  if (reaches != 0) GTEST_SKIP() << "this GPU reaches all host memory";
+  const Tensor x = normal({1, 5, 2, 2});
+  const Primitive primitive = make_node(YoloBoxHeadParams{})->prepare({x.desc()}, context);
+  EXPECT_REFUSED(primitive.execute(context, {x}, {uploaded(x)}), "input 0", "can reach");
+}
+
+}  // namespace
+}  // namespace roikit::test
