@@ -6,6 +6,7 @@ option(ROIKIT_WITH_DNNL "Let oneDNN do the reorders that it is fast at" ON)
 option(ROIKIT_WITH_CUDA "Build the CUDA kernels, if nvcc is found" ON)
 option(ROIKIT_WITH_OPENCL "Build the OpenCL kernels, if the headers are found" ON)
 option(ROIKIT_BUILD_TOOL "Build the roikit program" ${PROJECT_IS_TOP_LEVEL})
+option(ROIKIT_INSTALL "Add rules to install and package" ${PROJECT_IS_TOP_LEVEL})
 option(ROIKIT_BUILD_TESTS "Build the tests, benchmarks and examples" ${PROJECT_IS_TOP_LEVEL})
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -16,44 +17,63 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 
 include(cmake/settings.cmake)
+include(GNUInstallDirs)
 
 find_package(TBB REQUIRED)
 find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
 find_path(XBYAK_INCLUDE_DIR xbyak/xbyak.h REQUIRED)
+find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
 
-# Every source in these folders is part of the library, so a new operator needs no line here.
-file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS jit/*.cpp layouts/*.cpp nodes/*.cpp)
+# The library's code, with its inside open to the tool and the tests. Every source in these folders
+# is part of it, so a new operator needs no line here.
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
+     jit/*.cpp layouts/*.cpp nodes/*.cpp src/c_api/*.cpp src/files/*.cpp src/graph/*.cpp)
 list(FILTER library_sources EXCLUDE REGEX "_onednn\\.cpp$|/nodes/.*/(cuda|opencl)/")
-add_library(roikit STATIC ${library_sources} src/registry.cpp src/system.cpp)
-add_library(roikit::roikit ALIAS roikit)
-roikit_own_target(roikit)
-target_include_directories(roikit PUBLIC include)
-target_include_directories(roikit SYSTEM PRIVATE ${XBYAK_INCLUDE_DIR})
-target_compile_definitions(roikit PRIVATE ROIKIT_BUILDING)
-target_link_libraries(roikit PRIVATE TBB::tbb fmt::fmt ${CMAKE_DL_LIBS})
+add_library(roikit_objects OBJECT ${library_sources} src/registry.cpp src/system.cpp)
+roikit_own_target(roikit_objects)
+target_include_directories(roikit_objects PUBLIC include)
+target_include_directories(roikit_objects SYSTEM PRIVATE ${XBYAK_INCLUDE_DIR} ${DLPACK_INCLUDE_DIR})
+target_compile_definitions(roikit_objects PRIVATE ROIKIT_BUILDING
+                           $<$<BOOL:${BUILD_SHARED_LIBS}>:ROIKIT_BUILDING_SHARED>)
+set(dependencies TBB::tbb fmt::fmt ${CMAKE_DL_LIBS})
 
 if(ROIKIT_WITH_DNNL)
   # oneDNN's own package file fails on a machine without OpenCL's development files.
   find_path(DNNL_INCLUDE_DIR dnnl.hpp REQUIRED)
   find_library(DNNL_LIBRARY dnnl REQUIRED)
-  target_sources(roikit PRIVATE layouts/reorder_onednn.cpp)
-  target_include_directories(roikit SYSTEM PRIVATE ${DNNL_INCLUDE_DIR})
-  target_link_libraries(roikit PRIVATE ${DNNL_LIBRARY})
+  target_sources(roikit_objects PRIVATE layouts/reorder_onednn.cpp)
+  target_include_directories(roikit_objects SYSTEM PRIVATE ${DNNL_INCLUDE_DIR})
+  list(APPEND dependencies ${DNNL_LIBRARY})
 else()
-  target_sources(roikit PRIVATE layouts/reorder_without_onednn.cpp)
+  target_sources(roikit_objects PRIVATE layouts/reorder_without_onednn.cpp)
 endif()
 
 include(cmake/devices.cmake)
+target_link_libraries(roikit_objects PUBLIC ${dependencies} nlohmann_json::nlohmann_json)
+
+add_library(roikit $<TARGET_OBJECTS:roikit_objects>)
+add_library(roikit::roikit ALIAS roikit)
+set_target_properties(roikit PROPERTIES LINKER_LANGUAGE CXX VERSION ${PROJECT_VERSION} SOVERSION 0)
+target_compile_features(roikit INTERFACE cxx_std_20)
+target_include_directories(roikit INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_include_directories(roikit SYSTEM INTERFACE $<BUILD_INTERFACE:${DLPACK_INCLUDE_DIR}>)
+target_link_libraries(roikit PRIVATE ${dependencies})
+if(BUILD_SHARED_LIBS)
+  target_link_options(roikit PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map
+                      LINKER:--no-undefined)
+endif()
 
 if(ROIKIT_BUILD_TOOL OR ROIKIT_BUILD_TESTS)
   find_package(benchmark REQUIRED)
   find_package(CLI11 REQUIRED)
-  find_package(nlohmann_json REQUIRED)
 
   file(GLOB case_sources CONFIGURE_DEPENDS src/cases/*.cpp)
-  add_library(roikit_cases STATIC ${case_sources})
+  add_library(roikit_cases STATIC ${case_sources} $<TARGET_OBJECTS:roikit_objects>)
   roikit_own_target(roikit_cases)
-  target_link_libraries(roikit_cases PUBLIC roikit fmt::fmt nlohmann_json::nlohmann_json)
+  target_link_libraries(roikit_cases PUBLIC ${dependencies} nlohmann_json::nlohmann_json)
+  target_include_directories(roikit_cases PUBLIC include)
 
   add_subdirectory(perf)
 
@@ -68,4 +88,8 @@ if(ROIKIT_BUILD_TESTS)
   enable_testing()
   add_subdirectory(examples)
   add_subdirectory(tests)
+endif()
+
+if(ROIKIT_INSTALL)
+  include(cmake/package.cmake)
 endif()

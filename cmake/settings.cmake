@@ -6,7 +6,7 @@ function(roikit_own_target target)
   target_compile_features(${target} PUBLIC cxx_std_20)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
   target_compile_definitions(${target} PRIVATE ROIKIT_VERSION="${PROJECT_VERSION}"
-                             $<TARGET_PROPERTY:roikit,ROIKIT_DEVICE_DEFINITIONS>)
+                             $<TARGET_PROPERTY:roikit_objects,ROIKIT_DEVICE_DEFINITIONS>)
   set_target_properties(${target} PROPERTIES
     CXX_EXTENSIONS OFF
     CXX_VISIBILITY_PRESET hidden
@@ -16,6 +16,6 @@ function(roikit_own_target target)
   set(options -ffp-contract=off -fno-fast-math -Wall -Wextra -Wno-missing-field-initializers
       $<$<BOOL:${ROIKIT_WERROR}>:-Werror>)
   target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${options}>")
-  set(options --fmad=false --expt-relaxed-constexpr -Xcompiler=-ffp-contract=off,-Wall)
+  set(options --threads=0 --fmad=false --expt-relaxed-constexpr -Xcompiler=-ffp-contract=off,-Wall)
   target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${options}>")
 endfunction()

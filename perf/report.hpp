@@ -13,6 +13,7 @@ struct Row {
   Timing timing{};
   double floor_ms = 0, create_ms = 0;
   std::size_t scratch_bytes = 0;
+  std::string step{};  ///< Of a graph, whose rows have no floor.
 };
 
 /// The rows of one workload.

@@ -13,7 +13,7 @@ namespace roikit {
 // Each operator's folder defines its entry.
 OperatorEntry roi_align_entry(), ps_roi_align_entry(), roi_pool_entry(), ps_roi_pool_entry(),
     deformable_ps_roi_pool_entry(), prior_box_entry(), prior_box_clustered_entry(),
-    yolo_box_head_entry();
+    yolo_box_head_entry(), concat_entry();
 
 namespace {
 
@@ -21,7 +21,7 @@ const std::vector<OperatorEntry>& registry() {
   static const std::vector<OperatorEntry> entries{
       roi_align_entry(),           ps_roi_align_entry(),           roi_pool_entry(),
       ps_roi_pool_entry(),         deformable_ps_roi_pool_entry(), prior_box_entry(),
-      prior_box_clustered_entry(), yolo_box_head_entry(),
+      prior_box_clustered_entry(), yolo_box_head_entry(),          concat_entry(),
   };
   return entries;
 }

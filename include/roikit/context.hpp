@@ -43,6 +43,9 @@ class ROIKIT_API Context {
 
   Device device() const;
   int threads() const;
+  /// Where the CPU nodes of a graph run: on the CPU this context itself, and otherwise one that it
+  /// holds, which may be assigned to.
+  Context& host();
 
   /// Backs scratch with the caller's memory on this device, of any alignment. The context then
   /// allocates none, and refuses a call that needs more. A null pointer returns to the context's

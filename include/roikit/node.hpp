@@ -1,6 +1,7 @@
 // A node's life: list its primitive descriptors, create a primitive from one, and execute it.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <string>
@@ -56,6 +57,9 @@ class ROIKIT_API Kernel {
  public:
   virtual ~Kernel() = default;
   virtual std::size_t scratch_bytes(Views /*inputs*/, int /*threads*/) const { return 0; }
+  /// Throws the Error that `execute` would for the inputs' values, without reading a feature map. A
+  /// graph asks this of CPU kernels before it writes any output.
+  virtual void check_values(Views /*inputs*/) const {}
   virtual void execute(const Call& call) const = 0;
 };
 
@@ -74,9 +78,11 @@ class ROIKIT_API Primitive {
   /// Bad input is refused before any output is written.
   void execute(Context& context, Views inputs, Views outputs) const;
 
+  struct State;
+  const State& state() const { return *state_; }
+
  private:
   friend class Node;
-  struct State;
   explicit Primitive(std::shared_ptr<const State> state) : state_(std::move(state)) {}
   std::shared_ptr<const State> state_;
 };
@@ -88,13 +94,19 @@ enum class PortRole {
   boxes,     ///< Like `reals`, and may be counted.
   integers,  ///< i32 or i64.
   sizes,     ///< Integers whose values set a shape. They stay on the host on every device.
+  settings,  ///< Real numbers that stay on the host on every device, such as a threshold.
+  any,       ///< Planar elements of any type.
 };
 
 struct Port {
   std::string name;
   PortRole role = PortRole::features;
   bool optional = false;  ///< Inputs only: it may be left out, along with all after it.
+  bool repeats = false;   ///< The last input only: it may be given any number of times.
   bool in_place = false;  ///< Outputs only: it may be the very memory of input 0.
+  /// Outputs only: the output that says how many of its rows are valid, or -1 if all are.
+  int counted_by = -1;
+  bool extra = false;  ///< Outputs only: the engine has no such output, and case files omit it.
 };
 
 /// An operator with its attributes. It is immutable, and always held by a shared pointer.
@@ -105,6 +117,13 @@ class ROIKIT_API Node : public std::enable_shared_from_this<Node> {
   const std::string& op() const { return op_; }
   const std::vector<Port>& inputs() const { return inputs_; }
   const std::vector<Port>& outputs() const { return outputs_; }
+  /// The port of a call's input, where the last one may repeat.
+  const Port& input(std::size_t index) const {
+    return inputs_[std::min(index, inputs_.size() - 1)];
+  }
+
+  /// It reads the data of `sizes` ports alone.
+  std::vector<Shape> output_shapes(Views inputs) const;
 
   /// The ways in which this machine can run the node on such inputs, best first. The layout and
   /// precision that the feature maps have now do not matter. If there is none, the Error says why.

@@ -150,6 +150,11 @@ struct YoloBoxHeadParams {
   int anchors = 1, classes = 0;
 };
 
+struct ConcatParams {
+  int axis = 0;  ///< A negative one counts from the end.
+};
+
+ROIKIT_API NodePtr make_node(const ConcatParams& params);
 ROIKIT_API NodePtr make_node(const RoiAlignParams& params);
 ROIKIT_API NodePtr make_node(const PsRoiAlignParams& params);
 ROIKIT_API NodePtr make_node(const RoiPoolParams& params);

@@ -4,6 +4,7 @@
 #include "roikit/attributes.hpp"
 #include "roikit/context.hpp"
 #include "roikit/error.hpp"
+#include "roikit/graph.hpp"
 #include "roikit/node.hpp"
 #include "roikit/operators.hpp"
 #include "roikit/reorder.hpp"

@@ -29,7 +29,18 @@ enum class Device { cpu, cuda, opencl };
 enum class Isa { ref, avx2, avx512 };
 
 /// One engine's attribute names, defaults, input order and edge behaviour.
-enum class Dialect { onnx, openvino, torchvision, tensorrt, mnn, opencv, paddle };
+enum class Dialect {
+  onnx,
+  openvino,
+  torchvision,
+  tensorrt,
+  mnn,
+  opencv,
+  paddle,
+  mmcv,
+  detectron2,
+  ultralytics
+};
 
 ROIKIT_API std::string_view name(DataType value);
 ROIKIT_API std::string_view name(Layout value);

@@ -41,8 +41,8 @@ constexpr auto names_of(Device) {
 }
 constexpr auto names_of(Isa) { return std::to_array<std::string_view>({"ref", "avx2", "avx512"}); }
 constexpr auto names_of(Dialect) {
-  return std::to_array<std::string_view>(
-      {"onnx", "openvino", "torchvision", "tensorrt", "mnn", "opencv", "paddle"});
+  return std::to_array<std::string_view>({"onnx", "openvino", "torchvision", "tensorrt", "mnn",
+                                          "opencv", "paddle", "mmcv", "detectron2", "ultralytics"});
 }
 
 constexpr std::string_view noun(DataType) { return "type"; }

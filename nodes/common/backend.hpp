@@ -12,7 +12,7 @@
 namespace roikit {
 
 /// ROIKIT_IF_CUDA(call) is a kernel's factory that only a build with CUDA has to link.
-#ifdef ROIKIT_CUDA
+#ifdef ROIKIT_HAS_CUDA
 constexpr bool with_cuda = true;
 #define ROIKIT_IF_CUDA(call) [=](const PrimitiveDesc&) { return (call); }
 #else
@@ -20,7 +20,7 @@ constexpr bool with_cuda = false;
 #define ROIKIT_IF_CUDA(call) nullptr
 #endif
 
-#ifdef ROIKIT_OPENCL
+#ifdef ROIKIT_HAS_OPENCL
 constexpr bool with_opencl = true;
 #else
 constexpr bool with_opencl = false;
@@ -31,12 +31,17 @@ class Backend {
  public:
   virtual ~Backend() = default;
 
+  /// The scratch that a context starts with.
+  virtual std::size_t first_scratch_bytes() const { return 0; }
   virtual Tensor allocate(const TensorDesc& desc) = 0;
   std::shared_ptr<void> allocate_bytes(std::size_t bytes);
   /// Both take their turn in the queue, and return once the host's memory is free or ready. The
   /// formats are equal, but that the host has an image as planes.
   virtual void upload(const TensorView& from, const TensorView& to) = 0;
   virtual void download(const TensorView& from, const TensorView& to) = 0;
+
+  /// Within the device, and without waiting.
+  virtual void copy(const TensorView& from, const TensorView& to) = 0;
 
   /// Waits, and refuses the first fault that a kernel recorded.
   void synchronize();

@@ -31,6 +31,8 @@ Context on_device(Device device, void* queue) {
   Context context = Context::with_threads(1);
   context.state().backend = make_backend(device, queue);
   context.state().device = device;
+  context.state().host = std::make_unique<Context>();
+  context.state().grow(context.state().backend->first_scratch_bytes());
   return context;
 }
 
@@ -72,6 +74,8 @@ void Context::synchronize() {
   if (state_->backend) state_->backend->synchronize();
 }
 
+Context& Context::host() { return state_->host ? *state_->host : *this; }
+
 Device Context::device() const { return state_->device; }
 
 int Context::threads() const {
@@ -79,10 +83,7 @@ int Context::threads() const {
 }
 
 void Context::use_scratch(void* memory, std::size_t bytes) {
-  state_->own_scratch.reset();
-  state_->lent = memory != nullptr;
-  state_->scratch = static_cast<std::byte*>(memory);
-  state_->scratch_bytes = state_->lent ? bytes : 0;
+  state_->lent_scratch = {static_cast<std::byte*>(memory), memory == nullptr ? 0 : bytes};
 }
 
 void Context::parallel_for(int count, Task task) {
@@ -99,20 +100,27 @@ std::size_t Context::State::with_alignment(std::size_t bytes) {
   return bytes == 0 ? 0 : bytes + cache_line - 1;
 }
 
+void Context::State::grow(std::size_t bytes) {
+  if (bytes <= own_scratch.size()) return;
+  // Work in a GPU's queue, or in a captured graph, may still use the old memory. Doubling bounds
+  // what is kept for that.
+  if (backend) bytes = std::max(bytes, 2 * own_scratch.size());
+  own_scratch = {};
+  if (!backend) allocations.clear();
+  allocations.push_back(backend ? backend->allocate_bytes(bytes) : allocate(bytes));
+  own_scratch = {static_cast<std::byte*>(allocations.back().get()), bytes};
+}
+
 std::byte* Context::State::reserve(std::size_t bytes) {
-  if (with_alignment(bytes) > scratch_bytes) {
-    if (lent) {
-      fail("the context was lent {} bytes of scratch; this call needs {}", scratch_bytes,
-           with_alignment(bytes));
-    }
-    own_scratch.reset();
-    scratch_bytes = 0;
-    own_scratch =
-        backend ? backend->allocate_bytes(with_alignment(bytes)) : allocate(with_alignment(bytes));
-    scratch = static_cast<std::byte*>(own_scratch.get());
-    scratch_bytes = with_alignment(bytes);
+  if (bytes == 0) return nullptr;
+  const bool lent = lent_scratch.data() != nullptr;
+  if (lent && with_alignment(bytes) > lent_scratch.size()) {
+    fail("the context was lent {} bytes of scratch; this call needs {}", lent_scratch.size(),
+         with_alignment(bytes));
   }
-  return scratch + (bytes == 0 ? 0 : -reinterpret_cast<std::uintptr_t>(scratch) % cache_line);
+  if (!lent) grow(with_alignment(bytes));
+  std::byte* start = (lent ? lent_scratch : own_scratch).data();
+  return start + -reinterpret_cast<std::uintptr_t>(start) % cache_line;
 }
 
 }  // namespace roikit

@@ -21,7 +21,7 @@ std::vector<TensorView> without_data(Descs inputs) {
 
 void check_port(const Port& port, const TensorView& view) {
   const bool integral = port.role == PortRole::integers || port.role == PortRole::sizes;
-  if (is_real(view.type()) == integral) {
+  if (is_real(view.type()) == integral && port.role != PortRole::any) {
     fail_as(ErrorKind::invalid_type, "{} has type {}; must be {}", port.name, name(view.type()),
             integral ? "i32 or i64" : "f32, bf16 or f16");
   }
@@ -46,14 +46,18 @@ Node::Node(std::string op, std::vector<Port> inputs, std::vector<Port> outputs, 
 
 void Node::check_inputs(Views inputs) const {
   const std::size_t given = inputs.size();
-  if (given > inputs_.size() || (given < inputs_.size() && !inputs_[given].optional)) {
+  const bool repeats = !inputs_.empty() && inputs_.back().repeats;
+  if ((given > inputs_.size() && !repeats) ||
+      (given < inputs_.size() && !inputs_[given].optional)) {
     std::vector<std::string> names;
     names.reserve(inputs_.size());
     for (const Port& port : inputs_)
-      names.push_back(port.name + (port.optional ? " (optional)" : ""));
+      names.push_back(port.name + (port.optional  ? " (optional)"
+                                   : port.repeats ? " (one or more)"
+                                                  : ""));
     fail("{} inputs were given; the inputs must be {}", given, fmt::join(names, ", "));
   }
-  for (std::size_t i = 0; i < given; ++i) check_port(inputs_[i], inputs[i]);
+  for (std::size_t i = 0; i < given; ++i) check_port(input(i), inputs[i]);
   check(inputs);
 }
 
@@ -75,12 +79,28 @@ std::vector<PrimitiveDesc> Node::descriptors(Descs inputs, const Options& option
               fmt::join(declined, "; "));
     }
     for (PrimitiveDesc& desc : offers) {
+      if (desc.inputs.size() != inputs.size() || desc.outputs.size() != outputs_.size()) {
+        fail("descriptor {} has {} inputs and {} outputs; must have {} and {}", desc.implementation,
+             desc.inputs.size(), desc.outputs.size(), inputs.size(), outputs_.size());
+      }
       desc.input_shapes.clear();
       for (const TensorDesc& input : inputs) desc.input_shapes.push_back(input.shape);
     }
     std::stable_sort(offers.begin(), offers.end(),
                      [](const auto& a, const auto& b) { return a.cost < b.cost; });
     return offers;
+  });
+}
+
+std::vector<Shape> Node::output_shapes(Views inputs) const {
+  return within(label_, [&] {
+    check_inputs(inputs);
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      if (input(i).role == PortRole::sizes) check_pointer(input(i).name, inputs[i]);
+    }
+    std::vector<Shape> shapes;
+    for (std::size_t i = 0; i < outputs_.size(); ++i) shapes.push_back(output_shape(i, inputs));
+    return shapes;
   });
 }
 
@@ -110,15 +130,15 @@ Primitive Node::create(const PrimitiveDesc& desc) const {
 
 Primitive Node::prepare(Descs inputs, Options options) const {
   if (!options.device) options.device = Device::cpu;
-  for (std::size_t i = 0; i < std::min(inputs.size(), inputs_.size()); ++i) {
-    if (!takes_precision(inputs_[i].role)) continue;
+  for (std::size_t i = 0; i < inputs.size() && !inputs_.empty(); ++i) {
+    if (!takes_precision(input(i).role)) continue;
     if (!options.layout) options.layout = inputs[i].layout;
     if (!options.precision && is_real(inputs[i].type)) options.precision = inputs[i].type;
   }
   if (!options.precision) options.precision = DataType::f32;
   const std::vector<PrimitiveDesc> offers = descriptors(inputs, options);
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    within(label_, [&] { check_format(inputs_[i], offers.front().inputs[i], inputs[i]); });
+    within(label_, [&] { check_format(input(i), offers.front().inputs[i], inputs[i]); });
   }
   return create(offers.front());
 }

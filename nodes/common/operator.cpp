@@ -57,14 +57,20 @@ double device_cost(Device device, double bytes) {
 int64_t Operator::needed_bytes(Views given, DataType precision) const {
   int64_t bytes = 0;
   for (std::size_t i = 0; i < given.size(); ++i) {
-    const bool typed = takes_precision(inputs()[i].role);
+    const bool typed = takes_precision(input(i).role);
     bytes += given[i].shape().elements() *
              static_cast<int64_t>(size_of(typed ? precision : given[i].type()));
   }
   return bytes;
 }
 
-DataType Operator::output_type(std::size_t /*port*/, DataType precision) const { return precision; }
+DataType Operator::output_type(std::size_t port, const PrimitiveDesc& desc) const {
+  const PortRole role = outputs()[port].role;
+  if (role == PortRole::any) return desc.inputs[0].type;
+  return takes_precision(role)        ? desc.precision
+         : role == PortRole::integers ? DataType::i64
+                                      : DataType::f32;
+}
 
 std::vector<PrimitiveDesc> Operator::formats(Views given, const Options& options,
                                              const std::vector<Layout>& layouts) const {
@@ -91,18 +97,18 @@ std::vector<PrimitiveDesc> Operator::formats(Views given, const Options& options
 
 void Operator::fill_ports(PrimitiveDesc& desc, Views given) const {
   for (std::size_t i = 0; i < given.size(); ++i) {
-    const PortRole role = inputs()[i].role;
+    const PortRole role = input(i).role;
     const bool map = role == PortRole::features;
     desc.inputs.push_back({takes_precision(role) ? desc.precision : given[i].type(),
                            map                             ? desc.layout
                            : desc.device == Device::opencl ? given[i].layout()
                                                            : Layout::ncsp,
-                           role == PortRole::sizes ? Device::cpu : desc.device});
+                           stays_on_host(role) ? Device::cpu : desc.device});
   }
   for (std::size_t i = 0; i < outputs().size(); ++i) {
     const bool map = outputs()[i].role == PortRole::features;
     desc.outputs.push_back(
-        {output_type(i, desc.precision), map ? desc.out_layout : Layout::ncsp, desc.device});
+        {output_type(i, desc), map ? desc.out_layout : Layout::ncsp, desc.device});
   }
 }
 

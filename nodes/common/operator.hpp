@@ -16,6 +16,10 @@ constexpr bool takes_precision(PortRole role) {
   return role == PortRole::features || role == PortRole::values;
 }
 
+constexpr bool stays_on_host(PortRole role) {
+  return role == PortRole::sizes || role == PortRole::settings;
+}
+
 using Make = std::function<std::unique_ptr<Kernel>(const PrimitiveDesc&)>;
 
 struct Implementation {
@@ -56,8 +60,8 @@ class Operator : public Node {
   virtual double cost(const PrimitiveDesc& desc, Isa isa) const = 0;
   /// Whether an output's layout may differ from the input's.
   virtual bool mixes_layouts() const { return false; }
-  /// The type of an output: by default, the descriptor's precision.
-  virtual DataType output_type(std::size_t port, DataType precision) const;
+  /// By default it follows from the port's role. `desc` has its precision and its inputs.
+  virtual DataType output_type(std::size_t port, const PrimitiveDesc& desc) const;
 
  private:
   std::vector<PrimitiveDesc> offer(Views inputs, const Options& options,

@@ -17,13 +17,15 @@ std::uintptr_t address(const TensorView& view) {
   return reinterpret_cast<std::uintptr_t>(view.data());
 }
 
-void check_pointer(const Port& port, const TensorView& view) {
+}  // namespace
+
+void check_pointer(const std::string& port, const TensorView& view) {
   if (view.shape().elements() == 0) return;
   if (view.data() == nullptr) {
-    fail("{} is a null pointer; must point to {}", port.name, to_string(view.desc()));
+    fail("{} is a null pointer; must point to {}", port, to_string(view.desc()));
   }
   if ((address(view) & (size_of(view.type()) - 1)) != 0) {
-    fail("{} is at {}; must be aligned to {} bytes", port.name, view.data(), size_of(view.type()));
+    fail("{} is at {}; must be aligned to {} bytes", port, view.data(), size_of(view.type()));
   }
 }
 
@@ -32,8 +34,6 @@ bool overlap(const TensorView& a, const TensorView& b, Device device) {
   if (device == Device::opencl) return a.data() == b.data();  // handles, not addresses
   return address(a) < address(b) + b.desc().bytes() && address(b) < address(a) + a.desc().bytes();
 }
-
-}  // namespace
 
 void check_format(const Port& port, const PortDesc& wanted, const TensorDesc& given) {
   if (given.type != wanted.type) {
@@ -53,7 +53,7 @@ void Primitive::State::check_inputs(Views inputs) const {
          desc.inputs.size());
   }
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    const Port& port = node->inputs()[i];
+    const Port& port = node->input(i);
     const Shape &shape = inputs[i].shape(), &planned = desc.input_shapes[i];
     check_format(port, desc.inputs[i], inputs[i].desc());
     if (port.role == PortRole::features &&
@@ -61,7 +61,7 @@ void Primitive::State::check_inputs(Views inputs) const {
       fail("{} has shape {}; the primitive was created for {} channels", port.name,
            to_string(shape), planned[1]);
     }
-    if (port.role == PortRole::sizes) check_pointer(port, inputs[i]);
+    if (port.role == PortRole::sizes) check_pointer(port.name, inputs[i]);
   }
 }
 
@@ -83,14 +83,14 @@ void Primitive::State::check_outputs(Views inputs, Views outputs) const {
       fail("output {} has shape {}; must be {}", port.name, to_string(output.shape()),
            to_string(shape));
     }
-    check_pointer(port, output);
+    check_pointer(port.name, output);
     for (std::size_t j = 0; j < inputs.size(); ++j) {
       if (port.in_place && j == 0 && output.data() == inputs[0].data() &&
           output.desc() == inputs[0].desc()) {
         continue;
       }
       if (overlap(output, inputs[j], desc.device)) {
-        fail("output {} overlaps input {}; they must be apart", port.name, node->inputs()[j].name);
+        fail("output {} overlaps input {}; they must be apart", port.name, node->input(j).name);
       }
     }
     for (std::size_t j = 0; j < i; ++j) {
@@ -108,7 +108,7 @@ void Primitive::State::execute(Context& context, Views inputs, Views outputs) co
   }
   const DefaultFloatMode mode;
   check_inputs(inputs);
-  for (std::size_t i = 0; i < inputs.size(); ++i) check_pointer(node->inputs()[i], inputs[i]);
+  for (std::size_t i = 0; i < inputs.size(); ++i) check_pointer(node->input(i).name, inputs[i]);
   check_outputs(inputs, outputs);
   const int threads = context.threads();
   std::byte* scratch = context.state().reserve(kernel->scratch_bytes(inputs, threads));

@@ -19,4 +19,8 @@ struct Primitive::State {
 /// Refuses a tensor whose type or layout is not the port's.
 void check_format(const Port& port, const PortDesc& wanted, const TensorDesc& given);
 
+/// Refuses a null or misaligned pointer to a tensor that has elements.
+void check_pointer(const std::string& port, const TensorView& view);
+bool overlap(const TensorView& a, const TensorView& b, Device device);
+
 }  // namespace roikit

@@ -52,7 +52,7 @@ class Reorder final : public Operator {
   }
   Shape output_shape(std::size_t /*port*/, Views given) const override { return given[0].shape(); }
   bool mixes_layouts() const override { return true; }
-  DataType output_type(std::size_t /*port*/, DataType /*precision*/) const override {
+  DataType output_type(std::size_t /*port*/, const PrimitiveDesc& /*desc*/) const override {
     return type_;
   }
 

@@ -26,12 +26,14 @@ __global__ void activate(const T* x, T* y, int64_t first, int64_t end, Fields fi
 #pragma unroll
   for (int k = 0; k < packs; ++k) {
     if (start + k * threads * N >= end) return;
-    // Most packs hold sigmoids alone. Sizes are the fields 2 and 3.
-    const bool plain = pack_phase >= 4 * fields.run && pack_phase + N <= fields.period;
+    // Bit i says whether element i is a size: field 2 or 3. With channels last a pack may span
+    // several anchors, and in planes it may span several fields.
     unsigned sizes = 0;
-    int64_t phase = pack_phase;
-    for (int i = 0; i < N && !plain; ++i, phase = phase + 1 == fields.period ? 0 : phase + 1) {
-      if (phase >= 2 * fields.run && phase < 4 * fields.run) sizes |= 1U << i;
+    for (int64_t from = 2 * fields.run - pack_phase; from < N; from += fields.period) {
+      const auto below = [](int64_t bit) {
+        return (1U << static_cast<int>(min(max(bit, int64_t{0}), int64_t{N}))) - 1;
+      };
+      sizes |= below(from + 2 * fields.run) & ~below(from);
     }
     float values[N];
 #pragma unroll

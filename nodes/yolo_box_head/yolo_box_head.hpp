@@ -8,7 +8,7 @@ namespace roikit {
 
 /// Each anchor has `fields` channels: x, y, width, height, objectness and the classes. Width and
 /// height get exp, and all others the sigmoid.
-ROIKIT_HOST_DEVICE constexpr bool is_size_field(int field) { return field == 2 || field == 3; }
+constexpr bool is_size_field(int field) { return field == 2 || field == 3; }
 
 std::unique_ptr<Kernel> make_yolo_head_kernel(Isa isa, int fields, const PrimitiveDesc& desc);
 

@@ -1,31 +1,24 @@
 #include "src/cases/case.hpp"
 
 #include <algorithm>
-#include <cmath>
-#include <numbers>
-#include <random>
 
 #include "jit/base/fail.hpp"
-#include "src/cases/json.hpp"
-#include "src/cases/npy.hpp"
+#include "src/files/json.hpp"
+#include "src/files/npy.hpp"
+#include "src/graph/staging.hpp"
 
 namespace roikit::cases {
 namespace {
 
+using namespace files;  // NOLINT(google-build-using-namespace)
 namespace fs = std::filesystem;
-
-// Files written on Windows may separate folders with backslashes.
-fs::path path_in(const fs::path& folder, std::string name) {
-  std::replace(name.begin(), name.end(), '\\', '/');
-  return folder / name;
-}
 
 Tensor read_input(const Json& input, const fs::path& folder, std::size_t index) {
   const std::string what = fmt::format("inputs[{}]", index);
   if (input.is_string()) return read_npy(path_in(folder, input.get<std::string>()));
   if (!input.is_object()) refuse(input, what, R"(a file name or {"normal": [shape]})");
   check_keys(input, what, {"normal"});
-  return normal_tensor(as_shape(member(input, "normal"), what + ".normal"), index);
+  return graph::normal_tensor(as_shape(member(input, "normal"), what + ".normal"), index);
 }
 
 double tolerance(const Json& file, const std::string& key) {
@@ -89,22 +82,6 @@ std::vector<fs::path> find_cases(const std::vector<fs::path>& paths) {
     fs::is_directory(path) ? collect(path, found) : found.push_back(path);
   }
   return found;
-}
-
-Tensor normal_tensor(const Shape& shape, std::uint64_t seed) {
-  Tensor tensor({shape});
-  // Box and Muller's method, since the standard leaves normal_distribution's values open.
-  std::mt19937_64 random(seed);
-  auto* values = tensor.data<float>();
-  for (std::int64_t i = 0; i < shape.elements(); i += 2) {
-    const std::uint64_t bits = random();
-    const float radius = std::sqrt(-2 * std::log(static_cast<float>((bits >> 40) + 1) * 0x1p-24F));
-    const float angle =
-        static_cast<float>(bits & 0xffffff) * (std::numbers::pi_v<float> * 0x1p-23F);
-    values[i] = radius * std::cos(angle);
-    if (i + 1 < shape.elements()) values[i + 1] = radius * std::sin(angle);
-  }
-  return tensor;
 }
 
 }  // namespace roikit::cases

@@ -30,7 +30,4 @@ Case read_case(const std::filesystem::path& path);
 /// folder that has a `case.json` gives just that.
 std::vector<std::filesystem::path> find_cases(const std::vector<std::filesystem::path>& paths);
 
-/// Standard normal values, the same on every machine.
-Tensor normal_tensor(const Shape& shape, std::uint64_t seed);
-
 }  // namespace roikit::cases

@@ -6,7 +6,7 @@
 #include <map>
 
 #include "layouts/elements.hpp"
-#include "src/cases/npy.hpp"
+#include "src/files/npy.hpp"
 
 namespace roikit::cases {
 namespace {
@@ -82,7 +82,7 @@ std::string difference(const std::vector<Tensor>& got, const std::vector<Tensor>
 Verdict check_case(const Case& one, const Options& options, int threads) {
   if (!one.error && one.outputs.empty()) return {Kind::skipped, "it has no expected outputs"};
   std::map<DataType, std::vector<Tensor>> wanted;
-  for (const auto& path : one.outputs) wanted[DataType::f32].push_back(read_npy(path));
+  for (const auto& path : one.outputs) wanted[DataType::f32].push_back(files::read_npy(path));
 
   NodePtr node;
   std::vector<PrimitiveDesc> descs;
@@ -104,10 +104,12 @@ Verdict check_case(const Case& one, const Options& options, int threads) {
       Trial trial(*node, desc, one.inputs, threads);
       trial.run();
       if (!one.error && !wanted.contains(desc.precision)) {
-        wanted[desc.precision] = reference_outputs(*node, one.inputs, desc.precision, threads);
+        wanted[desc.precision] = as_the_engine_gives(
+            *node, reference_outputs(*node, one.inputs, desc.precision, threads));
       }
       why = one.error ? "it was not refused"
-                      : difference(trial.outputs(), wanted[desc.precision], one.tolerance);
+                      : difference(as_the_engine_gives(*node, trial.outputs()),
+                                   wanted[desc.precision], one.tolerance);
     } catch (const Error& error) {
       if (const Verdict verdict = judge_refusal(one, error); verdict.kind == Kind::failed)
         why = verdict.detail;

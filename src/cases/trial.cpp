@@ -9,14 +9,14 @@
 #include "layouts/strides.hpp"
 #include "nodes/common/context.hpp"
 #include "nodes/common/operator.hpp"
+#include "nodes/common/primitive.hpp"
+#include "src/graph/staging.hpp"
 
 namespace roikit::cases {
 namespace {
 
-Tensor converted(const Tensor& tensor, DataType type, Layout layout) {
-  return tensor.type() == type && tensor.layout() == layout ? tensor
-                                                            : reorder(tensor, type, layout);
-}
+using graph::converted;
+using graph::host_layout;
 
 // Calls `body(bytes, size)` on the padding of each pixel.
 template <class Body>
@@ -33,17 +33,14 @@ void for_padding(const TensorView& tensor, const Body& body) {
   }
 }
 
-Layout on_host(Layout layout) { return layout == Layout::rgba ? Layout::ncsp : layout; }
-
 // Trials share a device's context, since that holds the OpenCL programs which it has built.
 std::shared_ptr<Context> context_for(Device device, int threads) {
   if (device == Device::cpu)
     return std::make_shared<Context>(threads > 0 ? Context::with_threads(threads) : Context());
-  static auto& contexts = *new std::map<Device, std::shared_ptr<Context>>;  // outlives the drivers
+  thread_local auto& contexts =
+      *new std::map<Device, std::shared_ptr<Context>>;  // outlives the drivers
   std::shared_ptr<Context>& context = contexts[device];
-  if (!context)
-    context = std::make_shared<Context>(device == Device::cuda ? Context::for_cuda()
-                                                               : Context::for_opencl());
+  if (!context) context = std::make_shared<Context>(graph::context_for(device));
   return context;
 }
 
@@ -65,6 +62,23 @@ Tensor to_planar(const Tensor& tensor) {
   return is_real(tensor.type()) ? converted(tensor, DataType::f32, Layout::ncsp) : tensor;
 }
 
+Tensor first_rows(const Tensor& planar, const Tensor& count) {
+  std::vector<int64_t> dims(planar.shape().begin(), planar.shape().end());
+  dims.at(0) = std::clamp<int64_t>(*count.data<int64_t>(), 0, dims.at(0));
+  return {{Shape(dims), planar.type()}, {std::make_shared<Tensor>(planar), planar.data()}};
+}
+
+std::vector<Tensor> as_the_engine_gives(const Node& node, const std::vector<Tensor>& outputs) {
+  std::vector<Tensor> given;
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const Port& port = node.outputs()[i];
+    if (!port.extra)
+      given.push_back(port.counted_by < 0 ? outputs[i]
+                                          : first_rows(outputs[i], outputs[port.counted_by]));
+  }
+  return given;
+}
+
 void poison(const TensorView& tensor) { std::memset(tensor.data(), 0xff, tensor.desc().bytes()); }
 
 void poison_padding(const TensorView& tensor) {
@@ -84,23 +98,18 @@ Trial::Trial(const Node& node, const PrimitiveDesc& desc, const std::vector<Tens
     : primitive_(node.create(desc)),
       context_(context_for(desc.device, threads)),
       backend_(context_->state().backend.get()) {
-  const auto on_device = [&](const Tensor& tensor, const PortDesc& port) {
-    if (port.device == Device::cpu) return tensor;
-    Tensor copy = backend_->allocate({tensor.shape(), port.type, port.layout});
-    backend_->upload(tensor, copy);
-    return copy;
-  };
   for (std::size_t i = 0; i < planar.size(); ++i) {
     const PortDesc& port = desc.inputs[i];
-    const Tensor input = converted(planar[i], port.type, on_host(port.layout));
+    const Tensor input = converted(planar[i], port.type, host_layout(port.layout));
     poison_padding(input);
-    inputs_.push_back(on_device(input, port));
+    inputs_.push_back(graph::staged(input, port, *context_));
   }
   input_views_.assign(inputs_.begin(), inputs_.end());
   for (std::size_t i = 0; i < desc.outputs.size(); ++i) {
     const TensorDesc wanted = primitive_.output_desc(i, input_views_);
-    poison(outputs_.emplace_back(TensorDesc{wanted.shape, wanted.type, on_host(wanted.layout)}));
-    device_outputs_.push_back(on_device(outputs_.back(), desc.outputs[i]));
+    poison(
+        outputs_.emplace_back(TensorDesc{wanted.shape, wanted.type, host_layout(wanted.layout)}));
+    device_outputs_.push_back(graph::staged(outputs_.back(), desc.outputs[i], *context_));
   }
   output_views_.assign(device_outputs_.begin(), device_outputs_.end());
 }
@@ -110,7 +119,7 @@ double Trial::run(int calls) {
     for (int call = 0; call < calls; ++call)
       primitive_.execute(*context_, input_views_, output_views_);
   };
-  const double seconds = backend_ != nullptr ? backend_->seconds_of(work) : host_seconds_of(work);
+  const double seconds = graph::seconds_of(*context_, context_->device(), work);
   context_->synchronize();
   return seconds;
 }
@@ -131,7 +140,7 @@ std::vector<Tensor> reference_outputs(const Node& node, const std::vector<Tensor
                                       DataType precision, int threads) {
   std::vector<Tensor> rounded = planar;
   for (std::size_t i = 0; i < planar.size(); ++i) {
-    if (takes_precision(node.inputs()[i].role)) {
+    if (takes_precision(node.input(i).role)) {
       rounded[i] = to_planar(converted(planar[i], precision, Layout::ncsp));
     }
   }

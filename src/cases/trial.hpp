@@ -14,6 +14,10 @@ std::string describe(const PrimitiveDesc& desc);
 /// Any host tensor as a planar one, with real numbers in f32.
 Tensor to_planar(const Tensor& tensor);
 
+Tensor first_rows(const Tensor& planar, const Tensor& count);
+/// Without the extra outputs, and with only the counted rows of the others.
+std::vector<Tensor> as_the_engine_gives(const Node& node, const std::vector<Tensor>& outputs);
+
 /// Fills the tensor with NaN, or with -1 if it holds integers.
 void poison(const TensorView& tensor);
 /// Sets each padding lane of a blocked tensor to NaN.

@@ -8,6 +8,7 @@
 #include "perf/floor.hpp"
 #include "perf/report.hpp"
 #include "src/cases/case.hpp"
+#include "src/cases/graph_trial.hpp"
 #include "src/cases/trial.hpp"
 #include "src/cli/commands.hpp"
 
@@ -85,6 +86,32 @@ std::vector<perf::Row> bench_workload(const cases::Case& workload, const Request
   return rows;
 }
 
+// A row for the whole graph, and then one for each step.
+std::vector<perf::Row> bench_graph(const std::filesystem::path& path, const Request& request) {
+  cases::GraphTrial trial(Graph::load(path), request.options, request.threads, request.timed);
+  const CompiledGraph& graph = trial.graph();
+  PrimitiveDesc whole{"graph", graph.device(),
+                      graph.inputs().empty() ? Layout::ncsp : graph.inputs()[0].format.layout,
+                      graph.outputs()[0].format.layout};
+  whole.cost = graph.cost();
+  std::vector<perf::Row> rows{{path.stem().string(), whole, trial.threads()}};
+  rows[0].timing = perf::measure([&](int calls) { return trial.run(calls); });
+  constexpr std::size_t runs = 9;
+  std::vector<std::vector<double>> times(graph.steps().size());
+  for (std::size_t run = 0; run < runs; ++run) {
+    const std::vector<double> profile = trial.profile();
+    for (std::size_t i = 0; i < times.size(); ++i) times[i].push_back(profile[i]);
+  }
+  for (std::size_t i = 0; i < times.size(); ++i) {
+    const GraphStep& step = graph.steps()[i];
+    std::sort(times[i].begin(), times[i].end());
+    rows.push_back(
+        {rows[0].workload, step.desc, rows[0].threads, {times[i][0], times[i][runs / 2]}});
+    rows.back().step = step.name + " (" + step.op + ")";
+  }
+  return rows;
+}
+
 }  // namespace
 
 int bench(const Request& request) {
@@ -92,7 +119,9 @@ int bench(const Request& request) {
   if (paths.empty()) fail("{}: there is no .json workload in it", request.paths.front().string());
   std::vector<perf::Row> all;
   for (const auto& path : paths) {
-    const std::vector<perf::Row> rows = bench_workload(cases::read_case(path), request);
+    const std::vector<perf::Row> rows = cases::is_graph_file(path)
+                                            ? bench_graph(path, request)
+                                            : bench_workload(cases::read_case(path), request);
     if (!request.json) perf::print_table(rows);
     all.insert(all.end(), rows.begin(), rows.end());
   }

@@ -14,12 +14,13 @@ struct Request {
   Options options;
   int threads = 0;  ///< 0 for all.
   std::filesystem::path out;
-  bool json = false;
+  bool json = false, timed = false, graphviz = false;
 };
 
 int info();
 int run(const Request& request);
 int check(const Request& request);
+int explain(const Request& request);
 int bench(const Request& request);
 
 }  // namespace roikit::cli

@@ -60,8 +60,9 @@ int dispatch(int argc, char** argv) {
   app.set_version_flag("--version", ROIKIT_VERSION);
   Request request;
   app.add_subcommand("info", "Show CPU features, devices, threads, operators and dialects");
-  CLI::App& run_command = add_command(app, request, "run", "Run one case, and write its outputs");
-  run_command.add_option("case", request.paths, "A case file")
+  CLI::App& run_command =
+      add_command(app, request, "run", "Run one case or graph, and write its outputs");
+  run_command.add_option("case", request.paths, "A case or graph file")
       ->required()
       ->expected(1)
       ->type_name("CASE.json");
@@ -79,6 +80,16 @@ int dispatch(int argc, char** argv) {
       ->required()
       ->type_name("PATH");
   bench_command.add_flag("--json", request.json, "Print the rows as JSON");
+  CLI::App& explain_command = add_command(
+      app, request, "explain", "Show the descriptors and reorders that a graph compiles to");
+  explain_command.add_option("graph", request.paths, "A graph file")
+      ->required()
+      ->expected(1)
+      ->type_name("GRAPH.json");
+  explain_command.add_flag("--graphviz", request.graphviz, "Print it in the DOT language");
+  for (CLI::App* command : {&run_command, &bench_command, &explain_command}) {
+    command->add_flag("--timed", request.timed, "Compile a graph by timing, in place of estimates");
+  }
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -86,6 +97,7 @@ int dispatch(int argc, char** argv) {
   }
   check_options(request.options);
   if (run_command) return run(request);
+  if (explain_command) return explain(request);
   if (check_command) return check(request);
   return bench_command ? bench(request) : info();
 }

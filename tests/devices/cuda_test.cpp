@@ -22,8 +22,8 @@ TEST_F(Cuda, EveryOperatorCanBeCapturedInAGraph) {
 }
 
 TEST_F(Cuda, ReordersBetweenAnyTwoFormats) {
-  for (const Shape& shape :
-       {Shape{2, 1, 3, 3}, Shape{1, 3, 50, 47}, Shape{3, 13, 2, 3}, Shape{2, 70, 9, 17}}) {
+  for (const Shape& shape : {Shape{2, 1, 3, 3}, Shape{1, 3, 50, 47}, Shape{3, 13, 2, 3},
+                             Shape{2, 70, 9, 17}, Shape{2, 130, 6, 15}}) {
     for (int pair = 0; pair < 144; ++pair) {
       const Tensor from =
           converted(normal(shape), all_precisions.at(pair % 3), all_layouts.at(pair / 3 % 4));

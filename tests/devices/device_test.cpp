@@ -7,9 +7,7 @@
 namespace roikit::test {
 namespace {
 
-Context context_for(Device device) {
-  return device == Device::cuda ? Context::for_cuda() : Context::for_opencl();
-}
+using graph::context_for;
 
 TEST(AbsentDevice, SaysWhyAndListsNothing) {
   const NodePtr node = make_node(RoiPoolParams{});

@@ -6,6 +6,7 @@
 
 #include "roikit/roikit.hpp"
 #include "src/cases/case.hpp"
+#include "src/graph/staging.hpp"
 
 namespace roikit::test {
 
@@ -23,7 +24,7 @@ std::vector<T> values_of(const TensorView& tensor) {
   return {tensor.data<T>(), tensor.data<T>() + tensor.shape().elements()};
 }
 
-inline Tensor normal(const Shape& shape, int seed = 1) { return cases::normal_tensor(shape, seed); }
+inline Tensor normal(const Shape& shape, int seed = 1) { return graph::normal_tensor(shape, seed); }
 /// 0, 1, 2, ...
 Tensor counting(const Shape& shape);
 

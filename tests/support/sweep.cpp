@@ -4,6 +4,7 @@
 
 #include "jit/isa.hpp"
 #include "src/cases/compare.hpp"
+#include "tests/support/allocations.hpp"
 
 namespace roikit::test {
 namespace {
@@ -67,7 +68,11 @@ std::vector<Tensor> run(const Node& node, const PrimitiveDesc& desc, const Input
   const std::size_t bytes = primitive.scratch_bytes(context, in);
   const Guarded scratch({{static_cast<int64_t>(bytes + 1) / 2}, DataType::f16}, guard);
   context.use_scratch(scratch.data(), bytes);
-  primitive.execute(context, in, std::vector<TensorView>(outputs.begin(), outputs.end()));
+  const std::vector<TensorView> out(outputs.begin(), outputs.end());
+  const int allocations = allocations_of([&] { primitive.execute(context, in, out); });
+  if (threads == 1) {
+    EXPECT_EQ(allocations, 0) << cases::describe(desc);
+  }
   std::vector<Tensor> results;
   results.reserve(outputs.size());
   for (const Guarded& output : outputs) results.push_back(output.copy());

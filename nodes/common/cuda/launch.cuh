@@ -15,26 +15,29 @@ namespace roikit::cuda {
 constexpr int warp_size = 32;
 constexpr unsigned whole_warp = 0xffffffff;
 constexpr int default_shared_bytes = 48 << 10;
+constexpr int static_shared_bytes = 8 << 10;  ///< The most that any kernel declares.
 
 struct Grid {
   int64_t blocks;  ///< Past `most_blocks`, a block takes several turns: see `for_blocks`.
-  int threads;
+  dim3 threads;
   int shared_bytes = 0;
   int64_t most_blocks = 1 << 30;
+  int layers = 1;  ///< Copies of those blocks, along y.
 };
 
 template <class... Parameters, class... Arguments>
 void launch(void (*kernel)(Parameters...), const Stream& stream, const Grid& grid,
             const Arguments&... arguments) {
   if (grid.blocks == 0) return;
-  if (grid.shared_bytes > default_shared_bytes - 4096) {
+  if (grid.shared_bytes > default_shared_bytes - static_shared_bytes) {
     // Always the same value, so that threads with different needs cannot undercut each other.
     check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                               stream.shared_bytes() - 4096),
+                               stream.shared_bytes() - static_shared_bytes),
           "cudaFuncSetAttribute");
   }
   cudaLaunchConfig_t config{};
-  config.gridDim = static_cast<unsigned>(std::min(grid.blocks, grid.most_blocks));
+  config.gridDim =
+      dim3(static_cast<unsigned>(std::min(grid.blocks, grid.most_blocks)), grid.layers);
   config.blockDim = grid.threads;
   config.dynamicSmemBytes = grid.shared_bytes;
   config.stream = stream.handle();
@@ -42,12 +45,25 @@ void launch(void (*kernel)(Parameters...), const Stream& stream, const Grid& gri
 }
 
 /// Calls `body(turn)` for this block's share of `turns`, with a barrier between two of them.
-template <class Body>
-__device__ void for_blocks(int64_t turns, Body body) {
-  for (int64_t turn = blockIdx.x; turn < turns; turn += gridDim.x) {
+template <class Index, class Body>
+__device__ void for_blocks(Index turns, Body body) {
+  for (Index turn = blockIdx.x; turn < turns; turn += gridDim.x) {
     if (turn != blockIdx.x) __syncthreads();
     body(turn);
   }
+}
+
+__device__ inline int block_threads() { return blockDim.x * blockDim.y * blockDim.z; }
+__device__ inline int thread_rank() {
+  return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
+}
+
+/// `steps * step_bytes` further on, in one instruction. From C++ the compiler makes up to eight.
+template <class T>
+__device__ T* advanced(T* from, unsigned steps, unsigned step_bytes) {
+  T* to = nullptr;
+  asm("mad.wide.u32 %0, %1, %2, %3;" : "=l"(to) : "r"(steps), "r"(step_bytes), "l"(from));
+  return to;
 }
 
 template <class T>

@@ -37,14 +37,14 @@ Stream::Stream(cudaStream_t stream) : stream_(stream) {
   fault_.reset(new (memory) Fault{}, cudaFreeHost);  // freeing it waits for the device
 }
 
-Stream& Stream::of(const Call& call, std::size_t host_inputs) {
+Stream& Stream::of(const Call& call, std::size_t device_inputs) {
   auto& stream = static_cast<Stream&>(*call.context.state().backend);
   int current = 0;
   check(cudaGetDevice(&current), "cudaGetDevice");
   if (current != stream.device_) {
     fail("the current CUDA device is {}; the context was made for {}", current, stream.device_);
   }
-  for (std::size_t i = 0; i + host_inputs < call.inputs.size(); ++i) {
+  for (std::size_t i = 0; i < std::min(device_inputs, call.inputs.size()); ++i) {
     if (call.inputs[i].shape().elements() > 0)
       stream.check_reach(call.inputs[i].data(), "input", i);
     if (call.inputs[i].count() != nullptr)
@@ -68,15 +68,24 @@ void Stream::check_reach(const void* data, const char* kind, std::size_t port) c
 
 Tensor Stream::allocate(const TensorDesc& desc) {
   void* memory = nullptr;
-  check(cudaMalloc(&memory, desc.bytes()), "cudaMalloc");
+  // In the relaxed mode, scratch can grow even while the stream is being captured.
+  cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+  check(cudaThreadExchangeStreamCaptureMode(&mode), "cudaThreadExchangeStreamCaptureMode");
+  const cudaError_t status = cudaMalloc(&memory, desc.bytes());
+  check(cudaThreadExchangeStreamCaptureMode(&mode), "cudaThreadExchangeStreamCaptureMode");
+  check(status, "cudaMalloc");
   return {desc, std::shared_ptr<void>(memory, cudaFree)};
 }
 
 void Stream::upload(const TensorView& from, const TensorView& to) { download(from, to); }
 
-void Stream::download(const TensorView& from, const TensorView& to) {
+void Stream::copy(const TensorView& from, const TensorView& to) {
   check(cudaMemcpyAsync(to.data(), from.data(), from.desc().bytes(), cudaMemcpyDefault, stream_),
         "cudaMemcpyAsync");
+}
+
+void Stream::download(const TensorView& from, const TensorView& to) {
+  copy(from, to);
   check(cudaStreamSynchronize(stream_), "cudaStreamSynchronize");
 }
 

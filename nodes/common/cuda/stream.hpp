@@ -13,11 +13,15 @@ void check(cudaError_t status, const char* what);
 
 class Stream final : public Backend {
  public:
+  /// Allocated with the context. No core operator needs more, so none of their calls allocates.
+  static constexpr std::int64_t standing_scratch = std::int64_t{32} << 20;
+
   explicit Stream(cudaStream_t stream);
 
   /// The stream of a call. It refuses a call on another device, or on memory that this one cannot
   /// reach, which would end the whole process's use of the GPU.
-  static Stream& of(const Call& call, std::size_t host_inputs = 0);
+  /// Inputs after the first `device_inputs` are on the host.
+  static Stream& of(const Call& call, std::size_t device_inputs = SIZE_MAX);
 
   cudaStream_t handle() const { return stream_; }
   int multiprocessors() const { return multiprocessors_; }
@@ -26,9 +30,11 @@ class Stream final : public Backend {
   /// Host memory that kernels write.
   Fault* fault() const { return fault_.get(); }
 
+  std::size_t first_scratch_bytes() const override { return standing_scratch; }
   Tensor allocate(const TensorDesc& desc) override;
   void upload(const TensorView& from, const TensorView& to) override;
   void download(const TensorView& from, const TensorView& to) override;
+  void copy(const TensorView& from, const TensorView& to) override;
   double seconds_of(const std::function<void()>& work) override;
   void read_and_write(const TensorView& from, const TensorView& to) override;
 

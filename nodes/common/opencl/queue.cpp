@@ -190,6 +190,17 @@ void Queue::download(const TensorView& from, const TensorView& to) {
              [](char* plane, char* texel, int64_t size) { std::memcpy(plane, texel, size); });
 }
 
+void Queue::copy(const TensorView& from, const TensorView& to) {
+  if (from.shape().elements() == 0) return;
+  cl_mem source = memory_of(from, "a copy's source"), target = memory_of(to, "a copy's target");
+  if (from.layout() == Layout::rgba) {
+    return ROIKIT_CL_CALL(clEnqueueCopyImage, handle(), source, target, origin.data(),
+                          origin.data(), image_size(to.shape()).data(), 0, nullptr, nullptr);
+  }
+  ROIKIT_CL_CALL(clEnqueueCopyBuffer, handle(), source, target, 0, 0, to.desc().bytes(), 0, nullptr,
+                 nullptr);
+}
+
 double Queue::seconds_of(const std::function<void()>& work) {
   ROIKIT_CL_CALL(clFinish, handle());
   return host_seconds_of([&] {

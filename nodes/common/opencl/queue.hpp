@@ -25,6 +25,7 @@ class Queue final : public Backend {
   Tensor allocate(const TensorDesc& desc) override;
   void upload(const TensorView& from, const TensorView& to) override;
   void download(const TensorView& from, const TensorView& to) override;
+  void copy(const TensorView& from, const TensorView& to) override;
   double seconds_of(const std::function<void()>& work) override;
   void read_and_write(const TensorView& from, const TensorView& to) override;
 

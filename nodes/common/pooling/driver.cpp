@@ -76,6 +76,8 @@ class JitPool final : public Kernel {
     return static_cast<std::size_t>(carver.used() + threads * worker_bytes(sizes));
   }
 
+  void check_values(Views inputs) const override { live_rows(signature_.problem(inputs)); }
+
   void execute(const Call& call) const override {
     const PoolProblem p = signature_.problem(call.inputs, call.outputs);
     const int64_t live = live_rows(p);

@@ -104,21 +104,26 @@ struct PoolProblem {
 
   ROIKIT_HOST_DEVICE Box box(int64_t row) const {
     const int64_t at = index_first ? 5 * row + 1 : 4 * row;
-    return {{rois[at + 1], rois[at]},
-            {rois[at + 3], rois[at + 2]},
-            {pixels[0], pixels[1]},
-            row,
-            offsets,
-            classes};
+    Box box{{}, {}, {pixels[0], pixels[1]}, row, offsets, classes};
+    const auto read = [&](auto value) {
+      box.low[axis_x] = value(0);
+      box.low[axis_y] = value(1);
+      box.high[axis_x] = value(2);
+      box.high[axis_y] = value(3);
+    };
+    // One test of the type for all four, so that a GPU has their loads in flight together.
+    rois.type == DataType::f32
+        ? read([&](int k) { return static_cast<const float*>(rois.data)[at + k]; })
+        : read([&](int k) { return rois[at + k]; });
+    return box;
   }
 
   /// The image that a box pools from, or -1 if its output is zeros.
   ROIKIT_HOST_DEVICE int64_t image_of(const Box& box, float scale) const {
-    for (int axis = 0; axis < 2; ++axis) {
-      if (!within_limit(box.low[axis], scale) || !within_limit(box.high[axis], scale)) return -1;
-    }
     const int64_t index = batch_index(box.row);
-    return index >= 0 && index < batch ? index : -1;
+    const int sane = int{within_limit(box.low[0], scale)} + int{within_limit(box.low[1], scale)} +
+                     int{within_limit(box.high[0], scale)} + int{within_limit(box.high[1], scale)};
+    return sane == 4 && index >= 0 && index < batch ? index : -1;
   }
 };
 

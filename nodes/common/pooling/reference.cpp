@@ -10,6 +10,8 @@ class ReferencePool final : public Kernel {
   ReferencePool(const PoolSignature& signature, float scale, ReferenceValue value)
       : signature_(signature), scale_(scale), value_(std::move(value)) {}
 
+  void check_values(Views inputs) const override { live_rows(signature_.problem(inputs)); }
+
   void execute(const Call& call) const override {
     const PoolProblem problem = signature_.problem(call.inputs, call.outputs);
     const int64_t live = live_rows(problem);

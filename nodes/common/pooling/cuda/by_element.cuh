@@ -5,33 +5,71 @@
 
 namespace roikit::cuda {
 
-/// `read(pixel, group)` gives one value of the input, where `group` counts cells alone.
+/// Calls `body(taps, cell)` on each run of taps that go together, and returns the number of taps.
+template <int together, class Geometry, class Body>
+__device__ int for_taps(const Geometry& geometry, const Box& box, const Bin& bin, int axis,
+                        Body body) {
+  Tap pair[2];
+  int count = 0;
+  geometry.taps(box, bin, axis, [&](int pixel, float weight, int cell = 0) {
+    pair[0] = pair[1];
+    pair[1] = {axis == axis_y ? pixel * box.pixels[axis_x] : pixel, weight};
+    if (++count % together == 0) body(pair + 2 - together, cell);
+  });
+  return count;
+}
+
+// For a bin with too many taps to hold. It is a function of its own, since a geometry has many
+// places that emit a tap, and to inline one axis at each place of the other takes minutes.
+template <Reduce reduce, class Geometry, class Read>
+__device__ __noinline__ float pool_wide_row(Geometry geometry, Box box, Bin bin, Tap y0, Tap y1,
+                                            int cell_y, Read read) {
+  geometry.shape.reduce = reduce;
+  const Tap y[2] = {y0, y1};
+  Total<reduce, 1> row;
+  for_taps<row.step>(geometry, box, bin, axis_x, [&](const Tap* x, int cell_x) {
+    row.add_sample(y, x, [&](int pixel) {
+      return Pack<float, 1>{read(pixel, cell_y * geometry.shape.groups[axis_x] + cell_x)};
+    });
+  });
+  return row[0];
+}
+
+/// `read(pixel, cell)` gives one value of the input.
 template <Reduce reduce, class Geometry, class Read>
 __device__ float pool_element(const Geometry& geometry, const Box& box, const Bin& bin, Read read) {
-  using Sum = Total<reduce, 1>;
-  // Calls `body(taps, cell)` on each run of taps that go together.
-  const auto along = [&](int axis, int step, auto body) {
-    Tap pair[2];
-    int count = 0;
-    geometry.taps(box, bin, axis, [&](int pixel, float weight, int cell = 0) {
-      pair[0] = pair[1];
-      pair[1] = {pixel * step, weight};
-      if (++count % Sum::step == 0) body(pair + 2 - Sum::step, cell);
+  constexpr int room = 12;
+  Total<reduce, 1> total;
+  Tap taps[2][room];
+  short cells[2][room];
+  int counts[2];
+#pragma unroll
+  for (int axis = 0; axis < 2; ++axis) {
+    int at = 0;
+    counts[axis] = for_taps<1>(geometry, box, bin, axis, [&](const Tap* tap, int cell) {
+      taps[axis][at] = *tap;
+      cells[axis][at] = static_cast<short>(cell);
+      at = min(at + 1, room - 1);
     });
-    return count;
-  };
-  Sum total;
-  int columns = 0;
-  along(axis_y, box.pixels[axis_x], [&](const Tap* y, int cell_y) {
-    Sum row;
-    columns = along(axis_x, 1, [&](const Tap* x, int cell_x) {
-      row.add_sample(y, x, [&](int pixel) {
-        return Pack<float, 1>{read(pixel, cell_y * geometry.shape.groups[axis_x] + cell_x)};
-      });
+  }
+  if (counts[axis_y] == 0 || counts[axis_x] == 0) return 0;
+  if (counts[axis_y] > room || counts[axis_x] > room) {
+    for_taps<total.step>(geometry, box, bin, axis_y, [&](const Tap* y, int cell) {
+      total.add(1, Pack<float, 1>{pool_wide_row<reduce>(geometry, box, bin, y[0], y[total.step - 1],
+                                                        cell, read)});
     });
-    total.add(1, row);
-  });
-  return columns == 0 ? 0 : total[0];
+    return total[0];
+  }
+#pragma unroll 1
+  for (int y = 0; y < counts[axis_y]; y += total.step) {
+#pragma unroll 2
+    for (int x = 0; x < counts[axis_x]; x += total.step) {
+      const int cell = cells[axis_y][y] * geometry.shape.groups[axis_x] + cells[axis_x][x];
+      total.add_sample(taps[axis_y] + y, taps[axis_x] + x,
+                       [&](int pixel) { return Pack<float, 1>{read(pixel, cell)}; });
+    }
+  }
+  return total[0];
 }
 
 constexpr int by_element_threads = 256;
@@ -54,10 +92,12 @@ __global__ void pool_by_element(const PoolJob<Geometry> job, int64_t elements) {
       const int own_group = shape.grouping == Grouping::per_bin ? bin : 0;
       const Bin at{{bin / shape.bins[axis_x], bin % shape.bins[axis_x]},
                    d / (static_cast<int>(p.depth) / p.classes)};
-      value = pool_element<reduce>(job.geometry, box, at, [&](int pixel, int cell) {
-        return load_real(p.x, p.type,
-                         in.at(image, input_channel(shape, p.depth, d, own_group + cell), pixel));
-      });
+      const Reals x{p.x, p.type};
+      const int64_t first = in.at(image, input_channel(shape, p.depth, d, own_group), 0),
+                    cell_step = p.depth * in.block, step = in.pixel;
+      value = pool_element<reduce>(
+          job.template geometry_for<reduce>(), box, at,
+          [=](int pixel, int cell) { return x[first + cell * cell_step + pixel * step]; });
     }
     store_real(p.y, p.type, i, value);
   }

@@ -2,35 +2,79 @@
 // planes of a few channels in shared memory, and all boxes of that image read them there.
 #pragma once
 
+#include <cuda_pipeline_primitives.h>
+
 #include "nodes/common/pooling/cuda/by_element.cuh"
 
 namespace roikit::cuda {
 
-constexpr int by_plane_threads = 512;
+constexpr int by_plane_threads = 384, by_plane_round = 320;
 
+// In f32 the copies are asynchronous, and the caller must wait for them.
 template <class T>
 __device__ void load_planes(const PoolProblem& p, int64_t image, int first, int channels, int lanes,
                             float* planes) {
   const Strides in = Strides::of(p.layout, p.channels, p.map_pixels());
-  const T* source = static_cast<const T*>(p.x) + in.at(image, first, 0);
   const int pixels = static_cast<int>(p.map_pixels());
-  if (p.layout == Layout::ncsp) {
-#pragma unroll 8
-    for (int i = threadIdx.x; i < channels * pixels; i += blockDim.x)
-      planes[i] = static_cast<float>(__ldg(source + i));
-    return;
+  const bool planar = p.layout == Layout::ncsp;
+  const int channel = planar ? 0 : threadIdx.x & (lanes - 1),
+            step = planar ? blockDim.x : blockDim.x / lanes;
+  const int count = planar ? channels * pixels : channel < channels ? pixels : 0;
+  const T* source = static_cast<const T*>(p.x) + in.at(image, first + channel, 0);
+  const auto stride = static_cast<unsigned>(in.pixel * sizeof(T));
+  float* target = planes + channel * pixels;
+  constexpr int batch = 16;
+#pragma unroll 1
+  for (int start = planar ? threadIdx.x : threadIdx.x / lanes; start < count;
+       start += batch * step) {
+    T values[batch];
+#pragma unroll
+    for (int k = 0, i = start; k < batch; ++k, i += step) {
+      if constexpr (sizeof(T) == 4) {
+        if (i < count) __pipeline_memcpy_async(target + i, advanced(source, i, stride), sizeof(T));
+      } else {
+        values[k] = __ldg(advanced(source, min(i, count - 1), stride));
+      }
+    }
+#pragma unroll
+    for (int k = 0, i = start; k < batch && sizeof(T) == 2; ++k, i += step) {
+      if (i < count) target[i] = static_cast<float>(values[k]);
+    }
   }
-  const int channel = threadIdx.x % lanes;
-  if (channel >= channels) return;
-#pragma unroll 8
-  for (int pixel = threadIdx.x / lanes; pixel < pixels; pixel += blockDim.x / lanes) {
-    planes[channel * pixels + pixel] =
-        static_cast<float>(__ldg(source + pixel * in.pixel + channel));
+  __pipeline_commit();
+}
+
+// A geometry whose bins here are plain windows needs no taps.
+template <class Geometry>
+__device__ float pool_plane(const PoolJob<Geometry>& job, const Box& box, const Bin& bin,
+                            const float* plane) {
+  if constexpr (requires { job.geometry.window(box, bin, axis_y); }) {
+    const Window rows = job.geometry.window(box, bin, axis_y),
+                 columns = job.geometry.window(box, bin, axis_x);
+    const int width = length_of(columns), area = length_of(rows) * width;
+    const float* line = plane + rows.low * box.pixels[axis_x] + columns.low;
+    float sum = 0;
+#pragma unroll 1
+    for (int y = rows.low; y < rows.high; ++y, line += box.pixels[axis_x]) {
+      float part = 0;
+#pragma unroll 1
+      for (int x = 0; x < width; x += 4) {
+#pragma unroll
+        for (int i = 0; i < 4; ++i) {
+          if (x + i < width) part += line[x + i];
+        }
+      }
+      sum += part;
+    }
+    return area == 0 ? 0 : __fdividef(sum, static_cast<float>(area));
+  } else {
+    return pool_element<Reduce::sum>(job.template geometry_for<Reduce::sum>(), box, bin,
+                                     [=](int pixel, int /*cell*/) { return plane[pixel]; });
   }
 }
 
 // A task is `lanes` channels of one image.
-template <class T, class Geometry>
+template <class Geometry>
 __global__ __launch_bounds__(by_plane_threads, 3) void pool_by_plane(const PoolJob<Geometry> job,
                                                                      int lanes, int runs) {
   const PoolProblem& p = job.problem;
@@ -38,57 +82,74 @@ __global__ __launch_bounds__(by_plane_threads, 3) void pool_by_plane(const PoolJ
   const int64_t live = job.live_rows();
   const int bins = shape.bin_count(), pixels = static_cast<int>(p.map_pixels());
   const Strides out = Strides::of(p.out_layout, p.depth, bins);
-  for_blocks(p.batch * runs, [&](int64_t task) {
-    const int64_t image = task / runs;
-    const int first = static_cast<int>(task % runs) * lanes, lane = threadIdx.x % lanes;
+  for_blocks(runs, [&](int run) {
+    const int64_t image = blockIdx.y;
+    const int first = run * lanes, lane = threadIdx.x & (lanes - 1);
     const int channels = min(lanes, static_cast<int>(p.depth) * bins - first);
     float* planes = dynamic_shared<float>();
-    load_planes<T>(p, image, first, channels, lanes, planes);
+    if (p.type == DataType::f32) load_planes<float>(p, image, first, channels, lanes, planes);
+    if (p.type == DataType::f16) load_planes<__half>(p, image, first, channels, lanes, planes);
+    if (p.type == DataType::bf16)
+      load_planes<__nv_bfloat16>(p, image, first, channels, lanes, planes);
 
     const int d = (first + lane) / bins, bin = (first + lane) % bins;
     const Bin at{{bin / shape.bins[axis_x], bin % shape.bins[axis_x]},
                  d / (static_cast<int>(p.depth) / p.classes)};
     const float* plane = planes + lane * pixels;
-    T* target = static_cast<T*>(p.y) + out.at(0, d, bin);
+    const auto size = static_cast<unsigned>(size_of(p.type)),
+               row_bytes = static_cast<unsigned>(out.image) * size;
+    char* target = static_cast<char*>(p.y) + out.at(0, d, bin) * size;
     __shared__ int found;
-    __shared__ int rows[by_plane_threads];  // ~row for a box of no image, which image 0 zeroes
-    for (int64_t start = 0; start < p.boxes; start += blockDim.x) {
+    __shared__ float4 corners[by_plane_round];
+    __shared__ int rows[by_plane_round];  // ~row for a box of no image, which image 0 zeroes
+    for (int64_t start = 0; start < p.boxes; start += by_plane_round) {
       if (start > 0) __syncthreads();
       if (threadIdx.x == 0) found = 0;
       __syncthreads();
-      if (const int64_t row = start + threadIdx.x; row < p.boxes) {
-        const int64_t own = job.image_of(p.box(row), live);
-        if (max(own, int64_t{0}) == image)
-          rows[atomicAdd(&found, 1)] = static_cast<int>(own < 0 ? ~row : row);
+      for (int64_t row = start + threadIdx.x; row < min(start + by_plane_round, p.boxes);
+           row += blockDim.x) {
+        const Box box = p.box(row);
+        const int64_t own = job.image_of(box, live);
+        if (max(own, int64_t{0}) == image) {
+          const int at = atomicAdd(&found, 1);
+          rows[at] = static_cast<int>(own < 0 ? ~row : row);
+          corners[at] = {box.low[0], box.low[1], box.high[0], box.high[1]};
+        }
       }
+      __pipeline_wait_prior(0);
       __syncthreads();
       for (int i = threadIdx.x / lanes; i < found && lane < channels; i += blockDim.x / lanes) {
         const int row = rows[i];
-        const float value = row < 0 ? 0
-                                    : pool_element<Reduce::sum>(
-                                          job.geometry, p.box(row), at,
-                                          [&](int pixel, int /*cell*/) { return plane[pixel]; });
-        target[(row < 0 ? ~row : row) * out.image] = T(value);
+        const float4 corner = corners[i];
+        const Box box{{corner.x, corner.y},
+                      {corner.z, corner.w},
+                      {p.pixels[axis_y], p.pixels[axis_x]},
+                      row,
+                      p.offsets,
+                      p.classes};
+        const float value = row < 0 ? 0 : pool_plane(job, box, at, plane);
+        store_real(advanced(target, row < 0 ? ~row : row, row_bytes), p.type, 0, value);
       }
     }
   });
 }
 
 /// Returns false where loading whole planes would not pay, or they do not fit.
-template <class T, class Geometry>
+template <class Geometry>
 bool launch_by_plane(const Stream& stream, const PoolJob<Geometry>& job) {
   const PoolProblem& p = job.problem;
   const int64_t plane_bytes = p.map_pixels() * int64_t{sizeof(float)};
-  const int budget = std::min(knob("BUDGET", 72) << 10, stream.shared_bytes() - 4096);
-  if (p.batch == 0 || plane_bytes > budget || p.boxes * 128 < p.batch * p.map_pixels() ||
-      knob("ELEM", 0))
+  // Three such blocks fit on a multiprocessor of an H100.
+  const int budget = std::min(68 << 10, stream.shared_bytes() - static_shared_bytes);
+  if (p.batch == 0 || p.batch > UINT16_MAX || plane_bytes > budget ||
+      p.boxes * 128 < p.batch * p.map_pixels())
     return false;
   int lanes = warp_size;
   while (lanes * plane_bytes > budget) lanes /= 2;
   const auto runs = static_cast<int>(ceil_div(p.depth * job.geometry.shape.bin_count(), lanes));
-  launch(pool_by_plane<T, Geometry>, stream,
-         {p.batch * runs, knob("THREADS", by_plane_threads), static_cast<int>(lanes * plane_bytes),
-          job.most_blocks()},
+  launch(pool_by_plane<Geometry>, stream,
+         {runs, by_plane_threads, static_cast<int>(lanes * plane_bytes), job.most_blocks(),
+          static_cast<int>(p.batch)},
          job, lanes, runs);
   return true;
 }

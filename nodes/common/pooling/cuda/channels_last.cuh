@@ -5,86 +5,91 @@
 
 namespace roikit::cuda {
 
-// Has the loads of a whole row of the bin in flight at once.
+// Has all its loads in flight at once, since their latency is what limits this kernel.
+template <int rows, int columns, class T, int N, class BinTotal>
+__device__ void add_patch(BinTotal& total, const T* source, unsigned stride, const Tap* y,
+                          const Tap* x) {
+  Pack<T, N> pixels[rows * columns];
+#pragma unroll
+  for (int i = 0; i < rows * columns; ++i) {
+    pixels[i] =
+        Pack<T, N>::read(advanced(source, y[i / columns].index + x[i % columns].index, stride));
+  }
+#pragma unroll
+  for (int i = 0; i < rows * columns; ++i)
+    total.add(y[i / columns].weight * x[i % columns].weight, pixels[i]);
+}
+
 template <int columns, class T, int N, class BinTotal>
-__device__ void add_narrow_bin(BinTotal& total, const T* source, int channels, const Tap* y,
-                               int rows, const Tap* x) {
-  const T* column[columns];
-  float weight[columns];
-#pragma unroll
-  for (int k = 0; k < columns; ++k) {
-    column[k] = source + int64_t{x[k].index} * channels;
-    weight[k] = x[k].weight;
-  }
+__device__ void add_strip(BinTotal& total, const T* source, unsigned stride, const Tap* y, int rows,
+                          const Tap* x) {
+  constexpr int step = columns == 4 ? 2 : 3;
 #pragma unroll 1
-  for (int row = 0; row < rows; ++row) {
-    const Tap tap = y[row];
-    Pack<T, N> pixels[columns];
-#pragma unroll
-    for (int k = 0; k < columns; ++k)
-      pixels[k] = Pack<T, N>::read(column[k] + int64_t{tap.index} * channels);
-#pragma unroll
-    for (int k = 0; k < columns; ++k) total.add(tap.weight * weight[k], pixels[k]);
-  }
+  for (; rows >= step; rows -= step, y += step)
+    add_patch<step, columns, T, N>(total, source, stride, y, x);
+  if (step > 2 && rows == 2) add_patch<2, columns, T, N>(total, source, stride, y, x);
+  if (rows == 1) add_patch<1, columns, T, N>(total, source, stride, y, x);
 }
 
 template <Reduce reduce, class T, int N>
-__device__ Total<reduce, N> pool_bin(const T* source, int channels, const Tap* taps, TapList ys,
+__device__ Total<reduce, N> pool_bin(const T* source, unsigned stride, const Tap* taps, TapList ys,
                                      TapList xs) {
   Total<reduce, N> total(ys.count > 0 && xs.count > 0);
   const Tap *y = taps + ys.first, *x = taps + xs.first;
   if constexpr (N > 1 && reduce != Reduce::sample_max) {
     if (ys.count <= 16 && xs.count <= 16) {
+#pragma unroll 1
       for (int left = xs.count; left > 0; left -= 4, x += 4) {
-        if (left >= 4) add_narrow_bin<4, T, N>(total, source, channels, y, ys.count, x);
-        if (left == 3) add_narrow_bin<3, T, N>(total, source, channels, y, ys.count, x);
-        if (left == 2) add_narrow_bin<2, T, N>(total, source, channels, y, ys.count, x);
-        if (left == 1) add_narrow_bin<1, T, N>(total, source, channels, y, ys.count, x);
+        if (left >= 4)
+          add_strip<4, T, N>(total, source, stride, y, ys.count, x);
+        else if (left == 3)
+          add_strip<3, T, N>(total, source, stride, y, ys.count, x);
+        else if (left == 2)
+          add_strip<2, T, N>(total, source, stride, y, ys.count, x);
+        else
+          add_strip<1, T, N>(total, source, stride, y, ys.count, x);
       }
       return total;
     }
   }
+#pragma unroll 1
   for (int column = 0; column < xs.count && ys.count > 0; column += total.step) {
     total.template add_column<N == 1 ? 4 : 1>(y, ys.count, x + column, [&](int pixel) {
-      return Pack<T, N>::read(source + int64_t{pixel} * channels);
+      return Pack<T, N>::read(advanced(source, pixel, stride));
     });
   }
   return total;
 }
 
-constexpr int channels_last_threads = 256;
-
-// `lanes` threads share a bin.
+// A block's threads are packs of channels by columns by rows.
 template <Reduce reduce, class T, int N, class Geometry>
-__global__ __launch_bounds__(channels_last_threads,
-                             4) void pool_channels_last(const PoolJob<Geometry> job,
-                                                        const BoxTasks tasks, int lanes) {
+__global__ __launch_bounds__(box_threads, 4) void pool_channels_last(const PoolJob<Geometry> job,
+                                                                     const BoxTasks tasks) {
   const PoolProblem& p = job.problem;
   const int64_t live = job.live_rows();
-  for_blocks(tasks.count(p.boxes), [&](int64_t task) {
-    const BoxPlan plan(job, tasks, task, live);
-    const int channels = static_cast<int>(p.channels), channel = threadIdx.x % lanes * N;
+  tasks.for_each(p.boxes, job.geometry.shape.bins[axis_y], [&](auto... task) {
+    const BoxPlan plan(job, job.template geometry_for<reduce>(), tasks, live, task...);
+    const int channels = static_cast<int>(p.channels), channel = threadIdx.x * N;
     const int bins = plan.rows * plan.columns, all_bins = job.geometry.shape.bin_count();
+    const unsigned stride = channels * sizeof(T);
     const T* source = static_cast<const T*>(p.x) + plan.image * p.map_pixels() * channels +
                       plan.first_channel + channel;
     T* target = static_cast<T*>(p.y) + (plan.row * all_bins + plan.first_bin) * channels +
                 plan.first_channel + channel;
     T* stage = dynamic_shared<T>(tasks.plan_bytes);
-    const int first = threadIdx.x / lanes, step = blockDim.x / lanes;
-    const int row_step = step / plan.columns, column_step = step % plan.columns;
-    int row = first / plan.columns, column = first % plan.columns;
-    for (int bin = first; bin < bins && channel < plan.channels; bin += step) {
-      const auto total =
-          pool_bin<reduce, T, N>(source, channels, plan.taps, plan.ys[row], plan.xs[column]);
-      if (p.out_layout == Layout::nspc) {
-        Pack<T, N>::of(total.values).store(target + int64_t{bin} * channels);
-      } else {
+    for (int column = threadIdx.y; column < plan.columns && channel < plan.channels;
+         column += blockDim.y) {
+      const TapList xs = plan.xs[column];
+      for (int row = threadIdx.z; row < plan.rows; row += blockDim.z) {
+        const auto total = pool_bin<reduce, T, N>(source, stride, plan.taps, plan.ys[row], xs);
+        const int bin = row * plan.columns + column;
+        if (p.out_layout == Layout::nspc) {
+          Pack<T, N>::of(total.values).store(advanced(target, bin, stride));
+        } else {
 #pragma unroll
-        for (int i = 0; i < N; ++i) stage[(channel + i) * bins + bin] = T(total[i]);
+          for (int i = 0; i < N; ++i) stage[(channel + i) * bins + bin] = T(total[i]);
+        }
       }
-      row += row_step;
-      column += column_step;
-      if (column >= plan.columns) column -= plan.columns, ++row;
     }
     if (p.out_layout != Layout::nspc) plan.unstage(p, all_bins, stage);
   });
@@ -94,29 +99,34 @@ template <Reduce reduce, class T, int N, class Geometry>
 void launch_channels_last(const Stream& stream, const PoolJob<Geometry>& job) {
   const PoolProblem& p = job.problem;
   const int columns = job.geometry.shape.bins[axis_x], all_rows = job.geometry.shape.bins[axis_y];
-  int lanes = knob("LANES", 32);
+  int lanes = warp_size;
   while (lanes > 1 && lanes / 2 * N >= p.depth) lanes /= 2;
   int rows = all_rows;
   const auto stage_bytes = [&] {
     return p.out_layout == Layout::nspc ? 0
                                         : int64_t{lanes} * N * rows * columns * int64_t{sizeof(T)};
   };
-  while (stage_bytes() > stage_budget && (lanes > 4 || rows > 1 || lanes > 1)) {
+  while (stage_bytes() > stage_budget && (rows > 1 || lanes > 1)) {
     lanes > 4 || rows == 1 ? lanes /= 2 : rows = (rows + 1) / 2;
   }
   // Few boxes are cut into runs of rows, to fill the device.
-  const int64_t wanted = knob("FILL", 8) * int64_t{stream.multiprocessors()};
-  const int64_t runs = ceil_div(wanted, p.boxes * ceil_div(p.depth, lanes * N));
+  const int64_t wanted = 12 * int64_t{stream.multiprocessors()};
+  while (p.out_layout == Layout::ncsp && lanes > 16 &&
+         p.boxes * ceil_div(p.depth, lanes * N) < wanted)
+    lanes /= 2;
+  const int64_t whole = p.boxes * ceil_div(p.depth, lanes * N);
+  const int64_t runs = 2 * whole > wanted && job.bins_are_alike() ? 1 : ceil_div(wanted, whole);
   rows = std::min(rows, static_cast<int>(ceil_div(all_rows, runs)));
-  // Whole rows of bins at a time, if they fit, so that a thread stays in its column.
-  int bins = std::min(knob("THREADS", channels_last_threads) / lanes, rows * columns);
-  if (bins > columns) bins -= bins % columns;
-  if (bins < columns) bins = static_cast<int>(ceil_div(columns, ceil_div(columns, bins)));
-  const BoxTasks tasks(job, lanes * N, rows);
+  const int bins = box_threads / lanes;
+  const auto across = static_cast<int>(ceil_div(columns, ceil_div(columns, bins)));
+  const dim3 threads(lanes, across, std::min({bins / across, rows, 64}));
+  BoxTasks tasks(job, lanes * N, rows);
+  if (p.out_layout == Layout::nspc && tasks.row_runs == 1 && rows > 1) {
+    tasks.halved = static_cast<int>(
+        std::min<int64_t>(p.boxes, int64_t{knob("HALF", 2)} * stream.multiprocessors()));
+  }
   launch(pool_channels_last<reduce, T, N, Geometry>, stream,
-         {tasks.count(p.boxes), bins * lanes, tasks.plan_bytes + static_cast<int>(stage_bytes()),
-          job.most_blocks()},
-         job, tasks, lanes);
+         tasks.grid(job, threads, stage_bytes()), job, tasks);
 }
 
 }  // namespace roikit::cuda

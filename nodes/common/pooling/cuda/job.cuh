@@ -20,6 +20,9 @@ struct PoolJob {
   Fault* fault;
   int64_t label;
 
+  /// Whether large boxes cost little more than small ones.
+  bool bins_are_alike() const { return geometry.max_taps(axis_x, 1 << 20) < 1 << 20; }
+
   /// A block that must look for the end of the list reads all indices, so few should.
   int64_t most_blocks() const {
     return problem.bad_index == BadIndex::minus_one_ends_list && problem.boxes > 2048 ? 4096
@@ -38,7 +41,7 @@ struct PoolJob {
     if (p.bad_index == BadIndex::minus_one_ends_list) {
       rows = first_row(rows, [](int64_t index) { return index == -1; });
     }
-    if (blockIdx.x == 0 && p.bad_index != BadIndex::zero_row) {
+    if (is_first_block() && p.bad_index != BadIndex::zero_row) {
       const int64_t bad =
           first_row(rows, [&](int64_t index) { return index < 0 || index >= p.batch; });
       if (bad < rows) record(p.index_fault(bad));
@@ -46,27 +49,38 @@ struct PoolJob {
     return rows;
   }
 
+  /// A copy in which the compiler knows the reduction, and so drops the code of the others.
+  template <Reduce reduce>
+  __device__ Geometry geometry_for() const {
+    Geometry known = geometry;
+    known.shape.reduce = reduce;
+    return known;
+  }
+
   /// The image that a box pools from, or -1 if its output is zeros.
   __device__ int64_t image_of(const Box& box, int64_t live) const {
-    return box.row < live ? problem.image_of(box, geometry.scale) : -1;
+    const int64_t image = problem.image_of(box, geometry.scale);
+    return box.row < live ? image : -1;
   }
 
  private:
+  static __device__ bool is_first_block() { return blockIdx.x == 0 && blockIdx.y == 0; }
+
   __device__ void record(Fault found) const {
     found.label = label;
-    if (blockIdx.x == 0 && threadIdx.x == 0 && fault->kind == Fault::none) *fault = found;
+    if (is_first_block() && thread_rank() == 0 && fault->kind == Fault::none) *fault = found;
   }
 
   template <class Test>
   __device__ int64_t first_row(int64_t rows, Test test) const {
     auto mine = static_cast<unsigned>(rows);
 #pragma unroll 4
-    for (unsigned row = threadIdx.x; row < rows; row += blockDim.x) {
+    for (unsigned row = thread_rank(); row < rows; row += block_threads()) {
       if (test(problem.batch_index(row))) mine = min(mine, row);
     }
     if (__syncthreads_and(mine == rows) != 0) return rows;
     __shared__ unsigned first;
-    if (threadIdx.x == 0) first = mine;
+    if (thread_rank() == 0) first = mine;
     __syncthreads();
     atomicMin(&first, mine);
     __syncthreads();

@@ -1,6 +1,7 @@
-// Chooses the CUDA kernel for a pooling call. Each call is one launch, and needs no scratch.
+// Chooses the CUDA kernel for a pooling call. A call is one launch, or two if it packs.
 #pragma once
 
+#include "nodes/common/cuda/reorder.hpp"
 #include "nodes/common/pooling/cuda/by_plane.cuh"
 #include "nodes/common/pooling/cuda/channels_last.cuh"
 #include "nodes/common/pooling/cuda/planar.cuh"
@@ -14,12 +15,22 @@ std::unique_ptr<Kernel> make_cuda_pool(const Geometry& geometry, const PoolSigna
 
 namespace cuda {
 
+/// Whether planar input is first turned channels-last in scratch. That pays for a small map which
+/// the boxes read many times over.
+inline bool packs_first(const PoolShape& shape, const PoolProblem& p) {
+  const int64_t pixels = p.batch * p.map_pixels(),
+                bytes = static_cast<int64_t>(size_of(p.type)) * p.channels;
+  return p.layout == Layout::ncsp && shape.grouping == Grouping::none && bytes % 16 == 0 &&
+         bytes >= 128 && pixels > 0 && pixels * bytes < Stream::standing_scratch - cache_line &&
+         p.boxes * shape.bin_count() > pixels / 2 &&
+         p.boxes * shape.bin_count() * p.channels > 1 << 21;
+}
+
 /// Where every bin reads the same channels.
 template <Reduce reduce, class Geometry>
 void launch_plain_pool(const Stream& stream, const PoolJob<Geometry>& job) {
   const PoolProblem& p = job.problem;
-  // A plan and one row of staged bins must fit in shared memory.
-  if (BoxTasks::taps_needed(job) > 1 << 11) return launch_by_element<reduce>(stream, job);
+  if (!BoxTasks::fits(job)) return launch_by_element<reduce>(stream, job);
   with_type(p.type, [&](auto element) {
     using T = decltype(element);
     if (p.layout == Layout::ncsp) return launch_planar<reduce, T>(stream, job);
@@ -32,12 +43,8 @@ void launch_plain_pool(const Stream& stream, const PoolJob<Geometry>& job) {
 
 template <class Geometry>
 void launch_position_sensitive_pool(const Stream& stream, const PoolJob<Geometry>& job) {
-  with_type(job.problem.type, [&](auto element) {
-    if (job.geometry.shape.grouping == Grouping::per_bin &&
-        launch_by_plane<decltype(element)>(stream, job))
-      return;
-    launch_by_element<Reduce::sum>(stream, job);
-  });
+  if (job.geometry.shape.grouping == Grouping::per_bin && launch_by_plane(stream, job)) return;
+  launch_by_element<Reduce::sum>(stream, job);
 }
 
 template <class Geometry>
@@ -49,9 +56,19 @@ class PoolKernel final : public Kernel {
              Launch launch)
       : geometry_(geometry), signature_(signature), label_(std::move(label)), launch_(launch) {}
 
+  std::size_t scratch_bytes(Views inputs, int /*threads*/) const override {
+    return packs_first(signature_.shape, signature_.problem(inputs)) ? inputs[0].desc().bytes() : 0;
+  }
+
   void execute(const Call& call) const override {
     Stream& stream = Stream::of(call);
-    const PoolProblem problem = signature_.problem(call.inputs, call.outputs);
+    PoolProblem problem = signature_.problem(call.inputs, call.outputs);
+    if (packs_first(signature_.shape, problem)) {
+      enqueue_reorder(stream, call.inputs[0],
+                      {call.scratch, {call.inputs[0].shape(), problem.type, Layout::nspc}});
+      problem.x = call.scratch;
+      problem.layout = Layout::nspc;
+    }
     if (problem.boxes > 0)
       launch_(stream, {geometry_, problem, stream.fault(), stream.label_id(label_)});
   }

@@ -5,6 +5,8 @@
 
 namespace roikit::cuda {
 
+/// Four such blocks leave each thread the 72 registers that hold its loads in flight.
+constexpr int box_threads = 224;
 constexpr int stage_budget = 26 << 10;  ///< Bytes of pooled bins that a block holds.
 
 struct alignas(8) TapList {
@@ -20,6 +22,8 @@ struct BoxTasks {
   int channels, rows;  ///< In a task.
   int channel_runs, row_runs;
   int tap_capacity, plan_bytes;
+  /// The grid's last boxes take two tasks each, so that the device does not wait long for them.
+  int halved = 0;
 
   template <class Geometry>
   static int64_t taps_needed(const PoolJob<Geometry>& job) {
@@ -41,7 +45,39 @@ struct BoxTasks {
         plan_bytes(static_cast<int>(
             round_up(sizeof(Tap) * (tap_capacity + rows + job.geometry.shape.bins[axis_x]), 16))) {}
 
-  __host__ __device__ int64_t count(int64_t boxes) const { return boxes * channel_runs * row_runs; }
+  template <class Geometry>
+  static bool fits(const PoolJob<Geometry>& job) {
+    // The plan must fit in shared memory, strides in 32 bits, and the tasks in a grid.
+    return taps_needed(job) <= 1 << 11 && job.problem.depth < 1 << 16 &&
+           job.problem.map_pixels() < 1 << 30 &&
+           job.problem.boxes * job.geometry.shape.bins[axis_y] <= 1 << 30;
+  }
+
+  __host__ __device__ unsigned in_a_layer(int64_t boxes) const {
+    return static_cast<unsigned>(boxes) * row_runs + halved;
+  }
+
+  /// Calls `body(box, first row, rows)` for this block's tasks.
+  template <class Body>
+  __device__ void for_each(int64_t boxes, int all_rows, Body body) const {
+    const unsigned split = blockIdx.y == gridDim.y - 1 ? halved : 0,
+                   whole = in_a_layer(boxes) - halved - split;
+    for_blocks(whole + 2 * split, [&](unsigned task) {
+      const bool half = task >= whole;
+      const unsigned box = half            ? whole + (task - whole) / 2
+                           : row_runs == 1 ? task
+                                           : task / row_runs;
+      const int step = half ? (all_rows + 1) / 2 : rows;
+      const int first = static_cast<int>(half ? (task - whole) % 2 : task - box * row_runs) * step;
+      body(box, first, min(step, all_rows - first));
+    });
+  }
+
+  template <class Geometry>
+  Grid grid(const PoolJob<Geometry>& job, dim3 threads, int64_t stage_bytes) const {
+    return {in_a_layer(job.problem.boxes), threads, plan_bytes + static_cast<int>(stage_bytes),
+            job.most_blocks(), channel_runs};
+  }
 };
 
 /// A task, with its taps. A tap's index counts pixels.
@@ -53,16 +89,13 @@ struct BoxPlan {
 
   /// The whole block makes it together.
   template <class Geometry>
-  __device__ BoxPlan(const PoolJob<Geometry>& job, const BoxTasks& tasks, int64_t task,
-                     int64_t live) {
+  __device__ BoxPlan(const PoolJob<Geometry>& job, const Geometry& geometry, const BoxTasks& tasks,
+                     int64_t live, unsigned box_row, int first_row, int task_rows) {
     const PoolProblem& p = job.problem;
-    const int64_t box_runs = p.boxes * tasks.row_runs, channel_run = task / box_runs,
-                  rest = task % box_runs;
-    row = rest / tasks.row_runs;
-    const int first_row = static_cast<int>(rest % tasks.row_runs) * tasks.rows;
-    first_channel = static_cast<int>(channel_run) * tasks.channels;
+    row = box_row;
+    first_channel = static_cast<int>(blockIdx.y) * tasks.channels;
     channels = min(tasks.channels, static_cast<int>(p.depth) - first_channel);
-    rows = min(tasks.rows, job.geometry.shape.bins[axis_y] - first_row);
+    rows = task_rows;
     columns = job.geometry.shape.bins[axis_x];
     first_bin = first_row * columns;
 
@@ -70,9 +103,9 @@ struct BoxPlan {
     __shared__ int shared_image;
     auto* lists = dynamic_shared<TapList>();
     auto* all_taps = reinterpret_cast<Tap*>(lists + rows + columns);
-    if (threadIdx.x == 0) used = (rows + columns) * BoxTasks::slot;
+    if (thread_rank() == 0) used = (rows + columns) * BoxTasks::slot;
     __syncthreads();
-    for (int i = threadIdx.x; i < rows + columns; i += blockDim.x) {
+    for (int i = thread_rank(); i < rows + columns; i += block_threads()) {
       const Box box = p.box(row);
       const int64_t own_image = job.image_of(box, live);
       if (i == 0) shared_image = static_cast<int>(own_image);
@@ -81,7 +114,7 @@ struct BoxPlan {
       const int at = is_x ? i - rows : first_row + i, step = is_x ? 1 : p.pixels[axis_x];
       for (int room = BoxTasks::slot; own_image >= 0;) {
         list.count = 0;
-        taps_along(job.geometry, box, at, is_x, [&](int pixel, float weight, int /*cell*/ = 0) {
+        taps_along(geometry, box, at, is_x, [&](int pixel, float weight, int /*cell*/ = 0) {
           if (list.count < room) all_taps[list.first + list.count] = {pixel * step, weight};
           ++list.count;
         });
@@ -109,12 +142,12 @@ struct BoxPlan {
     const bool planar = p.out_layout == Layout::ncsp;
     if (planar && bins == all_bins && count % full_pack<T> == 0 &&
         reinterpret_cast<std::uintptr_t>(y) % 16 == 0) {
-      for (int i = threadIdx.x * full_pack<T>; i < count; i += blockDim.x * full_pack<T>) {
+      for (int i = thread_rank() * full_pack<T>; i < count; i += block_threads() * full_pack<T>) {
         Pack<T, full_pack<T>>::load(stage + i).store(y + i);
       }
       return;
     }
-    for (int i = threadIdx.x; i < count; i += blockDim.x) {
+    for (int i = thread_rank(); i < count; i += block_threads()) {
       const int channel = planar ? i / bins : i % channels, bin = planar ? i % bins : i / channels;
       Pack<T, 1>::load(stage + channel * bins + bin)
           .store(y + channel * out.block + bin * out.pixel);

@@ -6,7 +6,7 @@
 
 namespace roikit::cuda {
 
-constexpr int planar_threads = 256, planar_sharers = 4, planar_depth = 8;
+constexpr int planar_sharers = 4, planar_depth = 8;
 
 template <class T>
 struct PlanarPixel {
@@ -26,18 +26,64 @@ __device__ void fold(float (&values)[planar_depth], int bit) {
   }
 }
 
+// One x tap by `rows` y taps, with all loads in flight at once.
+template <int rows, class T, class BinTotal>
+__device__ void add_short_column(BinTotal& total, const T* planes, unsigned plane, const Tap* y,
+                                 Tap x) {
+  PlanarPixel<T> pixels[rows];
+#pragma unroll
+  for (int row = 0; row < rows; ++row) {
+    const T* first = advanced(planes, y[row].index + x.index, sizeof(T));
+#pragma unroll
+    for (int i = 0; i < planar_depth; ++i)
+      pixels[row].values[i] = __ldg(i == 0 ? first : advanced(first, i, plane));
+  }
+#pragma unroll
+  for (int row = 0; row < rows; ++row) total.add(y[row].weight * x.weight, pixels[row]);
+}
+
+// A sharer's part of a bin, in `channels` planes.
+template <Reduce reduce, class T>
+__device__ Total<reduce, planar_depth> pool_share(const T* planes, unsigned plane, int channels,
+                                                  const Tap* taps, TapList ys, TapList xs) {
+  Total<reduce, planar_depth> total(xs.count > 0);
+#pragma unroll 1
+  for (int tap = threadIdx.x % planar_sharers * total.step; tap < xs.count;
+       tap += planar_sharers * total.step) {
+    const Tap *y = taps + ys.first, *x = taps + xs.first + tap;
+    if (reduce != Reduce::sample_max && channels >= planar_depth && ys.count <= 16) {
+      int rows = ys.count;
+#pragma unroll 1
+      for (; rows >= 4; rows -= 4, y += 4) add_short_column<4>(total, planes, plane, y, *x);
+      if (rows == 3) add_short_column<3>(total, planes, plane, y, *x);
+      if (rows == 2) add_short_column<2>(total, planes, plane, y, *x);
+      if (rows == 1) add_short_column<1>(total, planes, plane, y, *x);
+      continue;
+    }
+    total.template add_column<1>(y, ys.count, x, [&](int pixel) {
+      PlanarPixel<T> read{};
+#pragma unroll
+      for (int i = 0; i < planar_depth; ++i) {
+        if (i < channels) read.values[i] = __ldg(advanced(planes + pixel, i, plane));
+      }
+      return read;
+    });
+  }
+  return total;
+}
+
 // A row of bins takes `row_slots` places, which may be more than its columns.
 template <Reduce reduce, class T, class Geometry>
-__global__ __launch_bounds__(planar_threads, 4) void pool_planar(const PoolJob<Geometry> job,
-                                                                 const BoxTasks tasks,
-                                                                 int row_slots) {
+__global__ __launch_bounds__(box_threads, 4) void pool_planar(const PoolJob<Geometry> job,
+                                                              const BoxTasks tasks, int row_slots) {
   const PoolProblem& p = job.problem;
   const int64_t live = job.live_rows();
-  for_blocks(tasks.count(p.boxes), [&](int64_t task) {
-    const BoxPlan plan(job, tasks, task, live);
+  tasks.for_each(p.boxes, job.geometry.shape.bins[axis_y], [&](auto... task) {
+    const BoxPlan plan(job, job.template geometry_for<reduce>(), tasks, live, task...);
     const int plane = static_cast<int>(p.map_pixels()), sharer = threadIdx.x % planar_sharers;
     const T* image =
         static_cast<const T*>(p.x) + (plan.image * p.channels + plan.first_channel) * plane;
+    const unsigned plane_bytes = plane * sizeof(T);
     T* stage = dynamic_shared<T>(tasks.plan_bytes);
     const int slots = plan.rows * row_slots, bins = plan.rows * plan.columns;
     // Whole warps stay in the loops, for the shuffles.
@@ -47,27 +93,16 @@ __global__ __launch_bounds__(planar_threads, 4) void pool_planar(const PoolJob<G
       const bool is_bin = slot < slots && column < plan.columns;
       const TapList ys = is_bin ? plan.ys[row] : TapList{},
                     xs = is_bin && ys.count > 0 ? plan.xs[column] : TapList{};
-      for (int first = 0; first < plan.channels; first += planar_depth) {
-        const T* planes[planar_depth];
-#pragma unroll
-        for (int i = 0; i < planar_depth; ++i)
-          planes[i] = image + int64_t{min(first + i, plan.channels - 1)} * plane;
-        Total<reduce, planar_depth> total(xs.count > 0);
+      T* staged = stage + 2 * sharer * bins + row * plan.columns + column;
 #pragma unroll 1
-        for (int tap = sharer * total.step; tap < xs.count; tap += planar_sharers * total.step) {
-          total.template add_column<1>(plan.taps + ys.first, ys.count, plan.taps + xs.first + tap,
-                                       [&](int pixel) {
-                                         PlanarPixel<T> read;
-#pragma unroll
-                                         for (int i = 0; i < planar_depth; ++i)
-                                           read.values[i] = __ldg(planes[i] + pixel);
-                                         return read;
-                                       });
-        }
+      for (int first = 0; first < plan.channels;
+           first += planar_depth, staged += planar_depth * bins) {
+        auto total = pool_share<reduce>(advanced(image, first, plane_bytes), plane_bytes,
+                                        plan.channels - first, plan.taps, ys, xs);
         fold<reduce, 8>(total.values, 2);
         fold<reduce, 4>(total.values, 1);
         for (int i = 0; i < 2 && is_bin; ++i) {
-          stage[(first + 2 * sharer + i) * bins + row * plan.columns + column] = T(total[i]);
+          staged[i * bins] = T(total[i]);
         }
       }
     }
@@ -82,8 +117,7 @@ void launch_planar(const Stream& stream, const PoolJob<Geometry>& job) {
   // A warp that keeps to one row of bins touches fewer cache lines, which is worth a few idle
   // slots.
   const int row_slots = columns % 8 >= 6 ? static_cast<int>(round_up(columns, 8)) : columns;
-  int channels =
-      static_cast<int>(std::min<int64_t>(knob("CH", 32), round_up(p.depth, planar_depth)));
+  int channels = static_cast<int>(std::min<int64_t>(96, round_up(p.depth, planar_depth)));
   int rows = job.geometry.shape.bins[axis_y];
   const auto stage_bytes = [&] { return int64_t{channels} * rows * columns * int64_t{sizeof(T)}; };
   const auto halve_channels = [&] {
@@ -97,16 +131,14 @@ void launch_planar(const Stream& stream, const PoolJob<Geometry>& job) {
     }
   }
   while (channels > planar_depth &&
-         p.boxes * ceil_div(p.depth, channels) < knob("FILL", 8) * stream.multiprocessors())
+         p.boxes * ceil_div(p.depth, channels) < 8 * stream.multiprocessors())
     halve_channels();
   const int64_t warps = ceil_div(rows * row_slots * planar_sharers, warp_size);
-  const auto threads = static_cast<int>(
-      warp_size * ceil_div(warps, ceil_div(warps, knob("THREADS", planar_threads) / warp_size)));
+  const auto threads =
+      static_cast<int>(warp_size * ceil_div(warps, ceil_div(warps, box_threads / warp_size)));
   const BoxTasks tasks(job, channels, rows);
-  launch(pool_planar<reduce, T, Geometry>, stream,
-         {tasks.count(p.boxes), threads, tasks.plan_bytes + static_cast<int>(stage_bytes()),
-          job.most_blocks()},
-         job, tasks, row_slots);
+  launch(pool_planar<reduce, T, Geometry>, stream, tasks.grid(job, threads, stage_bytes()), job,
+         tasks, row_slots);
 }
 
 }  // namespace roikit::cuda

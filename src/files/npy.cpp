@@ -1,4 +1,4 @@
-#include "src/cases/npy.hpp"
+#include "src/files/npy.hpp"
 
 #include <fmt/format.h>
 
@@ -10,7 +10,7 @@
 #include "jit/base/fail.hpp"
 #include "layouts/elements.hpp"
 
-namespace roikit::cases {
+namespace roikit::files {
 namespace {
 
 constexpr std::string_view magic = "\x93NUMPY";
@@ -191,4 +191,4 @@ void write_npy(std::ostream& out, const TensorView& tensor) {
   out.write(tensor.data<char>(), static_cast<std::streamsize>(tensor.desc().bytes()));
 }
 
-}  // namespace roikit::cases
+}  // namespace roikit::files

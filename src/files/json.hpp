@@ -7,7 +7,7 @@
 #include "roikit/attributes.hpp"
 #include "roikit/tensor.hpp"
 
-namespace roikit::cases {
+namespace roikit::files {
 
 using Json = nlohmann::json;
 
@@ -27,6 +27,9 @@ const Json& as_list(const Json& value, std::string_view what);
 Shape as_shape(const Json& value, std::string_view what);
 Attributes as_attributes(const Json& value);
 
+/// A file that another one names. Those written on Windows may separate folders with backslashes.
+std::filesystem::path path_in(const std::filesystem::path& folder, std::string name);
+
 [[noreturn]] void refuse(const Json& value, std::string_view what, std::string_view rule);
 
-}  // namespace roikit::cases
+}  // namespace roikit::files

@@ -6,7 +6,7 @@
 
 #include "roikit/tensor.hpp"
 
-namespace roikit::cases {
+namespace roikit::files {
 
 /// Reads versions 1 to 3, in either byte order and either axis order. Floats of any width become
 /// f32. Integers become i32 or, if they might not fit that, i64.
@@ -19,4 +19,4 @@ void write_npy(std::ostream& out, const TensorView& tensor);
 /// Opens a regular file for reading. A pipe or a device could block, or never end.
 std::ifstream open_file(const std::filesystem::path& path);
 
-}  // namespace roikit::cases
+}  // namespace roikit::files

@@ -1,4 +1,4 @@
-#include "src/cases/json.hpp"
+#include "src/files/json.hpp"
 
 #include <cmath>
 #include <fstream>
@@ -6,9 +6,9 @@
 
 #include "jit/base/fail.hpp"
 #include "jit/base/names.hpp"
-#include "src/cases/npy.hpp"
+#include "src/files/npy.hpp"
 
-namespace roikit::cases {
+namespace roikit::files {
 namespace {
 
 constexpr int deepest = 64;
@@ -32,6 +32,11 @@ Attribute as_attribute(const Json& value, const std::string& key) {
 
 void refuse(const Json& value, std::string_view what, std::string_view rule) {
   fail("{} is {:.80}; must be {}", what, value.dump(-1, ' ', true), rule);
+}
+
+std::filesystem::path path_in(const std::filesystem::path& folder, std::string name) {
+  std::replace(name.begin(), name.end(), '\\', '/');
+  return folder / name;
 }
 
 Json parse_json(std::string_view text) {
@@ -116,4 +121,4 @@ Attributes as_attributes(const Json& value) {
   return attributes;
 }
 
-}  // namespace roikit::cases
+}  // namespace roikit::files

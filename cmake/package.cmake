@@ -1,0 +1,53 @@
+# Installs the library with its CMake package and pkg-config file, and sets up CPack.
+include(CMakePackageConfigHelpers)
+
+install(TARGETS roikit EXPORT roikit-targets)
+install(DIRECTORY include/roikit TYPE INCLUDE)
+# For hosts that lack DLPack's one header.
+install(FILES ${DLPACK_INCLUDE_DIR}/dlpack/dlpack.h
+        DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/roikit/dlpack)
+install(FILES LICENSE README.md TYPE DOC)
+install(DIRECTORY docs TYPE DOC)
+if(TARGET roikit_tool)
+  install(TARGETS roikit_tool)
+endif()
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/roikit)
+install(EXPORT roikit-targets NAMESPACE roikit:: DESTINATION ${package_folder})
+configure_file(cmake/roikit-config.cmake.in roikit-config.cmake @ONLY)
+write_basic_package_version_file(roikit-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/roikit-config.cmake
+              ${PROJECT_BINARY_DIR}/roikit-config-version.cmake DESTINATION ${package_folder})
+
+set(needs "-ltbb -lfmt -ldl -lstdc++ -lm")
+if(ROIKIT_WITH_DNNL)
+  string(PREPEND needs "${DNNL_LIBRARY} ")
+endif()
+if(ROIKIT_HAS_CUDA)
+  string(PREPEND needs "-L${CUDAToolkit_LIBRARY_DIR} -lcudart_static -lrt -lpthread ")
+endif()
+if(BUILD_SHARED_LIBS)
+  set(pc_private ${needs})
+else()
+  set(pc_public ${needs})
+endif()
+# Paths go from the file's own folder, so that the package can be moved.
+file(RELATIVE_PATH pc_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/roikit.pc.in roikit.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/roikit.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR DEB TGZ)
+  set(CPACK_STRIP_FILES ON)
+  set(CPACK_PACKAGE_CONTACT "The roikit project")
+  set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+  if(NOT BUILD_SHARED_LIBS)
+    set(CPACK_DEBIAN_PACKAGE_DEPENDS "libtbb-dev, libfmt-dev")
+    if(ROIKIT_WITH_DNNL)
+      string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", libdnnl-dev")
+    endif()
+  endif()
+  include(CPack)
+endif()

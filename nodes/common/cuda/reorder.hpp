@@ -1,0 +1,10 @@
+// Reorders on the GPU.
+#pragma once
+
+#include "nodes/common/cuda/stream.hpp"
+
+namespace roikit::cuda {
+
+void enqueue_reorder(const Stream& stream, const TensorView& from, const TensorView& to);
+
+}  // namespace roikit::cuda

@@ -1,0 +1,63 @@
+#include "src/cases/graph_trial.hpp"
+
+#include "jit/base/fail.hpp"
+#include "src/cases/trial.hpp"
+#include "src/files/json.hpp"
+#include "src/graph/staging.hpp"
+
+namespace roikit::cases {
+
+bool is_graph_file(const std::filesystem::path& path) {
+  const files::Json file = within(path.string(), [&] { return files::read_json(path); });
+  return file.contains("nodes") || (!file.contains("op") && file.contains("constants"));
+}
+
+GraphTrial::GraphTrial(const Graph& graph, const Options& options, int threads, bool timed)
+    : graph_(compile(graph, options, threads, timed)) {}
+
+CompiledGraph GraphTrial::compile(const Graph& graph, const Options& options, int threads,
+                                  bool timed) {
+  const CompiledGraph estimated = graph.compile({options});
+  context_ = graph::context_for(estimated.device());
+  if (threads > 0) context_.host() = Context::with_threads(threads);
+  return timed ? graph.compile({.nodes = options, .time_with = &context_}) : estimated;
+}
+
+void GraphTrial::stage() {
+  if (!outputs_.empty()) return;
+  for (const GraphPort& port : graph_.inputs()) {
+    if (port.sample.data() == nullptr)
+      fail(R"(input "{}" has no data; give it "file", "values" or "normal")", port.name);
+    input_views_.push_back(inputs_.emplace_back(graph::staged(port.sample, port.format, context_)));
+  }
+  for (const GraphPort& port : graph_.outputs())
+    output_views_.push_back(
+        outputs_.emplace_back(graph::allocated(port.shape, port.format, context_)));
+}
+
+double GraphTrial::run(int calls) {
+  stage();
+  const double seconds = graph::seconds_of(context_, graph_.device(), [&] {
+    for (int call = 0; call < calls; ++call) graph_.execute(context_, input_views_, output_views_);
+  });
+  context_.synchronize();
+  return seconds;
+}
+
+std::vector<double> GraphTrial::profile() {
+  stage();
+  return graph_.profile(context_, input_views_, output_views_);
+}
+
+std::vector<Tensor> GraphTrial::planar_outputs() {
+  std::vector<Tensor> planar;
+  const std::vector<GraphPort>& ports = graph_.outputs();
+  for (std::size_t i = 0; i < ports.size(); ++i)
+    planar.push_back(to_planar(graph::on_host(outputs_[i], ports[i].format.device, context_)));
+  for (std::size_t i = 0; i < ports.size(); ++i) {
+    if (ports[i].counted_by >= 0) planar[i] = first_rows(planar[i], planar[ports[i].counted_by]);
+  }
+  return planar;
+}
+
+}  // namespace roikit::cases

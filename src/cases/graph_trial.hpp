@@ -1,0 +1,36 @@
+// Runs a graph file on the samples that it holds.
+#pragma once
+
+#include "roikit/roikit.hpp"
+
+namespace roikit::cases {
+
+/// Whether a JSON file is a graph, and not a case.
+bool is_graph_file(const std::filesystem::path& path);
+
+class GraphTrial {
+ public:
+  /// `options` narrow every node. A `threads` of 0 means all.
+  GraphTrial(const Graph& graph, const Options& options, int threads, bool timed);
+
+  const CompiledGraph& graph() const { return graph_; }
+  int threads() { return context_.host().threads(); }
+
+  /// Returns the seconds that the calls took.
+  double run(int calls = 1);
+  /// The milliseconds of each step.
+  std::vector<double> profile();
+  /// With only their counted rows.
+  std::vector<Tensor> planar_outputs();
+
+ private:
+  CompiledGraph compile(const Graph& graph, const Options& options, int threads, bool timed);
+  void stage();
+
+  Context context_;
+  CompiledGraph graph_;
+  std::vector<Tensor> inputs_, outputs_;
+  std::vector<TensorView> input_views_, output_views_;
+};
+
+}  // namespace roikit::cases

@@ -1,0 +1,87 @@
+// roikit explain
+#include <fmt/format.h>
+
+#include "src/cases/graph_trial.hpp"
+#include "src/cases/trial.hpp"
+#include "src/cli/commands.hpp"
+
+namespace roikit::cli {
+namespace {
+
+std::string describe(const PortDesc& format) {
+  return fmt::format("{} {} {}", name(format.device), name(format.type), name(format.layout));
+}
+
+std::string describe(const GraphStep& step) {
+  const PrimitiveDesc& desc = step.desc;
+  if (step.kind == GraphStep::Kind::node) return cases::describe(desc);
+  return fmt::format("{} {} > {}", desc.implementation, describe(desc.inputs[0]),
+                     describe(desc.outputs[0]));
+}
+
+void print_text(const CompiledGraph& graph, bool timed) {
+  const auto print_ports = [](const char* side, const std::vector<GraphPort>& ports) {
+    for (const GraphPort& port : ports)
+      fmt::print("{:<8}{:<20} {} {}\n", side, port.name, describe(port.format),
+                 to_string(port.shape));
+  };
+  print_ports("input", graph.inputs());
+  for (const std::string& folded : graph.folded()) fmt::print("{:<8}{}\n", "folded", folded);
+  for (const GraphStep& step : graph.steps()) {
+    fmt::print("{:<8}{:<20} {:<20} {:<46}{:>10.4f} ms\n", "step", step.name, step.op,
+               describe(step), step.desc.cost / 1e3);
+  }
+  print_ports("output", graph.outputs());
+  fmt::print("{} cost: {:.4f} ms\n", timed ? "Timed" : "Estimated", graph.cost() / 1e3);
+}
+
+// A string of the DOT language, in which a name stays text.
+std::string dot_string(std::string_view text) {
+  std::string out = "\"";
+  for (const char letter : text) {
+    if (letter == '"' || letter == '\\') out += '\\';
+    out += letter == '\n' ? "\\n" : letter == '&' ? "&amp;" : std::string(1, letter);
+  }
+  return out + '"';
+}
+
+void print_graphviz(const CompiledGraph& graph) {
+  fmt::print("digraph {{\n  node [shape=box];\n");
+  std::map<std::string, std::string> makers;  // of each buffer
+  int count = 0;
+  const auto add = [&](const std::string& label, const char* style) {
+    fmt::print("  n{} [label={}{}];\n", count, dot_string(label), style);
+    return fmt::format("n{}", count++);
+  };
+  const auto edge = [&](const std::string& buffer, const std::string& to) {
+    const std::size_t colon = buffer.rfind(':');
+    if (!makers.contains(buffer)) makers[buffer] = add(buffer.substr(0, colon), ", shape=note");
+    fmt::print("  {} -> {} [label={}];\n", makers[buffer], to,
+               dot_string(buffer.substr(colon + 1)));
+  };
+  for (const GraphPort& port : graph.inputs())
+    makers[port.buffer] = add(port.name + "\n" + to_string(port.shape), ", shape=ellipse");
+  for (const GraphStep& step : graph.steps()) {
+    const bool is_node = step.kind == GraphStep::Kind::node;
+    const std::string id =
+        add(fmt::format("{}\n{}\n{:.4f} ms", is_node ? step.name + ": " + step.op : step.op,
+                        step.desc.implementation, step.desc.cost / 1e3),
+            is_node ? "" : ", style=dashed");
+    for (const std::string& buffer : step.reads) edge(buffer, id);
+    for (const std::string& buffer : step.writes) makers[buffer] = id;
+  }
+  for (const GraphPort& port : graph.outputs())
+    edge(port.buffer, add(port.name + "\n" + to_string(port.shape), ", shape=ellipse"));
+  fmt::print("}}\n");
+}
+
+}  // namespace
+
+int explain(const Request& request) {
+  const cases::GraphTrial trial(Graph::load(request.paths.front()), request.options,
+                                request.threads, request.timed);
+  request.graphviz ? print_graphviz(trial.graph()) : print_text(trial.graph(), request.timed);
+  return success;
+}
+
+}  // namespace roikit::cli

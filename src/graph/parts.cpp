@@ -1,0 +1,85 @@
+#include "src/graph/parts.hpp"
+
+#include "jit/base/fail.hpp"
+#include "src/graph/staging.hpp"
+
+namespace roikit {
+namespace {
+
+template <class Parts>
+bool has_name(const Parts& parts, const std::string& name) {
+  return std::any_of(parts.begin(), parts.end(),
+                     [&](const auto& part) { return part.name == name; });
+}
+
+void check_new_name(const Graph::State& graph, const std::string& name) {
+  if (name.empty()) fail("a name is empty; every input, constant and node must have one");
+  if (has_name(graph.inputs, name) || has_name(graph.constants, name) ||
+      has_name(graph.nodes, name)) {
+    fail("the name \"{}\" is taken; inputs, constants and nodes must each have their own", name);
+  }
+}
+
+// The graph keeps a planar copy, which the host cannot change.
+Tensor own_copy(const std::string& name, const Tensor& tensor) {
+  if (tensor.data() == nullptr) fail("\"{}\" is a tensor without memory", name);
+  Tensor copy(tensor.desc());
+  std::copy_n(tensor.data<std::byte>(), tensor.desc().bytes(), copy.data<std::byte>());
+  return graph::converted(copy, copy.type(), Layout::ncsp);
+}
+
+}  // namespace
+
+Graph::Graph() : state_(std::make_shared<State>()) {}
+
+Graph::State& Graph::edit() {
+  if (state_.use_count() > 1) state_ = std::make_shared<State>(*state_);
+  return *state_;
+}
+
+Graph& Graph::input(std::string name, const Shape& shape, const PortRule& rule) {
+  check_new_name(*state_, name);
+  edit().inputs.push_back({std::move(name), shape, rule});
+  return *this;
+}
+
+Graph& Graph::input(std::string name, const Tensor& sample, const PortRule& rule) {
+  Tensor copy = own_copy(name, sample);
+  State::Input& added = input(std::move(name), sample.shape(), rule).edit().inputs.back();
+  if (!is_real(sample.type())) added.rule.type = sample.type();
+  added.sample = std::move(copy);
+  return *this;
+}
+
+Graph& Graph::count(const std::string& boxes, std::string count) {
+  for (State::Input& input : edit().inputs) {
+    if (input.name != boxes) continue;
+    input.count = std::move(count);
+    return *this;
+  }
+  fail("\"{}\" is given a count; it must be an input that was already added", boxes);
+}
+
+Graph& Graph::constant(std::string name, const Tensor& value) {
+  check_new_name(*state_, name);
+  Tensor copy = own_copy(name, value);
+  edit().constants.push_back({std::move(name), std::move(copy)});
+  return *this;
+}
+
+Graph& Graph::node(std::string name, NodePtr node, std::vector<std::string> sources,
+                   const Options& options) {
+  check_new_name(*state_, name);
+  if (!node) fail("node \"{}\" is a null pointer", name);
+  edit().nodes.push_back({std::move(name), std::move(node), std::move(sources), options});
+  return *this;
+}
+
+Graph& Graph::output(std::string name, std::string source, const PortRule& rule) {
+  if (name.empty() || has_name(state_->outputs, name))
+    fail("an output is named \"{}\"; each must have a name of its own", name);
+  edit().outputs.push_back({std::move(name), std::move(source), rule});
+  return *this;
+}
+
+}  // namespace roikit

@@ -1,0 +1,37 @@
+// A graph as the host described it.
+#pragma once
+
+#include "roikit/graph.hpp"
+
+namespace roikit {
+
+struct Graph::State {
+  struct Input {
+    std::string name;
+    Shape shape;
+    PortRule rule;
+    std::optional<Tensor> sample;
+    std::string count;
+  };
+  struct Constant {
+    std::string name;
+    Tensor value;
+  };
+  struct NodeUse {
+    std::string name;
+    NodePtr node;
+    std::vector<std::string> sources;
+    Options options;
+  };
+  struct Output {
+    std::string name, source;
+    PortRule rule;
+  };
+
+  std::vector<Input> inputs;
+  std::vector<Constant> constants;
+  std::vector<NodeUse> nodes;
+  std::vector<Output> outputs;
+};
+
+}  // namespace roikit
