@@ -81,6 +81,8 @@ if(ROIKIT_BUILD_TOOL OR ROIKIT_BUILD_TESTS)
   add_executable(roikit_tool ${tool_sources})
   roikit_own_target(roikit_tool)
   set_target_properties(roikit_tool PROPERTIES OUTPUT_NAME roikit)
+  find_path(STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb REQUIRED)
+  target_include_directories(roikit_tool SYSTEM PRIVATE ${STB_INCLUDE_DIR})
   target_link_libraries(roikit_tool PRIVATE roikit_cases roikit_perf CLI11::CLI11)
 endif()
 

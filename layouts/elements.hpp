@@ -81,4 +81,20 @@ ROIKIT_HOST_DEVICE inline int64_t load_integer(const void* data, DataType type, 
                                : static_cast<const int64_t*>(data)[index];
 }
 
+ROIKIT_HOST_DEVICE inline void store_integer(void* data, DataType type, int64_t index,
+                                             int64_t value) {
+  if (type == DataType::i32) {
+    static_cast<int32_t*>(data)[index] = static_cast<int32_t>(value);
+  } else {
+    static_cast<int64_t*>(data)[index] = value;
+  }
+}
+
+/// A tensor of real numbers in any precision.
+struct Reals {
+  const void* data = nullptr;
+  DataType type = DataType::f32;
+  ROIKIT_HOST_DEVICE float operator[](int64_t i) const { return load_real(data, type, i); }
+};
+
 }  // namespace roikit

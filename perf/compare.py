@@ -34,6 +34,10 @@ def best_ms(run: Runner, seconds: float = 0.4) -> float:
 def agrees(workload: Case, peer: Case, answers: list[Array], *flags: str) -> bool:
     """Whether roikit gives the peer's answer when it speaks the peer's dialect."""
     case = peer
+    if peer.op in ("YoloBox", "SelectDetections"):
+        case = workload
+    if (peer.op, peer.dialect) == ("Nms", "openvino"):
+        case = Case(peer.op, "onnx", peer.attributes, peer.inputs)
     if peer.op == SIGMOID:
         case, x = workload, workload.inputs[0]
         field = np.arange(x.shape[1]) % (5 + workload.attributes["class_num"])
@@ -48,6 +52,8 @@ def agrees(workload: Case, peer: Case, answers: list[Array], *flags: str) -> boo
 def compare(path: Path, arguments: argparse.Namespace) -> dict[str, Any]:
     workload, on_gpu = Case.load(path), arguments.device == "cuda"
     cases = [c for c in for_peers(workload) if not on_gpu or c.dialect == "torchvision"]
+    if on_gpu and (workload.op, workload.dialect) == ("Nms", "onnx"):
+        cases = [workload]
     runners = [(peer, ENGINES[peer.dialect](peer, arguments.threads)) for peer in cases]
     flags = ("--precision", arguments.precision, "--device", arguments.device)
     rows: list[dict[str, Any]] = []
@@ -55,7 +61,7 @@ def compare(path: Path, arguments: argparse.Namespace) -> dict[str, Any]:
     for _ in range(arguments.rounds):
         rows += json.loads(roikit("bench", path, "--json", "--threads", arguments.threads, *flags))
         for peer, run in runners:
-            name = PACKAGES[peer.dialect]
+            name = "torchvision" if on_gpu else PACKAGES[peer.dialect]
             ms = gpu_ms(peer, arguments.precision) if on_gpu else best_ms(run)
             peers[name] = min(peers.get(name, np.inf), ms)
     rows.sort(key=lambda row: row["ms"])

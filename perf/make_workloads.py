@@ -25,13 +25,28 @@ def proposals(count: int, height: int, width: int) -> Array:
     return np.column_stack([np.zeros(count), *corners]).astype(np.float32)
 
 
+def yolo_v8_output() -> Array:
+    """Like a real one, it has a few objects that many boxes find, and a haze of low scores."""
+    random = np.random.default_rng(8)
+    objects = np.hstack([random.uniform(80, 560, (15, 2)), random.uniform(30, 250, (15, 2))])
+    boxes = np.hstack([random.uniform(0, 640, (8400, 2)), random.uniform(10, 200, (8400, 2))])
+    scores = np.exp(random.normal(-10.5, 1.7, (8400, 80)))
+    scores[scores < 5e-4] = 0  # so that the file compresses
+    places, found = random.permutation(8400)[:600], random.integers(0, 15, 600)
+    boxes[places] = objects[found] + random.normal(0, 5, (600, 4))
+    scores[places, found * 5] = random.uniform(0, 1, 600) ** 3
+    return np.hstack([boxes, scores.clip(0, 1)]).T[None].astype(np.float16)
+
+
 def write(name: str, about: str, operator: str, inputs: list[Any], **attributes: Any) -> None:
-    """An input is an array, or the shape of a random one. `operator` is `Op/dialect`."""
+    """An input is an array, a file or the shape of a random array. `operator` is `Op/dialect`."""
     entries: list[Any] = []
     for index, item in enumerate(inputs):
         if isinstance(item, np.ndarray):
             entries.append(f"data/{name}.{index}.npy")
             np.save(FOLDER / entries[-1], item)
+        elif isinstance(item, str):
+            entries.append(item)
         else:
             entries.append({"normal": item})
     op, dialect = operator.split("/")
@@ -111,6 +126,53 @@ def main() -> None:
         anchors=[10, 13, 16, 30, 33, 23],
         class_num=80,
     )
+    write_heads()
+
+
+def write_heads() -> None:
+    write(
+        "yolov8-detect",
+        "YOLOv8 at 640 pixels, at the threshold used to detect",
+        "SelectDetections/ultralytics",
+        [yolo_v8_output()],
+        conf_thres=0.25,
+    )
+    write(
+        "yolov8-validate",
+        "YOLOv8 at 640 pixels, at the threshold used to measure accuracy",
+        "SelectDetections/ultralytics",
+        ["data/yolov8-detect.0.npy"],
+        conf_thres=0.001,
+        iou_thres=0.7,
+        multi_label=True,
+    )
+    random = np.random.default_rng(5)
+    corners = proposals(2000, 1024, 1024)[:, 1:]
+    turned = np.hstack(
+        [
+            (corners[:, :2] + corners[:, 2:]) / 2,
+            corners[:, 2:] - corners[:, :2],
+            random.uniform(-1.5, 1.5, (2000, 1)),
+        ]
+    )
+    scores = random.permutation(2000) / 2000
+    write(
+        "aerial-nms",
+        "2000 rotated proposals on a 1024x1024 tile",
+        "NmsRotated/openvino",
+        [
+            turned[None].astype(np.float32),
+            scores[None, None].astype(np.float32),
+            np.array([2000]),
+            np.array([0.5], np.float32),
+            np.array([0], np.float32),
+        ],
+    )
+
+    centres = 16 * np.stack(np.meshgrid(np.arange(20), np.arange(16)), -1)[:, :, None] + 8
+    halves = np.array([[24, 48], [34, 34], [48, 24]])
+    anchors = np.concatenate([centres - halves, centres + halves], -1).astype(np.float16)
+    np.save(FOLDER.parents[1] / "examples" / "graphs" / "two_stage.anchors.npy", anchors)
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ need_packages() {
 need_build_packages() {
   need_packages g++ cmake ninja-build ccache libxbyak-dev libtbb-dev libdnnl-dev libfmt-dev \
     libgtest-dev libbenchmark-dev libcli11-dev nlohmann-json3-dev libdlpack-dev \
-    ocl-icd-opencl-dev
+    libstb-dev ocl-icd-opencl-dev
 }
 
 # need_python PIP_ARGUMENTS...: installs into the environment of $python.

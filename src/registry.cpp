@@ -13,15 +13,32 @@ namespace roikit {
 // Each operator's folder defines its entry.
 OperatorEntry roi_align_entry(), ps_roi_align_entry(), roi_pool_entry(), ps_roi_pool_entry(),
     deformable_ps_roi_pool_entry(), prior_box_entry(), prior_box_clustered_entry(),
-    yolo_box_head_entry(), concat_entry();
+    yolo_box_head_entry(), multi_level_roi_align_entry(), roi_align_rotated_entry(), nms_entry(),
+    nms_rotated_entry(), yolo_box_entry(), region_yolo_entry(), detection_output_entry(),
+    generate_proposals_entry(), select_detections_entry(), concat_entry();
 
 namespace {
 
 const std::vector<OperatorEntry>& registry() {
   static const std::vector<OperatorEntry> entries{
-      roi_align_entry(),           ps_roi_align_entry(),           roi_pool_entry(),
-      ps_roi_pool_entry(),         deformable_ps_roi_pool_entry(), prior_box_entry(),
-      prior_box_clustered_entry(), yolo_box_head_entry(),          concat_entry(),
+      roi_align_entry(),
+      ps_roi_align_entry(),
+      roi_pool_entry(),
+      ps_roi_pool_entry(),
+      deformable_ps_roi_pool_entry(),
+      prior_box_entry(),
+      prior_box_clustered_entry(),
+      yolo_box_head_entry(),
+      multi_level_roi_align_entry(),
+      roi_align_rotated_entry(),
+      nms_entry(),
+      nms_rotated_entry(),
+      yolo_box_entry(),
+      region_yolo_entry(),
+      detection_output_entry(),
+      generate_proposals_entry(),
+      select_detections_entry(),
+      concat_entry(),
   };
   return entries;
 }

@@ -33,6 +33,7 @@ enum class BoxFormat {
   separate_indices,  ///< Two inputs: `rois [R, 4]` and `batch_indices [R]`.
   index_first,       ///< One input: `rois [R, 5]`.
   index_first_4d,    ///< The same, which may also be [R, 5, 1, 1], [R, 1, 5, 1] or [R, 1, 1, 5].
+  no_index,          ///< One input: `rois [R, 4]`, all on image 0.
 };
 
 /// What a batch index outside [0, N) does.

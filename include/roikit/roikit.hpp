@@ -5,6 +5,7 @@
 #include "roikit/context.hpp"
 #include "roikit/error.hpp"
 #include "roikit/graph.hpp"
+#include "roikit/heads.hpp"
 #include "roikit/node.hpp"
 #include "roikit/operators.hpp"
 #include "roikit/reorder.hpp"

@@ -27,6 +27,12 @@ class AttributeReader {
   bool has(std::string_view name) const { return attributes_.contains(name); }
 
   int integer(std::string_view name, int least, int most, std::optional<int> fallback = {}) const;
+  /// As it was given, with no rounding.
+  double number(std::string_view name) const;
+  /// "i64", the default, or "i32".
+  DataType integer_type(std::string_view name) const {
+    return choice<DataType>(name, {{"i64", DataType::i64}, {"i32", DataType::i32}}, "i64");
+  }
   bool flag(std::string_view name, std::optional<bool> fallback = {}) const;
   float finite(std::string_view name, std::optional<float> fallback = {}) const;
   float positive(std::string_view name, std::optional<float> fallback = {}) const;
@@ -48,7 +54,7 @@ class AttributeReader {
  private:
   const Attribute& find(std::string_view name) const;
   const std::vector<double>& numbers(std::string_view name) const;
-  double number(std::string_view name) const;
+
   std::size_t choose(std::string_view name, List<std::string_view> options,
                      std::optional<std::string_view> fallback) const;
 

@@ -1,6 +1,9 @@
 // Compiles one piece of vector code for each ISA, behind the same run-time check as generated code.
 #pragma once
 
+#include <immintrin.h>
+
+#include <cstdint>
 #include <type_traits>
 
 #include "roikit/types.hpp"
@@ -9,6 +12,17 @@ namespace roikit {
 
 template <int bytes>
 using VectorBytes = std::integral_constant<int, bytes>;
+
+/// A bit for each lane of the vector at `values` that is `least` or more.
+[[gnu::target("avx2")]] inline std::uint32_t at_least_mask(VectorBytes<32> /*width*/,
+                                                           const float* values, float least) {
+  return _mm256_movemask_ps(
+      _mm256_cmp_ps(_mm256_loadu_ps(values), _mm256_set1_ps(least), _CMP_GE_OQ));
+}
+[[gnu::target("avx512f")]] inline std::uint32_t at_least_mask(VectorBytes<64> /*width*/,
+                                                              const float* values, float least) {
+  return _mm512_cmp_ps_mask(_mm512_loadu_ps(values), _mm512_set1_ps(least), _CMP_GE_OQ);
+}
 
 template <class Body>
 [[gnu::target("avx2,fma,f16c"), gnu::flatten]] void run_as_avx2(const Body& body) {

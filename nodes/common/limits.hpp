@@ -17,6 +17,14 @@ constexpr int64_t max_batch = INT32_MAX, max_boxes = INT32_MAX;
 constexpr int max_bins = 4096;     ///< On each axis of an output.
 constexpr int max_samples = 1024;  ///< On each axis of a bin, when the user fixes the number.
 
+constexpr int max_yolo_fields =
+    4096;  ///< Classes of a YOLO decoder, whose generated code grows with them.
+
+inline void check_integer_type(std::string_view what, DataType type) {
+  if (type != DataType::i32 && type != DataType::i64)
+    fail("{} is {}; must be i32 or i64", what, name(type));
+}
+
 inline void check_range(std::string_view what, int64_t value, int64_t least, int64_t most) {
   if (value < least || value > most)
     fail("{} is {}; must be in [{}, {}]", what, value, least, most);

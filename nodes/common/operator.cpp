@@ -54,6 +54,22 @@ double device_cost(Device device, double bytes) {
   return device == Device::cuda ? 5 + bytes / 1e6 : 100 + bytes / 200;
 }
 
+std::vector<Implementation> without_blocks(std::vector<Implementation> implementations) {
+  for (Implementation& one : implementations) one.layouts = {Layout::ncsp, Layout::nspc};
+  return implementations;
+}
+
+double activation_cost(const PrimitiveDesc& desc, Isa isa, double passes) {
+  const auto elements =
+      static_cast<double>(TensorDesc{desc.input_shapes[0], DataType::f32, desc.layout}.bytes()) /
+      sizeof(float);
+  if (desc.device != Device::cpu)
+    return device_cost(desc.device,
+                       elements * passes * static_cast<double>(size_of(desc.precision)));
+  const double nanoseconds = isa == Isa::ref ? 8 : isa == Isa::avx2 ? 0.3 : 0.2;
+  return 1 + elements * passes * nanoseconds * (desc.precision == DataType::f32 ? 1 : 1.1) / 1e3;
+}
+
 int64_t Operator::needed_bytes(Views given, DataType precision) const {
   int64_t bytes = 0;
   for (std::size_t i = 0; i < given.size(); ++i) {

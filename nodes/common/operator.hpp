@@ -45,6 +45,12 @@ Implementation cuda_implementation(Make make);
 /// Estimated microseconds for a GPU to move so many bytes.
 double device_cost(Device device, double bytes);
 
+/// The same, in planes and with channels last alone.
+std::vector<Implementation> without_blocks(std::vector<Implementation> implementations);
+
+/// Estimated microseconds for `passes` of the sigmoid over input 0.
+double activation_cost(const PrimitiveDesc& desc, Isa isa, double passes);
+
 class Operator : public Node {
  public:
   /// The bytes that the answer depends on, for the memory floor. `inputs` are planar, on the host,

@@ -1,4 +1,4 @@
-// The parallel loop of every CPU kernel, and the carving of scratch memory.
+// The parallel loop of every CPU kernel.
 #pragma once
 
 #include <xmmintrin.h>
@@ -8,6 +8,7 @@
 #include <exception>
 
 #include "jit/base/arithmetic.hpp"
+#include "nodes/common/carver.hpp"
 #include "roikit/node.hpp"
 
 namespace roikit {
@@ -71,24 +72,5 @@ void parallel_ranges(const Call& call, int64_t count, double cycles, const Body&
     body(task * step, std::min(count, (task + 1) * step));
   });
 }
-
-/// Hands out arrays that start on cache lines. With no memory it only measures, so that one
-/// function can both size scratch and lay it out.
-class Carver {
- public:
-  explicit Carver(std::byte* memory = nullptr) : memory_(memory) {}
-
-  template <class T>
-  T* take(int64_t count) {
-    std::byte* start = memory_ == nullptr ? nullptr : memory_ + used_;
-    used_ += round_up(count * static_cast<int64_t>(sizeof(T)), cache_line);
-    return reinterpret_cast<T*>(start);
-  }
-  int64_t used() const { return used_; }
-
- private:
-  std::byte* memory_;
-  int64_t used_ = 0;
-};
 
 }  // namespace roikit

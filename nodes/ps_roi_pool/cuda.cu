@@ -10,8 +10,8 @@ std::unique_ptr<Kernel> make_cuda_pool(const PsRoiPoolGeometry& geometry,
   using namespace cuda;
   using G = PsRoiPoolGeometry;
 
-  return std::make_unique<PoolKernel<G>>(geometry, signature, label,
-                                         launch_position_sensitive_pool<G>);
+  return std::make_unique<CudaPool<G>>(geometry, signature, label,
+                                       launch_position_sensitive_pool<G>);
 }
 
 }  // namespace roikit

@@ -15,7 +15,7 @@ std::unique_ptr<Kernel> make_cuda_pool(const RoiAlignGeometry& geometry,
                       : shape.reduce == Reduce::weighted_max
                           ? launch_plain_pool<Reduce::weighted_max, G>
                           : launch_plain_pool<Reduce::sample_max, G>;
-  return std::make_unique<PoolKernel<G>>(geometry, signature, label, launch);
+  return std::make_unique<CudaPool<G>>(geometry, signature, label, launch);
 }
 
 }  // namespace roikit

@@ -11,7 +11,7 @@ std::unique_ptr<Kernel> make_cuda_pool(const RoiPoolGeometry& geometry,
   using G = RoiPoolGeometry;
   const auto launch = geometry.shape.reduce == Reduce::max ? launch_plain_pool<Reduce::max, G>
                                                            : launch_plain_pool<Reduce::sum, G>;
-  return std::make_unique<PoolKernel<G>>(geometry, signature, label, launch);
+  return std::make_unique<CudaPool<G>>(geometry, signature, label, launch);
 }
 
 }  // namespace roikit

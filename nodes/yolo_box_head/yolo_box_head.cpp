@@ -44,14 +44,7 @@ class YoloBoxHead final : public Operator {
   }
 
   double cost(const PrimitiveDesc& desc, Isa isa) const override {
-    if (desc.device != Device::cpu)
-      return device_cost(desc.device, static_cast<double>(desc.input_shapes[0].elements() *
-                                                          size_of(desc.precision)));
-    const TensorDesc x{desc.input_shapes[0], DataType::f32, desc.layout};
-    const double nanoseconds = isa == Isa::ref ? 8 : isa == Isa::avx2 ? 0.3 : 0.2;
-    const double factor =
-        (desc.layout == Layout::ncsp ? 1 : 1.15) * (desc.precision == DataType::f32 ? 1 : 1.1);
-    return 1 + static_cast<double>(x.bytes()) / sizeof(float) * nanoseconds * factor / 1e3;
+    return activation_cost(desc, isa, desc.layout == Layout::ncsp ? 1 : 1.15);
   }
 
   YoloBoxHeadParams params_;

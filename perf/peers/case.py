@@ -38,6 +38,7 @@ class Case:
             else random.standard_normal(entry["normal"], dtype=np.float32)
             for entry in file["inputs"]
         ]
+        inputs = [a.astype(np.float32, order="C") if a.dtype.kind == "f" else a for a in inputs]
         return Case(file["op"], file["dialect"], file.get("attributes", {}), inputs)
 
     def save(self, folder: Path) -> Path:

@@ -24,7 +24,8 @@ def _onnx_model(op: str, attributes: dict[str, Any], feed: dict[str, Array], ran
         for name, a in feed.items()
     ]
     node = helper.make_node(op, list(feed), ["y"], **attributes)
-    output = helper.make_tensor_value_info("y", TensorProto.FLOAT, [None] * rank)
+    kind = TensorProto.INT64 if op == "NonMaxSuppression" else TensorProto.FLOAT
+    output = helper.make_tensor_value_info("y", kind, [None] * rank)
     graph = helper.make_graph([node], op, inputs, [output])
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 16)], ir_version=8)
     return bytes(model.SerializeToString())
@@ -35,12 +36,14 @@ def onnx(case: Case, threads: int) -> Runner:
 
     onnxruntime.set_default_logger_severity(3)
     feed = {f"input{i}": array for i, array in enumerate(case.inputs)}
-    op = {"RoiPool": "MaxRoiPool"}.get(case.op, case.op)
+    op = {"RoiPool": "MaxRoiPool", "Nms": "NonMaxSuppression"}.get(case.op, case.op)
     attributes = {k: float(v) if k == "spatial_scale" else v for k, v in case.attributes.items()}
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     session = onnxruntime.InferenceSession(
-        _onnx_model(op, attributes, feed, 4), options, providers=["CPUExecutionProvider"]
+        _onnx_model(op, attributes, feed, 2 if case.op == "Nms" else 4),
+        options,
+        providers=["CPUExecutionProvider"],
     )
     return lambda: list(session.run(None, feed))
 
@@ -51,11 +54,18 @@ def _openvino_node(case: Case, inputs: list[Any]) -> Any:
     attributes = dict(case.attributes)
     if case.op == "RoiPool":
         attributes["output_roi"] = [attributes.pop("pooled_h"), attributes.pop("pooled_w")]
+    if case.op == "Nms":
+        encoding = "center" if attributes.get("center_point_box") else "corner"
+        attributes = {"box_encoding": encoding, "sort_result_descending": False}
     names = {
         "RoiAlign": "ROIAlign",
         "RoiPool": "ROIPooling",
         "PsRoiPool": "PSROIPooling",
         "DeformablePsRoiPool": "DeformablePSROIPooling",
+        "RoiAlignRotated": "ROIAlignRotated",
+        "MultiLevelRoiAlign": "ExperimentalDetectronROIFeatureExtractor",
+        "Nms": "NonMaxSuppression",
+        "NmsRotated": "NMSRotated",
     }
     return NodeFactory("opset15").create(names.get(case.op, case.op), inputs, attributes)
 
@@ -73,7 +83,13 @@ def openvino(case: Case, threads: int) -> Runner:
     model = ov.Model(_openvino_node(case, sources).outputs(), inputs)
     settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
     request = ov.Core().compile_model(model, "CPU", settings).create_infer_request()
-    return lambda: list(request.infer(case.inputs, share_inputs=True, share_outputs=True).values())
+    wanted = 1 if case.op == "Nms" else None
+
+    def run() -> list[Array]:
+        outputs = request.infer(case.inputs, share_inputs=True, share_outputs=True)
+        return list(outputs.values())[:wanted]
+
+    return run
 
 
 def torch_call(case: Case) -> Callable[..., Any]:
@@ -81,11 +97,17 @@ def torch_call(case: Case) -> Callable[..., Any]:
     import torch
     from torchvision import ops
 
+    from . import eager
+
     function = {
         "RoiAlign": ops.roi_align,
         "RoiPool": ops.roi_pool,
         "PsRoiAlign": ops.ps_roi_align,
         "PsRoiPool": ops.ps_roi_pool,
+        "MultiLevelRoiAlign": eager.multi_level,
+        "Nms": eager.nms if case.dialect == "torchvision" else eager.nms_by_class,
+        "YoloBox": eager.yolo_box,
+        "SelectDetections": eager.select_detections,
         SIGMOID: torch.sigmoid,
     }[case.op]
     return lambda *inputs: function(*inputs, **case.attributes)
@@ -96,7 +118,20 @@ def torchvision(case: Case, threads: int) -> Runner:
 
     torch.set_num_threads(threads)
     call, inputs = torch_call(case), [torch.from_numpy(array) for array in case.inputs]
-    return lambda: [call(*inputs).numpy()]
+
+    def run() -> list[Array]:
+        outputs = call(*inputs)
+        return [y.numpy() for y in (outputs if isinstance(outputs, list | tuple) else [outputs])]
+
+    return run
+
+
+def paddle(case: Case, _threads: int) -> Runner:
+    with _quiet():
+        import paddle
+
+    inputs = [paddle.to_tensor(array) for array in case.inputs]
+    return lambda: [y.numpy() for y in paddle.vision.ops.yolo_box(*inputs, **case.attributes)]
 
 
 def opencv(case: Case, threads: int) -> Runner:
@@ -151,6 +186,10 @@ ENGINES: dict[str, Callable[[Case, int], Runner]] = {
     "torchvision": torchvision,
     "opencv": opencv,
     "mnn": mnn,
+    "paddle": paddle,
+    # These two have no CPU engine, so plain torchvision code stands in.
+    "tensorrt": torchvision,
+    "ultralytics": torchvision,
 }
 PACKAGES = {"onnx": "onnxruntime", "openvino": "openvino", "torchvision": "torchvision"}
 """The engines that are timed, and the packages that they come in."""

@@ -84,7 +84,37 @@ def _ps_roi_pool(case: Case) -> list[Case]:
     return cases
 
 
+def _nms(case: Case) -> list[Case]:
+    if case.dialect == "onnx":
+        return [case, Case(case.op, "openvino", case.attributes, case.inputs)]
+    if len(case.inputs) > 2:
+        return [case]
+    boxes, scores = case.inputs
+    settings = np.array([[case.attributes["iou_threshold"]], [-np.inf]], np.float32)
+    inputs = [boxes[None], scores[None, None], np.array([len(scores)]), *settings]
+    return [case, *(Case(case.op, dialect, {}, inputs) for dialect in ("onnx", "openvino"))]
+
+
+def _multi_level(case: Case) -> list[Case]:
+    if case.dialect != "torchvision" or len(case.inputs[1]) > 1:
+        return [case]
+    a = case.attributes
+    attributes = {
+        "output_size": _output_size(case)[0],
+        "sampling_ratio": max(a["sampling_ratio"], 0),
+        "pyramid_scales": [round(1 / scale) for scale in a["scales"]],
+    }
+    inputs = [np.ascontiguousarray(case.inputs[0][:, 1:]), *case.inputs[1:]]
+    return [case, Case(case.op, "openvino", attributes, inputs)]
+
+
 def for_peers(case: Case) -> list[Case]:
+    if case.op == "Nms":
+        return _nms(case)
+    if case.op == "MultiLevelRoiAlign":
+        return _multi_level(case)
+    if case.op in ("YoloBox", "SelectDetections"):
+        return [Case(case.op, "torchvision", case.attributes, case.inputs)]
     if case.op == "RoiAlign":
         return _roi_align(case)
     if case.op == "RoiPool" and case.attributes.get("method") != "bilinear":

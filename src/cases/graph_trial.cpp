@@ -1,8 +1,11 @@
 #include "src/cases/graph_trial.hpp"
 
 #include "jit/base/fail.hpp"
+#include "jit/base/names.hpp"
+#include "layouts/elements.hpp"
 #include "src/cases/trial.hpp"
 #include "src/files/json.hpp"
+#include "src/files/npy.hpp"
 #include "src/graph/staging.hpp"
 
 namespace roikit::cases {
@@ -23,16 +26,43 @@ CompiledGraph GraphTrial::compile(const Graph& graph, const Options& options, in
   return timed ? graph.compile({.nodes = options, .time_with = &context_}) : estimated;
 }
 
+void GraphTrial::feed(const std::string& input, const std::filesystem::path& file) {
+  std::vector<std::string_view> names;
+  for (const GraphPort& port : graph_.inputs()) names.push_back(port.name);
+  if (names.empty()) fail("input \"{}\" is given; the graph has no inputs", input);
+  const DataType type = graph_.inputs()[find_name("input", input, names)].format.type;
+  Tensor read = files::read_npy(file);
+  if (is_real(read.type()) != is_real(type))
+    fail("{} holds {}; input \"{}\" has type {}", file.string(), name(read.type()), input,
+         name(type));
+  if (!is_real(type) && read.type() != type) {
+    const Tensor resized({read.shape(), type});
+    for (int64_t i = 0; i < read.shape().elements(); ++i) {
+      const int64_t value = load_integer(read.data(), read.type(), i);
+      if (type == DataType::i32 && value != static_cast<int32_t>(value))
+        fail("{} holds {}; input \"{}\" has type i32", file.string(), value, input);
+      store_integer(resized.data(), type, i, value);
+    }
+    read = resized;
+  }
+  fed_[input] = read;
+}
+
 void GraphTrial::stage() {
   if (!outputs_.empty()) return;
   for (const GraphPort& port : graph_.inputs()) {
-    if (port.sample.data() == nullptr)
-      fail(R"(input "{}" has no data; give it "file", "values" or "normal")", port.name);
-    input_views_.push_back(inputs_.emplace_back(graph::staged(port.sample, port.format, context_)));
+    const Tensor& data = fed_.contains(port.name) ? fed_.at(port.name) : port.sample;
+    if (data.data() == nullptr)
+      fail(R"(input "{}" has no data; give it "file", "values" or "normal", or use --input)",
+           port.name);
+    input_views_.push_back(inputs_.emplace_back(within(fmt::format("input \"{}\"", port.name), [&] {
+      return graph::staged(data, port.format, context_);
+    })));
   }
-  for (const GraphPort& port : graph_.outputs())
-    output_views_.push_back(
-        outputs_.emplace_back(graph::allocated(port.shape, port.format, context_)));
+  for (std::size_t i = 0; i < graph_.outputs().size(); ++i) {
+    output_views_.push_back(outputs_.emplace_back(graph::allocated(
+        graph_.output_desc(i, input_views_).shape, graph_.outputs()[i].format, context_)));
+  }
 }
 
 double GraphTrial::run(int calls) {

@@ -16,6 +16,9 @@ class GraphTrial {
   const CompiledGraph& graph() const { return graph_; }
   int threads() { return context_.host().threads(); }
 
+  /// Before the first run: takes an input from a .npy file in place of its sample.
+  void feed(const std::string& input, const std::filesystem::path& file);
+
   /// Returns the seconds that the calls took.
   double run(int calls = 1);
   /// The milliseconds of each step.
@@ -29,6 +32,7 @@ class GraphTrial {
 
   Context context_;
   CompiledGraph graph_;
+  std::map<std::string, Tensor> fed_;
   std::vector<Tensor> inputs_, outputs_;
   std::vector<TensorView> input_views_, output_views_;
 };

@@ -14,6 +14,10 @@ struct Request {
   Options options;
   int threads = 0;  ///< 0 for all.
   std::filesystem::path out;
+  std::vector<std::string> inputs;
+  std::filesystem::path picture, labels;
+  std::vector<float> frame;
+  int index = 0;
   bool json = false, timed = false, graphviz = false;
 };
 
@@ -21,6 +25,7 @@ int info();
 int run(const Request& request);
 int check(const Request& request);
 int explain(const Request& request);
+int draw(const Request& request);
 int bench(const Request& request);
 
 }  // namespace roikit::cli

@@ -90,6 +90,29 @@ int dispatch(int argc, char** argv) {
   for (CLI::App* command : {&run_command, &bench_command, &explain_command}) {
     command->add_flag("--timed", request.timed, "Compile a graph by timing, in place of estimates");
   }
+  run_command.add_option("--input", request.inputs, "A file for one of a graph's inputs")
+      ->allow_extra_args(false)
+      ->type_name("NAME=FILE.npy");
+  CLI::App& draw_command =
+      *app.add_subcommand("draw", "Draw boxes with their labels and scores as an SVG file");
+  draw_command
+      .add_option("boxes", request.paths, "Rows of boxes, or a folder of SelectDetections' outputs")
+      ->required()
+      ->expected(1)
+      ->type_name("PATH");
+  draw_command.add_option("--out", request.out, "The file to write")
+      ->required()
+      ->type_name("FILE.svg");
+  draw_command.add_option("--picture", request.picture, "A picture to draw over")
+      ->type_name("FILE");
+  draw_command.add_option("--labels", request.labels, "The classes' names, one a line")
+      ->type_name("FILE");
+  draw_command
+      .add_option("--frame", request.frame, "Width and height of the picture in the boxes' units")
+      ->expected(2)
+      ->check(CLI::Range(1e-6, 1e9));
+  draw_command.add_option("--index", request.index, "Which image of a batch")
+      ->check(CLI::NonNegativeNumber);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -98,6 +121,7 @@ int dispatch(int argc, char** argv) {
   check_options(request.options);
   if (run_command) return run(request);
   if (explain_command) return explain(request);
+  if (draw_command) return draw(request);
   if (check_command) return check(request);
   return bench_command ? bench(request) : info();
 }

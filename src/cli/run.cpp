@@ -1,13 +1,11 @@
 // roikit run
-#include <unistd.h>
-
-#include <fstream>
 
 #include "jit/base/fail.hpp"
 #include "src/cases/case.hpp"
 #include "src/cases/graph_trial.hpp"
 #include "src/cases/trial.hpp"
 #include "src/cli/commands.hpp"
+#include "src/cli/write_files.hpp"
 #include "src/files/npy.hpp"
 
 namespace roikit::cli {
@@ -15,33 +13,20 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Each file gets its name only once all are whole.
 void write_outputs(const fs::path& folder, const std::vector<Tensor>& outputs) {
-  std::error_code error;
-  fs::create_directories(folder, error);
-  if (error) fail("--out {}: cannot make the folder: {}", folder.string(), error.message());
-  const auto draft = [&](std::size_t i) {
-    return folder / fmt::format(".{}.{}.part", i, getpid());
-  };
-  try {
-    for (std::size_t i = 0; i < outputs.size(); ++i) {
-      std::ofstream out(draft(i), std::ios::binary);
-      files::write_npy(out, outputs[i]);
-      out.close();
-      if (!out)
-        fail("--out {}: cannot write {}.npy: {}", folder.string(), i,
-             std::generic_category().message(errno));
-    }
-    for (std::size_t i = 0; i < outputs.size(); ++i)
-      fs::rename(draft(i), folder / fmt::format("{}.npy", i));
-  } catch (...) {
-    for (std::size_t i = 0; i < outputs.size(); ++i) fs::remove(draft(i), error);
-    throw;
-  }
+  std::vector<fs::path> paths;
+  for (std::size_t i = 0; i < outputs.size(); ++i)
+    paths.push_back(folder / fmt::format("{}.npy", i));
+  write_files(paths, [&](std::size_t i, std::ostream& out) { files::write_npy(out, outputs[i]); });
 }
 
 int run_graph(const fs::path& path, const Request& request) {
   cases::GraphTrial trial(Graph::load(path), request.options, request.threads, request.timed);
+  for (const std::string& given : request.inputs) {
+    const std::size_t equals = given.find('=');
+    if (equals == std::string::npos) fail("--input is \"{}\"; must be NAME=FILE.npy", given);
+    trial.feed(given.substr(0, equals), given.substr(equals + 1));
+  }
   trial.run();
   const std::vector<double> times = trial.profile();
   write_outputs(request.out, trial.planar_outputs());
@@ -59,6 +44,7 @@ int run(const Request& request) {
   const fs::path& path = request.paths.front();
   const fs::path file = fs::is_directory(path) ? path / "case.json" : path;
   if (cases::is_graph_file(file)) return run_graph(file, request);
+  if (!request.inputs.empty()) fail("--input is for graphs; {} is a case", file.string());
   const cases::Case one = cases::read_case(file);
   Options options = request.options;
   options.layout = options.layout.value_or(Layout::ncsp);

@@ -1,5 +1,7 @@
 #include "src/graph/costs.hpp"
 
+#include <cmath>
+
 #include "jit/base/fail.hpp"
 #include "nodes/common/operator.hpp"
 #include "src/graph/staging.hpp"

@@ -1,6 +1,7 @@
 // CUDA as a host uses it: with a stream and memory of its own.
 #include "tests/support/cuda.hpp"
 #include "layouts/strides.hpp"
+#include "src/cases/graph_trial.hpp"
 #include "tests/support/refused.hpp"
 
 namespace roikit::test {
@@ -17,8 +18,52 @@ TEST_F(Cuda, EveryOperatorCanBeCapturedInAGraph) {
       {make_node(PsRoiPoolParams{3, 3}), pooling},
       {make_node(DeformablePsRoiPoolParams{8, 3}), pooling},
       {make_node(YoloBoxHeadParams{3, 19}), {pooling[0]}},
-      {make_node("PriorBox", Dialect::openvino, {{"min_size", 2}}), {size, size}}};
+      {make_node("PriorBox", Dialect::openvino, {{"min_size", 2}}), {size, size}},
+      {make_node(MultiLevelRoiAlignParams{.scales = {1, 0.5F}, .canonical_size = 64}),
+       {pooling[1], pooling[0], pooling[0]}},
+      {make_node(NmsParams{}), {with_separate_indices(pooling[0], pooling[1])[1], normal({30})}}};
   for (const auto& [node, inputs] : calls) check_captured(*node, inputs);
+}
+
+TEST_F(Cuda, AWholeHeadIsOneGraph) {
+  const PortRule on_gpu{Layout::ncsp, DataType::f32, Device::cuda};
+  const NodePtr decode = make_node(YoloBoxParams{{{30, 40}, {60, 50}}, 4, 0.3F}),
+                join = make_node(ConcatParams{1});
+  const Inputs inputs{normal({2, 18, 12, 12}),
+                      normal({2, 18, 6, 6}),
+                      tensor_of<int32_t>({2, 2}, {300, 300, 200, 300}),
+                      tensor_of({1, 3}, {90, 90, 1}),
+                      normal({1, 4, 9, 9}),
+                      normal({1, 1, 9, 9}),
+                      normal({1, 32, 23, 23})};
+  Graph heads;
+  const std::array names{"fine", "coarse", "size", "info", "deltas", "objectness", "map"};
+  for (std::size_t i = 0; i < inputs.size(); ++i) heads.input(names.at(i), inputs[i], on_gpu);
+  heads.node("a", decode, {"fine", "size"})
+      .node("b", decode, {"coarse", "size"})
+      .node("boxes", join, {"a.boxes", "b.boxes"})
+      .node("scores", join, {"a.scores", "b.scores"})
+      .node("best", make_node(SelectDetectionsParams{}), {"boxes", "scores"})
+      .output("detections", "best.boxes", on_gpu);
+  const Tensor anchors = with_separate_indices(inputs[0], random_rois({1, 1, 90, 90}, 81))[1];
+  heads.constant("anchors", tensor_of({9, 9, 1, 4}, values_of(anchors)))
+      .node("rpn", make_node(GenerateProposalsParams{}),
+            {"info", "anchors", "deltas", "objectness"})
+      .node("pooled", make_node(RoiAlignParams{2, 2, 0.25F}),
+            {"map", "rpn.rois", "rpn.batch_indices"})
+      .output("pooled", "pooled", on_gpu);
+
+  const CompiledGraph graph = heads.compile({.nodes = {.device = Device::cuda}});
+  Inputs held;
+  for (const Tensor& input : inputs) held.push_back(uploaded(input));
+  const std::vector<TensorView> in(held.begin(), held.end());
+  const Inputs out{allocated(graph.output_desc(0, in)), allocated(graph.output_desc(1, in))};
+  capture_and_replay([&] { graph.execute(context, in, {out[0], out[1]}); });
+  cases::GraphTrial reference(heads, {.device = Device::cpu, .max_isa = Isa::ref}, 1, false);
+  reference.run();
+  EXPECT_EQ(cases::difference({downloaded(out[0]), downloaded(out[1])}, reference.planar_outputs(),
+                              {2e-4, 1e-5}),
+            "");
 }
 
 TEST_F(Cuda, ReordersBetweenAnyTwoFormats) {

@@ -15,7 +15,8 @@ namespace roikit::cuda {
 constexpr int warp_size = 32;
 constexpr unsigned whole_warp = 0xffffffff;
 constexpr int default_shared_bytes = 48 << 10;
-constexpr int static_shared_bytes = 8 << 10;  ///< The most that any kernel declares.
+constexpr int static_shared_bytes =
+    8 << 10;  ///< The most that a kernel declares beside dynamic memory.
 
 struct Grid {
   int64_t blocks;  ///< Past `most_blocks`, a block takes several turns: see `for_blocks`.
@@ -51,6 +52,14 @@ __device__ void for_blocks(Index turns, Body body) {
     if (turn != blockIdx.x) __syncthreads();
     body(turn);
   }
+}
+
+/// Calls `body(item)` for this thread's share of `items`.
+template <class Body>
+__device__ void for_threads(int64_t items, Body body) {
+  for (int64_t i = int64_t{blockIdx.x} * blockDim.x + threadIdx.x; i < items;
+       i += int64_t{gridDim.x} * blockDim.x)
+    body(i);
 }
 
 __device__ inline int block_threads() { return blockDim.x * blockDim.y * blockDim.z; }

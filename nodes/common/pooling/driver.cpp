@@ -14,7 +14,7 @@ constexpr int64_t stage_budget = int64_t{256} << 10;
 // The sizes of a call's scratch. They follow from its shapes alone.
 struct Sizes {
   const Route* packed;  // null if no slab fits
-  int64_t y_capacity, plan_stride;
+  int64_t y_capacity, taps;
   int64_t chunk;  // boxes planned at a time
   int staged_rows;
   int64_t touched, slab, detour, stage, ready, items;
@@ -24,13 +24,15 @@ struct SharedMemory {
   OrderedBox* order;
   jit::Tap* taps;
   Demand* demands;
+  int64_t* starts;
   Job* jobs;
 };
 
 SharedMemory carve_shared(Carver& carver, const Sizes& sizes, const PoolProblem& p) {
   return {carver.take<OrderedBox>(p.boxes),
-          carver.take<jit::Tap>(sizes.chunk * sizes.plan_stride + jit::PoolArgs::tap_slack),
-          carver.take<Demand>(sizes.chunk), carver.take<Job>(std::min(sizes.chunk, p.batch + 1))};
+          carver.take<jit::Tap>(sizes.taps + jit::PoolArgs::tap_slack),
+          carver.take<Demand>(sizes.chunk), carver.take<int64_t>(sizes.chunk),
+          carver.take<Job>(std::min(sizes.chunk, p.batch + 1))};
 }
 
 WorkerMemory carve_worker(Carver& carver, const Sizes& sizes) {
@@ -49,11 +51,11 @@ int64_t worker_bytes(const Sizes& sizes) {
   return carver.used();
 }
 
-class JitPool final : public Kernel {
+class JitPool final : public PoolKernel {
  public:
   JitPool(Isa isa, const PoolSignature& signature, std::shared_ptr<const Planner> planner,
           const PoolProblem& p)
-      : signature_(signature),
+      : PoolKernel(signature),
         planner_(std::move(planner)),
         policy_(isa, signature.shape, p),
         classes_(p.classes),
@@ -76,22 +78,21 @@ class JitPool final : public Kernel {
     return static_cast<std::size_t>(carver.used() + threads * worker_bytes(sizes));
   }
 
-  void check_values(Views inputs) const override { live_rows(signature_.problem(inputs)); }
-
-  void execute(const Call& call) const override {
-    const PoolProblem p = signature_.problem(call.inputs, call.outputs);
+  void run(const Call& call, const PoolProblem& p) const override {
     const int64_t live = live_rows(p);
     if (p.boxes == 0) return;
     const Sizes sizes = size_up(p);
     Carver carver(call.scratch);
     const SharedMemory shared = carve_shared(carver, sizes, p);
-    order_boxes(p, planner_->scale, live, shared.order);
-    const bool stream = call.outputs[0].desc().bytes() >= streaming_threshold;
-    for (int64_t first = 0; first < p.boxes; first += sizes.chunk) {
-      const Plans plans{shared.order + first, shared.taps, shared.demands, sizes.y_capacity,
-                        sizes.plan_stride};
+    const int64_t boxes = order_boxes(p, planner_->scale, live, shared.order);
+    const bool stream = static_cast<std::size_t>(p.boxes * p.depth * signature_.shape.bin_count()) *
+                            size_of(p.type) >=
+                        streaming_threshold;
+    for (int64_t first = 0, count = 0; first < boxes; first += count) {
+      const Plans plans{shared.order + first, shared.taps, shared.demands, shared.starts,
+                        sizes.y_capacity};
       const PoolRun run{*planner_, policy_, p, plans, sizes.staged_rows, stream};
-      const int64_t count = std::min(sizes.chunk, p.boxes - first);
+      count = plans.place(*planner_, p, std::min(sizes.chunk, boxes - first), sizes.taps);
       for (int of_class = 0; of_class < p.classes; ++of_class) {
         const double cycles = 60.0 * static_cast<double>(count) *
                               (planner_->stream_bins(axis_y) + planner_->stream_bins(axis_x));
@@ -117,10 +118,12 @@ class JitPool final : public Kernel {
       sizes.slab = policy_.slab_size(p, width);
       sizes.detour = Packer::detour_size(shape, p, sizes.packed->code(0).lanes);
     }
-    sizes.y_capacity = planner_->capacity(axis_y, p.pixels[axis_y]);
-    sizes.plan_stride = sizes.y_capacity + planner_->capacity(axis_x, p.pixels[axis_x]);
-    int64_t most =
-        plan_budget / (sizes.plan_stride * int64_t{sizeof(jit::Tap)} + int64_t{sizeof(Demand)});
+    sizes.y_capacity = planner_->capacity(axis_y, p.pixels);
+    const int64_t longest = sizes.y_capacity + planner_->capacity(axis_x, p.pixels);
+    const int64_t usual =
+        planner_->varies() ? std::min<int64_t>(longest, int64_t{32} * shape.bin_count()) : longest;
+    int64_t most = plan_budget /
+                   (usual * int64_t{sizeof(jit::Tap)} + int64_t{sizeof(Demand) + sizeof(int64_t)});
 
     const int lanes =
         std::max(unpacked_.code(0).lanes, width == 0 ? 0 : sizes.packed->code(0).lanes);
@@ -139,6 +142,7 @@ class JitPool final : public Kernel {
     sizes.chunk = p.boxes <= most
                       ? p.boxes
                       : ceil_div(p.boxes, ceil_div(p.boxes, std::max<int64_t>(most, 1)));
+    sizes.taps = std::max(sizes.chunk * usual, longest);
     sizes.items = by_bin ? sizes.chunk : 0;
     sizes.stage = row * sizes.staged_rows * (by_bin ? sizes.chunk : 1);
     if (row > 0 && sizes.staged_rows == shape.bins[axis_y]) {
@@ -203,7 +207,6 @@ class JitPool final : public Kernel {
     });
   }
 
-  PoolSignature signature_;
   std::shared_ptr<const Planner> planner_;
   RoutePolicy policy_;
   int classes_;

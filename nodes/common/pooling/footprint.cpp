@@ -9,8 +9,8 @@ namespace roikit {
 
 int64_t elements_read(const Planner& planner, const PoolProblem& p) {
   const int64_t area = p.map_pixels() * planner.shape.group_count(), live = live_rows(p);
-  std::vector<jit::Tap> ys(planner.capacity(axis_y, p.pixels[axis_y]));
-  std::vector<jit::Tap> xs(planner.capacity(axis_x, p.pixels[axis_x]));
+  std::vector<jit::Tap> ys(planner.capacity(axis_y, p.pixels));
+  std::vector<jit::Tap> xs(planner.capacity(axis_x, p.pixels));
   int64_t pixels = 0;
   for (int of_class = 0; of_class < p.classes; ++of_class) {
     std::vector<bool> read(p.batch * area);

@@ -28,37 +28,43 @@ class PoolNode final : public Operator {
   void check(Views inputs) const override { signature().check(inputs); }
 
   Shape output_shape(std::size_t /*port*/, Views inputs) const override {
-    return {inputs[1].shape()[0], signature().depth_for(inputs[0].shape()[1]),
-            signature().shape.bins[axis_y], signature().shape.bins[axis_x]};
+    const int rows =
+        signature().rotated_rows > 0 ? signature().rotated_rows : signature().shape.bins[axis_y];
+    return {inputs[1].shape()[0], signature().depth_for(inputs[0].shape()[1]), rows,
+            signature().shape.bin_count() / rows};
   }
 
   bool mixes_layouts() const override { return true; }
 
   std::vector<Implementation> implementations() const override {
-    return cpu_implementations(
-        VectorCode::generated,
-        [this](Isa isa, const PrimitiveDesc& desc) {
-          return isa == Isa::ref ? make_reference_pool(signature(), definition_.planner->scale,
-                                                       definition_.reference)
-                                 : make_jit_pool(isa, signature(), definition_.planner, desc);
-        },
-        definition_.on_devices);
+    return implementations_of(definition_);
   }
-
   double cost(const PrimitiveDesc& desc, Isa isa) const override {
-    const PoolProblem problem = signature().problem(desc);
-    if (desc.device == Device::cpu) return estimate_pool(isa, *definition_.planner, problem);
-    const double outputs =
-        static_cast<double>(problem.boxes * problem.depth) * signature().shape.bin_count();
-    const bool planar = desc.layout == Layout::ncsp && signature().shape.grouping == Grouping::none;
-    return device_cost(desc.device,
-                       outputs * static_cast<double>(size_of(desc.precision) + (planar ? 4 : 0)));
+    return cost_of(definition_, desc, isa);
   }
 
   PoolDefinition definition_;
 };
 
 }  // namespace
+
+std::vector<Implementation> implementations_of(const PoolDefinition& d) {
+  const auto make = [&d](Isa isa, const PrimitiveDesc& desc) {
+    return isa == Isa::ref ? make_reference_pool(d.signature, d.planner->scale, d.reference)
+                           : make_jit_pool(isa, d.signature, d.planner, desc);
+  };
+  return cpu_implementations(VectorCode::generated, make, d.on_devices);
+}
+
+double cost_of(const PoolDefinition& d, const PrimitiveDesc& desc, Isa isa) {
+  const PoolProblem problem = d.signature.problem(desc);
+  if (desc.device == Device::cpu) return estimate_pool(isa, *d.planner, problem);
+  const double outputs =
+      static_cast<double>(problem.boxes * problem.depth) * d.signature.shape.bin_count();
+  const bool planar = desc.layout == Layout::ncsp && d.signature.shape.grouping == Grouping::none;
+  return device_cost(desc.device,
+                     outputs * static_cast<double>(size_of(desc.precision) + (planar ? 4 : 0)));
+}
 
 void add_opencl_bytes(PoolDefinition& definition, std::string_view source,
                       std::span<const std::byte> rule) {
@@ -69,7 +75,9 @@ void add_opencl_bytes(PoolDefinition& definition, std::string_view source,
       return make_opencl_pool(definition, source, copy, desc);
     };
   }
-  opencl.why_not = [](const PrimitiveDesc& desc, Isa /*cap*/) -> std::string {
+  opencl.why_not = [boxes = definition.signature.boxes](const PrimitiveDesc& desc,
+                                                        Isa /*cap*/) -> std::string {
+    if (boxes == BoxFormat::no_index) return "boxes must name their image";
     const bool image = desc.layout == Layout::rgba;
     if (image != (desc.out_layout == Layout::rgba))
       return "x and y must both be images, or neither";

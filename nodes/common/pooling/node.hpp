@@ -16,6 +16,9 @@ struct PoolDefinition {
 };
 
 NodePtr make_pool_node(PoolDefinition definition);
+/// They refer to `definition`. All but OpenCL's make a PoolKernel.
+std::vector<Implementation> implementations_of(const PoolDefinition& definition);
+double cost_of(const PoolDefinition& definition, const PrimitiveDesc& desc, Isa isa);
 
 /// The operator's cuda.cu defines this for its geometry.
 template <class Geometry>

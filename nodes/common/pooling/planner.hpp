@@ -17,7 +17,10 @@ class Planner {
     return shape.bins_apart ? shape.bin_count() : shape.bins[axis];
   }
   /// The longest that stream can be.
-  virtual int64_t capacity(int axis, int pixels) const = 0;
+  virtual int64_t capacity(int axis, const int* pixels) const = 0;
+  /// Whether most boxes need far less than that for their x stream, and how much one does.
+  virtual bool varies() const { return false; }
+  virtual int64_t x_room(const Box& box) const { return capacity(axis_x, box.pixels); }
   /// Writes the stream, and returns its end.
   virtual jit::Tap* plan(const Box& box, int of_class, int axis, jit::Tap* out) const = 0;
 
@@ -31,8 +34,8 @@ class GeometryPlanner final : public Planner {
   explicit GeometryPlanner(const Geometry& geometry)
       : Planner(geometry.shape, geometry.scale), geometry_(geometry) {}
 
-  int64_t capacity(int axis, int pixels) const override {
-    return stream_bins(axis) + geometry_.max_taps(axis, pixels);
+  int64_t capacity(int axis, const int* pixels) const override {
+    return stream_bins(axis) + geometry_.max_taps(axis, pixels[axis]);
   }
 
   jit::Tap* plan(const Box& box, int of_class, int axis, jit::Tap* out) const override {
@@ -46,7 +49,7 @@ class GeometryPlanner final : public Planner {
   [[gnu::flatten]] jit::Tap* plan_axis(const Box& original, int of_class, jit::Tap* out) const {
     const Geometry geometry = geometry_;
     const Box box = original;
-    const jit::Tap* const end = out + capacity(axis, box.pixels[axis]);
+    const jit::Tap* const end = out + capacity(axis, box.pixels);
     const int plane = box.pixels[axis_y] * box.pixels[axis_x];
     const int pixel_step = axis == axis_y ? box.pixels[axis_x] : 1;
     const int group_step = axis == axis_y ? plane * shape.groups[axis_x] : plane;

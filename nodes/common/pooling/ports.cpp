@@ -12,16 +12,24 @@ bool is_5_in_4d(const Shape& rois) {
          std::count(rois.begin() + 1, rois.end(), 5) == 1;
 }
 
-void check_boxes(BoxFormat format, Views inputs) {
+bool leads_with_index(BoxFormat format) {
+  return format == BoxFormat::index_first || format == BoxFormat::index_first_4d;
+}
+int columns_of(const PoolSignature& s) {
+  return 4 + (leads_with_index(s.boxes) ? 1 : 0) + (s.rotated_rows > 0 ? 1 : 0);
+}
+
+void check_boxes(BoxFormat format, int columns, Views inputs) {
   const Shape& rois = inputs[1].shape();
-  const int columns = format == BoxFormat::separate_indices ? 4 : 5;
+
   const bool any_4d = format == BoxFormat::index_first_4d;
   if (!(rois.rank() == 2 && rois[1] == columns) && !(any_4d && is_5_in_4d(rois))) {
     fail("rois has shape {}; must be [R, {}]{}", to_string(rois), columns,
          any_4d ? ", [R, 5, 1, 1], [R, 1, 5, 1] or [R, 1, 1, 5]" : "");
   }
   check_range("the number of rois", rois[0], 0, max_boxes);
-  if (columns == 4 && (inputs[2].shape().rank() != 1 || inputs[2].shape()[0] != rois[0])) {
+  if (format == BoxFormat::separate_indices &&
+      (inputs[2].shape().rank() != 1 || inputs[2].shape()[0] != rois[0])) {
     fail("batch_indices has shape {}; must be [{}], one for each of the rois",
          to_string(inputs[2].shape()), rois[0]);
   }
@@ -42,7 +50,7 @@ void check_offsets(const Shape& offsets, int64_t boxes, int parts, int64_t depth
 }  // namespace
 
 std::vector<Port> PoolSignature::input_ports() const {
-  check_enum("boxes", boxes, BoxFormat::index_first_4d);
+  check_enum("boxes", boxes, BoxFormat::no_index);
   check_enum("bad_index", bad_index, BadIndex::zero_row);
   std::vector<Port> ports{{"x", PortRole::features}, {"rois", PortRole::boxes}};
   if (boxes == BoxFormat::separate_indices) ports.push_back({"batch_indices", PortRole::integers});
@@ -70,7 +78,7 @@ void PoolSignature::check(Views inputs) const {
     fail("x has shape {}; the limit is 2^31 - 1 for H * W times the {} groups", to_string(x),
          groups);
   }
-  check_boxes(boxes, inputs);
+  check_boxes(boxes, columns_of(*this), inputs);
   if (inputs.size() > (boxes == BoxFormat::separate_indices ? 3U : 2U)) {
     check_offsets(inputs.back().shape(), inputs[1].shape()[0], parts, depth);
   }
@@ -91,12 +99,14 @@ PoolProblem PoolSignature::problem(Views inputs, Views outputs) const {
   p.boxes = rois.shape()[0];
   p.count = rois.count();
   p.bad_index = bad_index;
-  p.index_first = boxes != BoxFormat::separate_indices;
-  if (!p.index_first) {
+  p.columns = columns_of(*this);
+  p.rotated = rotated_rows > 0;
+  p.index_first = leads_with_index(boxes);
+  if (boxes == BoxFormat::separate_indices) {
     p.indices = inputs[2].data();
     p.index_type = inputs[2].type();
   }
-  if (inputs.size() > (p.index_first ? 2U : 3U)) {
+  if (inputs.size() > (boxes == BoxFormat::separate_indices ? 3U : 2U)) {
     p.offsets = {inputs.back().data(), inputs.back().type()};
     p.classes = static_cast<int>(inputs.back().shape()[1] / 2);
   }
@@ -117,6 +127,8 @@ PoolProblem PoolSignature::problem(const PrimitiveDesc& desc) const {
   p.out_layout = desc.out_layout;
   return p;
 }
+
+void PoolKernel::check_values(Views inputs) const { live_rows(signature_.problem(inputs)); }
 
 int64_t live_rows(const PoolProblem& p) {
   const int64_t rows = p.count == nullptr ? p.boxes : *p.count;

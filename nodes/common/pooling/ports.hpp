@@ -14,6 +14,8 @@ struct PoolSignature {
   int64_t depth = 0;
   /// Deformable pooling's parts on each axis; 0 for an operator that takes no offsets.
   int parts = 0;
+  /// For rotated boxes, the output's rows, which `shape` holds as one; otherwise 0.
+  int rotated_rows = 0;
 
   std::vector<Port> input_ports() const;
   void check(Views inputs) const;
@@ -23,6 +25,23 @@ struct PoolSignature {
   /// With no outputs, or views without data, its shapes are still right.
   PoolProblem problem(Views inputs, Views outputs = {}) const;
   PoolProblem problem(const PrimitiveDesc& desc) const;
+};
+
+/// The kernel of a pooling node, which a pyramid also runs on each of its levels.
+class PoolKernel : public Kernel {
+ public:
+  explicit PoolKernel(const PoolSignature& signature) : signature_(signature) {}
+
+  const PoolSignature& signature() const { return signature_; }
+  void check_values(Views inputs) const final;
+  void execute(const Call& call) const override {
+    run(call, signature_.problem(call.inputs, call.outputs));
+  }
+  /// It takes only the context, the threads and the scratch from `call`.
+  virtual void run(const Call& call, const PoolProblem& problem) const = 0;
+
+ protected:
+  PoolSignature signature_;
 };
 
 /// How many rows come before the count or the end of the list. It reads the indices on the host,

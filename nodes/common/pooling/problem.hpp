@@ -47,13 +47,6 @@ inline PoolShape position_sensitive(int out_h, int out_w) {
   return {{out_h, out_w}, jit::Reduce::sum, Grouping::per_bin, {out_h, out_w}};
 }
 
-/// A tensor of real numbers in any precision.
-struct Reals {
-  const void* data = nullptr;
-  DataType type = DataType::f32;
-  ROIKIT_HOST_DEVICE float operator[](int64_t i) const { return load_real(data, type, i); }
-};
-
 /// One box on one map. Arrays go by axis.
 struct Box {
   float low[2], high[2];
@@ -61,6 +54,7 @@ struct Box {
   int64_t row;
   Reals offsets;  ///< Of deformable pooling.
   int classes;
+  float angle;  ///< Of a rotated box.
 };
 
 struct Bin {
@@ -79,7 +73,9 @@ struct PoolProblem {
 
   Reals rois;
   int64_t boxes;
-  const void* indices;  ///< Null if the index leads each box.
+  int columns;  ///< Of `rois`.
+  bool rotated;
+  const void* indices;  ///< Null if the index leads each box, or if there is none.
   DataType index_type;
   bool index_first;
   BadIndex bad_index;
@@ -88,23 +84,30 @@ struct PoolProblem {
   Reals offsets;
   int classes = 1;  ///< Equal runs of output channels that each have taps of their own.
 
+  /// In a pyramid, each box's level. Level 0 also writes the zeros of those whose level is -1.
+  const signed char* levels = nullptr;
+  int level = 0;
+
+  ROIKIT_HOST_DEVICE bool takes(int64_t row) const {
+    return levels == nullptr || (levels[row] < 0 ? 0 : levels[row]) == level;
+  }
   ROIKIT_HOST_DEVICE int64_t map_pixels() const { return int64_t{pixels[axis_y]} * pixels[axis_x]; }
 
   /// Truncated toward zero. NaN and enormous values come out as some index that is out of range.
   ROIKIT_HOST_DEVICE int64_t batch_index(int64_t row) const {
-    if (!index_first) return load_integer(indices, index_type, row);
-    const float value = rois[5 * row];
+    if (!index_first) return indices == nullptr ? 0 : load_integer(indices, index_type, row);
+    const float value = rois[columns * row];
     return fabsf(value) < 0x1p40F ? static_cast<int64_t>(value) : INT64_MIN;
   }
 
   ROIKIT_HOST_DEVICE Fault index_fault(int64_t row) const {
     if (!index_first) return {Fault::index, row, batch_index(row), batch};
-    return {Fault::index_in_rois, row, bits_as<uint32_t>(rois[5 * row]), batch};
+    return {Fault::index_in_rois, row, bits_as<uint32_t>(rois[columns * row]), batch};
   }
 
   ROIKIT_HOST_DEVICE Box box(int64_t row) const {
-    const int64_t at = index_first ? 5 * row + 1 : 4 * row;
-    Box box{{}, {}, {pixels[0], pixels[1]}, row, offsets, classes};
+    const int64_t at = columns * row + (index_first ? 1 : 0);
+    Box box{{}, {}, {pixels[0], pixels[1]}, row, offsets, classes, rotated ? rois[at + 4] : 0};
     const auto read = [&](auto value) {
       box.low[axis_x] = value(0);
       box.low[axis_y] = value(1);
@@ -123,7 +126,10 @@ struct PoolProblem {
     const int64_t index = batch_index(box.row);
     const int sane = int{within_limit(box.low[0], scale)} + int{within_limit(box.low[1], scale)} +
                      int{within_limit(box.high[0], scale)} + int{within_limit(box.high[1], scale)};
-    return sane == 4 && index >= 0 && index < batch ? index : -1;
+    return sane == 4 && (levels == nullptr || levels[box.row] == level) && index >= 0 &&
+                   index < batch
+               ? index
+               : -1;
   }
 };
 

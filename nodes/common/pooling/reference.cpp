@@ -5,18 +5,16 @@
 namespace roikit {
 namespace {
 
-class ReferencePool final : public Kernel {
+class ReferencePool final : public PoolKernel {
  public:
   ReferencePool(const PoolSignature& signature, float scale, ReferenceValue value)
-      : signature_(signature), scale_(scale), value_(std::move(value)) {}
+      : PoolKernel(signature), scale_(scale), value_(std::move(value)) {}
 
-  void check_values(Views inputs) const override { live_rows(signature_.problem(inputs)); }
-
-  void execute(const Call& call) const override {
-    const PoolProblem problem = signature_.problem(call.inputs, call.outputs);
+  void run(const Call& call, const PoolProblem& problem) const override {
     const int64_t live = live_rows(problem);
     const int64_t depth = padded_channels(problem.out_layout, problem.depth);
-    const double cycles = 100.0 * static_cast<double>(call.outputs[0].shape().elements());
+    const double cycles =
+        100.0 * static_cast<double>(problem.boxes * depth * signature_.shape.bin_count());
     parallel_ranges(call, problem.boxes * depth, cycles, [&](int64_t first, int64_t last) {
       for (int64_t i = first; i < last; ++i) pool_channel(problem, i / depth, i % depth, live);
     });
@@ -24,6 +22,7 @@ class ReferencePool final : public Kernel {
 
  private:
   void pool_channel(const PoolProblem& problem, int64_t row, int64_t d, int64_t live) const {
+    if (!problem.takes(row)) return;
     const PoolShape& shape = signature_.shape;
     const Strides out = Strides::of(problem.out_layout, problem.depth, shape.bin_count());
     const Box box = problem.box(row);
@@ -37,7 +36,6 @@ class ReferencePool final : public Kernel {
     }
   }
 
-  PoolSignature signature_;
   float scale_;
   ReferenceValue value_;
 };

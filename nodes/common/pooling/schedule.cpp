@@ -29,26 +29,43 @@ double span_of(const jit::Tap* header, const jit::Tap* end) {
 
 }  // namespace
 
-void order_boxes(const PoolProblem& problem, float scale, int64_t live, OrderedBox* order) {
+int64_t order_boxes(const PoolProblem& problem, float scale, int64_t live, OrderedBox* order) {
+  OrderedBox* end = order;
   for (int64_t row = 0; row < problem.boxes; ++row) {
-    order[row] = {OrderedBox::no_image, static_cast<uint32_t>(row), 0};
+    if (!problem.takes(row)) continue;
+    OrderedBox& entry = *end++ = {OrderedBox::no_image, static_cast<uint32_t>(row), 0};
     if (row >= live) continue;
-    const Box box = problem.box(row);
+    Box box = problem.box(row);
     if (const int64_t image = problem.image_of(box, scale); image >= 0) {
-      order[row].image = static_cast<uint32_t>(image);
-      order[row].place = place_of(box, scale);
+      if (problem.rotated) std::copy_n(box.low, 2, box.high);
+      entry.image = static_cast<uint32_t>(image);
+      entry.place = place_of(box, scale);
     }
   }
-  std::sort(order, order + problem.boxes, [](const OrderedBox& a, const OrderedBox& b) {
+  std::sort(order, end, [](const OrderedBox& a, const OrderedBox& b) {
     return std::tie(a.image, a.place, a.row) < std::tie(b.image, b.place, b.row);
   });
+  return end - order;
+}
+
+int64_t Plans::place(const Planner& planner, const PoolProblem& problem, int64_t count,
+                     int64_t room) const {
+  const bool varies = planner.varies();
+  const int64_t fixed = planner.capacity(axis_x, problem.pixels);
+  for (int64_t box = 0, used = 0; box < count; ++box) {
+    starts[box] = used;
+    if (boxes[box].image != OrderedBox::no_image)
+      used += y_capacity + (varies ? planner.x_room(problem.box(boxes[box].row)) : fixed);
+    if (used > room) return box;
+  }
+  return count;
 }
 
 void Plans::make(const Planner& planner, const PoolProblem& problem, int of_class,
                  int64_t box) const {
   if (boxes[box].image == OrderedBox::no_image) return;
   const Box source = problem.box(boxes[box].row);
-  jit::Tap *ys = taps + box * stride, *xs = ys + y_capacity;
+  jit::Tap *ys = taps + starts[box], *xs = ys + y_capacity;
   const jit::Tap* y_end = planner.plan(source, of_class, axis_y, ys);
   const jit::Tap* x_end = planner.plan(source, of_class, axis_x, xs);
 
@@ -60,6 +77,12 @@ void Plans::make(const Planner& planner, const PoolProblem& problem, int of_clas
   Demand& demand = demands[box];
   demand.bins = planner.shape.bin_count();
   demand.taps = y_taps * x_taps * pairing;
+  if (problem.rotated) {
+    demand.reach = std::min<double>(x_taps * TouchedMap::tile,
+                                    (std::abs(source.high[0]) * planner.scale + 2) *
+                                        (std::abs(source.high[1]) * planner.scale + 12));
+    return;
+  }
   // Rows are packed singly, and columns in whole tiles.
   const double tiled_columns = x_taps + columns * TouchedMap::tile;
   demand.reach = planner.shape.grouping != Grouping::none

@@ -12,19 +12,24 @@ struct OrderedBox {
   uint32_t place;  ///< Along a path that winds over the map.
 };
 
-/// Fills `order` with all boxes, by image and then by place. Rows from `live` on have no image.
-void order_boxes(const PoolProblem& problem, float scale, int64_t live, OrderedBox* order);
+/// Fills `order` with the boxes that the problem takes, by image and then by place, and returns
+/// their number. Rows from `live` on have no image.
+int64_t order_boxes(const PoolProblem& problem, float scale, int64_t live, OrderedBox* order);
 
-/// The tap streams of a run of ordered boxes, each at a fixed stride.
+/// The tap streams of a run of ordered boxes.
 struct Plans {
   const OrderedBox* boxes;
   jit::Tap* taps;
   Demand* demands;
-  int64_t y_capacity, stride;
+  int64_t* starts;
+  int64_t y_capacity;
 
-  const jit::Tap* y(int64_t box) const { return taps + box * stride; }
+  const jit::Tap* y(int64_t box) const { return taps + starts[box]; }
   const jit::Tap* x(int64_t box) const { return y(box) + y_capacity; }
 
+  /// Finds room for as many of `count` boxes as fit in `room` taps, and returns their number.
+  int64_t place(const Planner& planner, const PoolProblem& problem, int64_t count,
+                int64_t room) const;
   void make(const Planner& planner, const PoolProblem& problem, int of_class, int64_t box) const;
 };
 

@@ -86,6 +86,7 @@ __global__ void pool_by_element(const PoolJob<Geometry> job, int64_t elements) {
     const int64_t row = i / (bins * p.depth), rest = i % (bins * p.depth);
     const auto d = static_cast<int>(planar ? rest / bins : rest % p.depth);
     const auto bin = static_cast<int>(planar ? rest % bins : rest / p.depth);
+    if (!p.takes(row)) continue;
     const Box box = p.box(row);
     float value = 0;
     if (const int64_t image = job.image_of(box, live); image >= 0) {

@@ -126,7 +126,8 @@ __global__ __launch_bounds__(by_plane_threads, 3) void pool_by_plane(const PoolJ
                       {p.pixels[axis_y], p.pixels[axis_x]},
                       row,
                       p.offsets,
-                      p.classes};
+                      p.classes,
+                      0};
         const float value = row < 0 ? 0 : pool_plane(job, box, at, plane);
         store_real(advanced(target, row < 0 ? ~row : row, row_bytes), p.type, 0, value);
       }

@@ -67,7 +67,7 @@ __global__ __launch_bounds__(box_threads, 4) void pool_channels_last(const PoolJ
                                                                      const BoxTasks tasks) {
   const PoolProblem& p = job.problem;
   const int64_t live = job.live_rows();
-  tasks.for_each(p.boxes, job.geometry.shape.bins[axis_y], [&](auto... task) {
+  tasks.for_each(p, job.geometry.shape.bins[axis_y], [&](auto... task) {
     const BoxPlan plan(job, job.template geometry_for<reduce>(), tasks, live, task...);
     const int channels = static_cast<int>(p.channels), channel = threadIdx.x * N;
     const int bins = plan.rows * plan.columns, all_bins = job.geometry.shape.bin_count();

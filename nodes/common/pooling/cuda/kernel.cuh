@@ -48,34 +48,32 @@ void launch_position_sensitive_pool(const Stream& stream, const PoolJob<Geometry
 }
 
 template <class Geometry>
-class PoolKernel final : public Kernel {
+class CudaPool final : public PoolKernel {
  public:
   using Launch = void (*)(const Stream&, const PoolJob<Geometry>&);
 
-  PoolKernel(const Geometry& geometry, const PoolSignature& signature, std::string label,
-             Launch launch)
-      : geometry_(geometry), signature_(signature), label_(std::move(label)), launch_(launch) {}
+  CudaPool(const Geometry& geometry, const PoolSignature& signature, std::string label,
+           Launch launch)
+      : PoolKernel(signature), geometry_(geometry), label_(std::move(label)), launch_(launch) {}
 
   std::size_t scratch_bytes(Views inputs, int /*threads*/) const override {
     return packs_first(signature_.shape, signature_.problem(inputs)) ? inputs[0].desc().bytes() : 0;
   }
 
-  void execute(const Call& call) const override {
+  void run(const Call& call, const PoolProblem& given) const override {
     Stream& stream = Stream::of(call);
-    PoolProblem problem = signature_.problem(call.inputs, call.outputs);
-    if (packs_first(signature_.shape, problem)) {
-      enqueue_reorder(stream, call.inputs[0],
-                      {call.scratch, {call.inputs[0].shape(), problem.type, Layout::nspc}});
-      problem.x = call.scratch;
-      problem.layout = Layout::nspc;
+    PoolProblem p = given;
+    if (packs_first(signature_.shape, p)) {
+      const Shape map{p.batch, p.channels, p.pixels[axis_y], p.pixels[axis_x]};
+      enqueue_reorder(stream, {p.x, {map, p.type}}, {call.scratch, {map, p.type, Layout::nspc}});
+      p.x = call.scratch;
+      p.layout = Layout::nspc;
     }
-    if (problem.boxes > 0)
-      launch_(stream, {geometry_, problem, stream.fault(), stream.label_id(label_)});
+    if (p.boxes > 0) launch_(stream, {geometry_, p, stream.fault(), stream.label_id(label_)});
   }
 
  private:
   Geometry geometry_;
-  PoolSignature signature_;
   std::string label_;
   Launch launch_;
 };

@@ -59,9 +59,9 @@ struct BoxTasks {
 
   /// Calls `body(box, first row, rows)` for this block's tasks.
   template <class Body>
-  __device__ void for_each(int64_t boxes, int all_rows, Body body) const {
+  __device__ void for_each(const PoolProblem& problem, int all_rows, Body body) const {
     const unsigned split = blockIdx.y == gridDim.y - 1 ? halved : 0,
-                   whole = in_a_layer(boxes) - halved - split;
+                   whole = in_a_layer(problem.boxes) - halved - split;
     for_blocks(whole + 2 * split, [&](unsigned task) {
       const bool half = task >= whole;
       const unsigned box = half            ? whole + (task - whole) / 2
@@ -69,7 +69,7 @@ struct BoxTasks {
                                            : task / row_runs;
       const int step = half ? (all_rows + 1) / 2 : rows;
       const int first = static_cast<int>(half ? (task - whole) % 2 : task - box * row_runs) * step;
-      body(box, first, min(step, all_rows - first));
+      if (problem.takes(box)) body(box, first, min(step, all_rows - first));
     });
   }
 

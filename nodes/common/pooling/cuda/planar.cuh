@@ -78,7 +78,7 @@ __global__ __launch_bounds__(box_threads, 4) void pool_planar(const PoolJob<Geom
                                                               const BoxTasks tasks, int row_slots) {
   const PoolProblem& p = job.problem;
   const int64_t live = job.live_rows();
-  tasks.for_each(p.boxes, job.geometry.shape.bins[axis_y], [&](auto... task) {
+  tasks.for_each(p, job.geometry.shape.bins[axis_y], [&](auto... task) {
     const BoxPlan plan(job, job.template geometry_for<reduce>(), tasks, live, task...);
     const int plane = static_cast<int>(p.map_pixels()), sharer = threadIdx.x % planar_sharers;
     const T* image =

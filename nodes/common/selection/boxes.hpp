@@ -1,0 +1,86 @@
+// Upright boxes: how they are decoded, and how much they overlap. The CPU and the GPU round every
+// step alike, so that both decide alike at a threshold.
+#pragma once
+
+#include <cmath>
+
+#include "layouts/elements.hpp"
+
+namespace roikit {
+
+/// Unlike fminf and fmaxf, these are one instruction on baseline x86-64. Given NaN they return `b`.
+ROIKIT_HOST_DEVICE inline float lesser(float a, float b) { return a < b ? a : b; }
+ROIKIT_HOST_DEVICE inline float greater(float a, float b) { return a > b ? a : b; }
+
+/// Through f64, since the f32 functions of the CPU and the GPU differ in the last place.
+ROIKIT_HOST_DEVICE inline float same_exp(float v) { return static_cast<float>(exp(double{v})); }
+ROIKIT_HOST_DEVICE inline float same_sigmoid(float v) {
+  return static_cast<float>(1 / (1 + exp(-double{v})));
+}
+
+struct Corners {
+  float x1, y1, x2, y2;
+
+  ROIKIT_HOST_DEVICE static Corners at(const Reals& values, int64_t first, int64_t step = 1) {
+    return {values[first], values[first + step], values[first + 2 * step],
+            values[first + 3 * step]};
+  }
+  ROIKIT_HOST_DEVICE static Corners around(float x, float y, float width, float height) {
+    return {x - width / 2, y - height / 2, x + width / 2, y + height / 2};
+  }
+  /// Reads its four numbers as a centre and a size.
+  ROIKIT_HOST_DEVICE Corners from_centre() const { return around(x1, y1, x2, y2); }
+
+  /// The one decoder: `deltas` move the centre by fractions of the size, and scale the size by
+  /// their exp. With `extra` at 1, the far edges are inclusive.
+  ROIKIT_HOST_DEVICE Corners moved_by(const Corners& deltas, float extra) const {
+    const float width = x2 - x1 + extra, height = y2 - y1 + extra;
+    const Corners box =
+        around(x1 + width / 2 + deltas.x1 * width, y1 + height / 2 + deltas.y1 * height,
+               same_exp(deltas.x2) * width, same_exp(deltas.y2) * height);
+    return {box.x1, box.y1, box.x2 - extra, box.y2 - extra};
+  }
+
+  ROIKIT_HOST_DEVICE void write(float* to) const {
+    to[0] = x1;
+    to[1] = y1;
+    to[2] = x2;
+    to[3] = y2;
+  }
+};
+
+/// A box as suppression sees it.
+struct Upright {
+  Corners bounds;
+  float area;
+  int64_t group;  ///< Boxes of two groups never meet.
+
+  ROIKIT_HOST_DEVICE static Upright of(const Corners& c, int64_t group = 0, float extra = 0) {
+    return {c, (c.x2 - c.x1 + extra) * (c.y2 - c.y1 + extra), group};
+  }
+};
+
+struct OverlapRule {
+  float threshold = 0;
+  float extra = 0;  ///< 1 if the far edges are inclusive.
+};
+
+/// Whether their IoU is above the threshold. A NaN coordinate makes the area NaN, and so this
+/// false.
+ROIKIT_HOST_DEVICE inline bool suppresses(const Upright& a, const Upright& b,
+                                          const OverlapRule& rule) {
+  const float across = lesser(a.bounds.x2, b.bounds.x2) - greater(a.bounds.x1, b.bounds.x1);
+  const float down = lesser(a.bounds.y2, b.bounds.y2) - greater(a.bounds.y1, b.bounds.y1);
+  if (!(across >= 0 && down >= 0) || a.group != b.group) return false;
+  const float both = (across + rule.extra) * (down + rule.extra), either = a.area + b.area - both;
+  // The product spares most pairs the division, and never decides a close one.
+  return both >= 0.999F * rule.threshold * either && both > 0 && both / either > rule.threshold;
+}
+
+/// An f64 threshold as the f32 one that decides alike.
+inline float rounded_down(double threshold) {
+  const auto near = static_cast<float>(threshold);
+  return near > threshold ? std::nextafter(near, -INFINITY) : near;
+}
+
+}  // namespace roikit

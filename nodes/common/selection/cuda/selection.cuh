@@ -1,0 +1,177 @@
+// Runs a selection on the GPU, with a fixed number of launches and no host synchronisation.
+#pragma once
+
+#include <cooperative_groups.h>
+
+#include "nodes/common/context.hpp"
+#include "nodes/common/selection/cuda/suppress.cuh"
+#include "nodes/common/selection/kernel.hpp"
+
+namespace roikit {
+namespace cuda {
+
+constexpr int selection_threads = 256;
+
+template <class Task>
+__global__ void find_list_ends(const Task task, int* live) {
+  if (threadIdx.x == 0) live[blockIdx.x] = static_cast<int>(task.plan.candidates);
+  __syncthreads();
+  for (int64_t i = threadIdx.x; i < task.plan.candidates; i += blockDim.x) {
+    if (task.ends_list(blockIdx.x, i)) atomicMin(live + blockIdx.x, static_cast<int>(i));
+  }
+}
+
+template <class Task>
+__global__ void gather_candidates(const Task task, const KeyLists keys, int64_t pieces) {
+  const Selection& plan = task.plan;
+  for_blocks(plan.lists / plan.lists_a_unit * pieces, [&](int64_t turn) {
+    const int64_t unit = turn / pieces, element = turn % pieces * selection_threads + threadIdx.x;
+    const Scan scan = task.scan(unit);
+    if (element >= plan.scanned || !scan.passes(scan[element])) return;
+    task.offer(unit, static_cast<uint32_t>(element), scan[element],
+               [&](int64_t within, uint32_t index, float score) {
+                 const int64_t list = unit * plan.lists_a_unit + within;
+                 // The threads of a warp that add to one list take their places together.
+                 const auto peers = cooperative_groups::labeled_partition(
+                     cooperative_groups::coalesced_threads(), static_cast<int>(within));
+                 const int first = peers.shfl(
+                     peers.thread_rank() == 0 ? atomicAdd(keys.counts + list, peers.size()) : 0, 0);
+                 keys.buffers[0][list * keys.capacity + first + peers.thread_rank()] =
+                     key_of(score, index);
+               });
+  });
+}
+
+// Gives each kept box its rank within its merge, and each list the number that make the cut.
+static __global__ void rank_across_lists(const Selection plan, const Kept kept, int* ranks,
+                                         int* survivors) {
+  const int64_t list = blockIdx.x, first = list - list % plan.lists_a_merge;
+  for (int i = threadIdx.x; i < kept.counts[list]; i += blockDim.x) {
+    const Key key = plan.merge_key(kept.keys[list * plan.kept + i], list);
+    int rank = 0;
+    for (int64_t other = first; other < first + plan.lists_a_merge && rank < plan.cut; ++other) {
+      rank += count_above(kept.keys + other * plan.kept, kept.counts[other], key,
+                          [&](Key k) { return plan.merge_key(k, other); });
+    }
+    ranks[list * plan.kept + i] = rank;
+    if (rank < plan.cut) atomicMax(survivors + list, i + 1);
+  }
+}
+
+// One block turns counts into the sums before each, and their total.
+static __global__ void sum_counts(const int* counts, int64_t lists, int* sums) {
+  __shared__ int parts[selection_threads];
+  const int64_t share = ceil_div(lists, selection_threads), first = min(threadIdx.x * share, lists),
+                last = min(first + share, lists);
+  int sum = 0;
+  for (int64_t i = first; i < last; ++i) sum += counts[i];
+  parts[threadIdx.x] = sum;
+  __syncthreads();
+  sum = 0;
+  for (unsigned i = 0; i < threadIdx.x; ++i) sum += parts[i];
+  for (int64_t i = first; i < last; sum += counts[i++]) sums[i] = sum;
+  if (threadIdx.x == selection_threads - 1) sums[lists] = sum;
+}
+
+// `ranks` is null unless rows go by score.
+template <class Task>
+__global__ void write_rows(const Task task, const Kept kept, const int* sums, const int* ranks,
+                           int64_t items) {
+  const Selection& plan = task.plan;
+  for (int64_t i = int64_t{blockIdx.x} * blockDim.x + threadIdx.x; i < items;
+       i += int64_t{gridDim.x} * blockDim.x) {
+    const auto before = [&](int64_t merge) { return sums[merge * plan.lists_a_merge]; };
+    const int64_t share = plan.packed ? 0 : plan.rows / plan.merges();
+    if (i < plan.merges()) task.finish(i, before(i + 1) - before(i), before(i + 1));
+    if (i < plan.rows) {
+      const int64_t end = plan.packed
+                              ? sums[plan.lists]
+                              : i / share * share + before(i / share + 1) - before(i / share);
+      if (i >= end) task.fill(i, i == end);
+    }
+    if (i >= plan.lists * plan.kept) continue;
+    const int64_t list = i / plan.kept, place = i % plan.kept, merge = list / plan.lists_a_merge;
+    if (place >= sums[list + 1] - sums[list]) continue;
+    const int64_t within = ranks != nullptr ? ranks[i] : sums[list] - before(merge) + place;
+    task.write((plan.packed ? before(merge) : merge * share) + within, list, index_of(kept.keys[i]),
+               score_of(kept.keys[i]));
+  }
+}
+
+template <class Task>
+class GpuSelection {
+ public:
+  GpuSelection(Isa /*isa*/, const Task& task, Carver& carver, int /*threads*/)
+      : task_(task), plan_(task.plan) {
+    const int64_t lists = plan_.lists, start = carver.used();
+    all_.tickets = carver.take<unsigned>(1);
+    all_.progress = carver.take<unsigned long long>(lists);
+    all_.keys.counts = carver.take<int>(lists);
+    all_.kept.counts = carver.take<int>(lists);
+    survivors_ = carver.take<int>(lists);
+    zeroed_bytes_ = carver.used() - start;
+    sums_ = carver.take<int>(lists + 1);
+    all_.keys = {
+        {carver.take<Key>(lists * plan_.candidates),
+         carver.take<Key>(plan_.candidates > KeyLists::tile ? lists * plan_.candidates : 0)},
+        all_.keys.counts,
+        lists,
+        plan_.candidates,
+        plan_.walked};
+    all_.kept.keys = carver.take<Key>(lists * plan_.kept);
+    all_.boxes = carver.take<typename Task::Box>(lists * plan_.kept);
+    ranks_ = carver.take<int>(plan_.ranks_across_lists() ? lists * plan_.kept : 0);
+  }
+
+  static void find_ends(Context& context, const Task& task, int* live) {
+    launch(find_list_ends<Task>, static_cast<Stream&>(*context.state().backend),
+           {task.lists_with_ends(), selection_threads}, task, live);
+  }
+
+  Kept select(Context& context) {
+    stream_ = static_cast<Stream*>(context.state().backend.get());
+    if (plan_.lists == 0 && plan_.rows == 0) return all_.kept;
+    check(cudaMemsetAsync(all_.tickets, 0, zeroed_bytes_, stream_->handle()), "cudaMemsetAsync");
+    if (plan_.kept == 0) return all_.kept;
+    const int64_t pieces = ceil_div(plan_.scanned, selection_threads);
+    launch(gather_candidates<Task>, *stream_,
+           {plan_.lists / plan_.lists_a_unit * pieces, selection_threads}, task_, all_.keys,
+           pieces);
+    sort_lists(*stream_, all_.keys);
+    launch(suppress_chunks<Task>, *stream_,
+           {plan_.lists * ceil_div(plan_.walked, chunk_size), chunk_size * chunk_parts}, task_,
+           all_);
+    return all_.kept;
+  }
+
+  void write() const {
+    if (plan_.lists == 0 && plan_.rows == 0) return;
+    const bool ranks = plan_.ranks_across_lists();
+    if (ranks)
+      launch(rank_across_lists, *stream_, {plan_.lists, selection_threads}, plan_, all_.kept,
+             ranks_, survivors_);
+    launch(sum_counts, *stream_, {1, selection_threads}, ranks ? survivors_ : all_.kept.counts,
+           plan_.lists, sums_);
+    const int64_t items = std::max({plan_.lists * plan_.kept, plan_.rows, plan_.merges()});
+    launch(write_rows<Task>, *stream_, {ceil_div(items, selection_threads), selection_threads},
+           task_, all_.kept, sums_, ranks && plan_.by_score ? ranks_ : nullptr, items);
+  }
+
+ private:
+  const Task& task_;
+  const Selection& plan_;
+  const Stream* stream_ = nullptr;
+  Suppression<typename Task::Box> all_{};
+  int *survivors_, *sums_, *ranks_;
+  int64_t zeroed_bytes_;
+};
+
+}  // namespace cuda
+
+template <class Task>
+std::unique_ptr<Kernel> make_cuda_selection(const MakeTask<Task>& make, std::size_t device_inputs) {
+  return std::make_unique<SelectionKernel<cuda::GpuSelection, Task>>(
+      Isa::ref, make, [device_inputs](const Call& call) { cuda::Stream::of(call, device_inputs); });
+}
+
+}  // namespace roikit

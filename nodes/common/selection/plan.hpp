@@ -1,0 +1,99 @@
+// The pipeline that every selecting operator shares: take candidates in rank order, suppress
+// greedily within lists, and merge the lists into rows of output.
+//
+// An operator adds a *task*: a trivially copyable struct for one call, with these members.
+//   Selection plan;
+//   Scan scan(int64_t unit) const;
+//   // For a value that passed the scan, calls `emit(list in the unit, index, score)` for each
+//   // candidate that it makes.
+//   void offer(int64_t unit, uint32_t element, float value, Emit emit) const;
+//   bool decode(int64_t list, uint32_t index, Box& box) const;  // false drops the candidate
+//   void write(int64_t row, int64_t list, uint32_t index, float score) const;
+//   void fill(int64_t row, bool first) const;                   // a row that is left over
+//   void finish(int64_t merge, int64_t count, int64_t total) const;
+// `Box` is Upright, or another type with its members and a `suppresses` of its own.
+#pragma once
+
+#include "nodes/common/selection/boxes.hpp"
+
+namespace roikit {
+
+/// A candidate. The higher key ranks first: NaN, then the higher score, and then the lower index.
+using Key = std::uint64_t;
+
+ROIKIT_HOST_DEVICE inline Key key_of(float score, uint32_t index) {
+  const uint32_t bits = bits_as<uint32_t>(score + 0.F);  // -0 becomes +0
+  const uint32_t order = std::isnan(score) ? UINT32_MAX : bits >> 31 != 0 ? ~bits : bits | 1U << 31;
+  return Key{order} << 32 | ~index;
+}
+ROIKIT_HOST_DEVICE inline uint32_t index_of(Key key) { return ~static_cast<uint32_t>(key); }
+ROIKIT_HOST_DEVICE inline float score_of(Key key) {
+  const auto order = static_cast<uint32_t>(key >> 32);
+  return bits_as<float>(order >> 31 != 0 ? order & INT32_MAX : ~order);
+}
+
+/// `Selection::scanned` values, of which only those from `least` on are offered. With `least` NaN,
+/// all are.
+struct Scan {
+  Reals values;
+  int64_t first, step;
+  float least;
+
+  ROIKIT_HOST_DEVICE float operator[](int64_t i) const { return values[first + i * step]; }
+  ROIKIT_HOST_DEVICE bool passes(float value) const { return value >= least || std::isnan(least); }
+};
+
+/// It follows from a call's shapes and limits alone.
+struct Selection {
+  int64_t lists = 0;
+  int64_t candidates = 0;  ///< The most in a list.
+  /// A unit is a run of lists whose candidates come from one scan.
+  int64_t lists_a_unit = 1, scanned = 0;
+  /// Of each list, the first `walked` candidates are looked at, until `kept` of them are kept.
+  int64_t walked = 0, kept = 0;
+  OverlapRule rule{};
+  bool suppresses = true;
+
+  /// A merge is a run of lists, of whose kept boxes the best `cut` are written.
+  int64_t lists_a_merge = 1, cut = INT64_MAX;
+  bool by_score = false;           ///< Or else by list, and then by rank.
+  bool index_breaks_ties = false;  ///< Before the list does.
+  /// Rows of output. Merges follow one another with no gap or, if not `packed`, share them equally.
+  int64_t rows = 0;
+  bool packed = true;
+
+  ROIKIT_HOST_DEVICE int64_t merges() const { return lists / lists_a_merge; }
+  ROIKIT_HOST_DEVICE bool ranks_across_lists() const {
+    return lists_a_merge > 1 && (by_score || cut / lists_a_merge < kept);
+  }
+
+  /// A kept box's key among all of its merge.
+  ROIKIT_HOST_DEVICE Key merge_key(Key key, int64_t list) const {
+    const int64_t index = index_of(key), within = list % lists_a_merge;
+    const auto tie = static_cast<uint32_t>(index_breaks_ties ? index * lists_a_merge + within
+                                                             : within * candidates + index);
+    return (key & ~Key{UINT32_MAX}) | ~tie;
+  }
+};
+
+/// What suppression leaves, in scratch.
+struct Kept {
+  Key* keys;  ///< `Selection::kept` places for each list.
+  int* counts;
+};
+
+/// A task may have two steps before its own. First, for each of `lists_with_ends()`, `live` is set
+/// to the first index at which `ends_list(list, index)`. Then `gate()`, another task, is run up to
+/// its merges, and what it kept is left in `gated`.
+template <class Task>
+concept Gated = requires(Task task) {
+  task.gate();
+};
+
+/// What a task need not define.
+struct TaskDefaults {
+  using Box = Upright;
+  ROIKIT_HOST_DEVICE void finish(int64_t /*merge*/, int64_t /*count*/, int64_t /*total*/) const {}
+};
+
+}  // namespace roikit

@@ -1,0 +1,40 @@
+// Finds a list's candidates, and hands them out in rank order without sorting more than it must.
+#pragma once
+
+#include <algorithm>
+#include <array>
+
+#include "nodes/common/selection/plan.hpp"
+#include "roikit/types.hpp"
+
+namespace roikit {
+
+constexpr int scan_piece = 1024;
+
+/// The places, counted from `first`, of those of `count` values that pass. Returns their number.
+int find_passing(Isa isa, const Scan& scan, int64_t first, int count,
+                 std::array<uint16_t, scan_piece + 16>& places);
+
+/// Spreads keys over buckets by their high bits, and sorts a bucket only when it is reached.
+class Ranking {
+ public:
+  static constexpr int most_buckets = 2048;
+
+  /// `spare` is as large as `keys`. With `plainly` it sorts them all at once.
+  Ranking(Key* keys, Key* spare, int64_t count, bool plainly);
+
+  Key next() {
+    while (at_ == sorted_) sort_bucket();
+    return keys_[at_++];
+  }
+
+ private:
+  void sort_bucket();
+
+  Key* keys_;
+  int64_t at_ = 0, sorted_ = 0;
+  int bucket_ = 0;
+  std::array<uint32_t, most_buckets + 1> ends_;
+};
+
+}  // namespace roikit

@@ -1,0 +1,9 @@
+// GenerateProposals's CUDA kernels.
+#include "nodes/common/selection/cuda/selection.cuh"
+#include "nodes/generate_proposals/task.hpp"
+
+namespace roikit {
+
+template std::unique_ptr<Kernel> make_cuda_selection(const MakeTask<ProposalTask>&, std::size_t);
+
+}  // namespace roikit

@@ -1,0 +1,62 @@
+#include "nodes/nms/class_lists.hpp"
+
+namespace roikit {
+namespace {
+
+constexpr std::array settings{"max_output_boxes_per_class", "iou_threshold", "score_threshold"};
+
+}  // namespace
+
+std::vector<Port> class_list_ports(bool optional) {
+  return {{"boxes", PortRole::reals},
+          {"scores", PortRole::reals},
+          {settings[0], PortRole::sizes, optional},
+          {settings[1], PortRole::settings, optional},
+          {settings[2], PortRole::settings, optional}};
+}
+
+void check_class_lists(Views inputs, int numbers) {
+  const Shape &boxes = inputs[0].shape(), &scores = inputs[1].shape();
+  check_shape("boxes", boxes, {-1, -1, numbers}, numbers == 4 ? "[N, B, 4]" : "[N, B, 5]");
+  if (scores.rank() != 3 || scores[0] != boxes[0] || scores[2] != boxes[1]) {
+    fail("scores has shape {}; must be [N, C, B] = [{}, C, {}]", to_string(scores), boxes[0],
+         boxes[1]);
+  }
+  check_score_count("scores", scores, scores[0] * scores[1]);
+  for (std::size_t i = 2; i < inputs.size(); ++i) {
+    if (inputs[i].shape().elements() != 1)
+      fail("{} has shape {}; must be one number", settings.at(i - 2), to_string(inputs[i].shape()));
+  }
+}
+
+ClassLists class_lists_of(Views inputs, bool reads_settings) {
+  const Shape& scores = inputs[1].shape();
+  const int64_t limit = inputs.size() > 2 ? load_integer(inputs[2].data(), inputs[2].type(), 0) : 0;
+  const auto setting = [&](std::size_t port, float fallback) {
+    return reads_settings && inputs.size() > port ? reals_of(inputs[port])[0] : fallback;
+  };
+  const float iou = setting(3, 0), threshold = setting(4, NAN);
+  if (!(iou >= 0 && iou <= 1)) fail("iou_threshold is {}; must be in [0, 1]", iou);
+  if (reads_settings && inputs.size() > 4 && std::isnan(threshold))
+    fail("score_threshold is nan; must be a number");
+  // One empty list stands in for none, so that the count is still written.
+  const int64_t lists = std::max<int64_t>(scores[0] * scores[1], 1),
+                boxes = scores.elements() == 0 ? 0 : scores[2];
+  const int64_t kept = std::clamp<int64_t>(limit, 0, boxes);
+  return {{},
+          {.lists = lists,
+           .candidates = boxes,
+           .scanned = boxes,
+           .walked = boxes,
+           .kept = kept,
+           .rule = {iou},
+           .lists_a_merge = lists,
+           .rows = lists * kept},
+          reals_of(inputs[0]),
+          reals_of(inputs[1]),
+          scores[1],
+          threshold,
+          threshold};
+}
+
+}  // namespace roikit

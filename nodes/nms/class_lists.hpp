@@ -1,0 +1,15 @@
+// The inputs of ONNX's NonMaxSuppression, which NmsRotated has too.
+#pragma once
+
+#include "nodes/common/selection/node.hpp"
+#include "nodes/nms/task.hpp"
+
+namespace roikit {
+
+std::vector<Port> class_list_ports(bool optional_settings);
+/// `numbers` make a box.
+void check_class_lists(Views inputs, int numbers);
+/// All lists are one merge. It reads the thresholds only if `reads_settings`.
+ClassLists class_lists_of(Views inputs, bool reads_settings);
+
+}  // namespace roikit

@@ -1,0 +1,9 @@
+// Nms's CUDA kernels.
+#include "nodes/common/selection/cuda/selection.cuh"
+#include "nodes/nms/task.hpp"
+
+namespace roikit {
+
+template std::unique_ptr<Kernel> make_cuda_selection(const MakeTask<NmsTask>&, std::size_t);
+
+}  // namespace roikit

@@ -1,0 +1,62 @@
+// Nms as a selection. A list is one class of one image.
+#pragma once
+
+#include "nodes/common/selection/plan.hpp"
+#include "roikit/heads.hpp"
+
+namespace roikit {
+
+/// What Nms and NmsRotated share: scores [N, C, B], of which those above a threshold compete.
+struct ClassLists : TaskDefaults {
+  Selection plan;
+  Reals boxes, scores;
+  int64_t classes;
+  float threshold;  ///< NaN if there is none.
+  float least;
+
+  ROIKIT_HOST_DEVICE Scan scan(int64_t list) const {
+    return {scores, list * plan.candidates, 1, least};
+  }
+  template <class Emit>
+  ROIKIT_HOST_DEVICE void offer(int64_t /*list*/, uint32_t box, float score, Emit emit) const {
+    if (!(score <= threshold)) emit(0, box, score);
+  }
+  ROIKIT_HOST_DEVICE int64_t box_at(int64_t list, uint32_t index) const {
+    return int64_t{static_cast<uint32_t>(list) / static_cast<uint32_t>(classes)} * plan.candidates +
+           index;
+  }
+};
+
+struct NmsTask : ClassLists {
+  NmsParams::Encoding encoding;
+  const void* groups;
+  DataType group_type;
+  int columns;  ///< 3 for image, class and box, or 1 for the box.
+  int64_t *selected, *count;
+
+  ROIKIT_HOST_DEVICE bool decode(int64_t list, uint32_t index, Upright& box) const {
+    Corners c = Corners::at(boxes, 4 * box_at(list, index));
+    if (encoding == NmsParams::Encoding::centre) c = c.from_centre();
+    if (encoding == NmsParams::Encoding::any_corners) {
+      c = {c.x1 > c.x2 ? c.x2 : c.x1, c.y1 > c.y2 ? c.y2 : c.y1, c.x1 > c.x2 ? c.x1 : c.x2,
+           c.y1 > c.y2 ? c.y1 : c.y2};
+    }
+    box = Upright::of(c, groups == nullptr ? 0 : load_integer(groups, group_type, index));
+    return true;
+  }
+
+  ROIKIT_HOST_DEVICE void write(int64_t row, int64_t list, uint32_t index, float /*score*/) const {
+    selected[row * columns + columns - 1] = index;
+    if (columns == 1) return;
+    selected[row * columns] = list / classes;
+    selected[row * columns + 1] = list % classes;
+  }
+  ROIKIT_HOST_DEVICE void fill(int64_t row, bool /*first*/) const {
+    for (int i = 0; i < columns; ++i) selected[row * columns + i] = -1;
+  }
+  ROIKIT_HOST_DEVICE void finish(int64_t /*merge*/, int64_t /*count*/, int64_t total) const {
+    *count = total;
+  }
+};
+
+}  // namespace roikit

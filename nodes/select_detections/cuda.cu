@@ -1,0 +1,9 @@
+// SelectDetections's CUDA kernels.
+#include "nodes/common/selection/cuda/selection.cuh"
+#include "nodes/select_detections/task.hpp"
+
+namespace roikit {
+
+template std::unique_ptr<Kernel> make_cuda_selection(const MakeTask<SelectTask>&, std::size_t);
+
+}  // namespace roikit

@@ -1,0 +1,54 @@
+// YoloBox's CUDA kernel. A block decodes a warp's worth of cells, and then writes their scores.
+#include "nodes/common/cuda/launch.cuh"
+#include "nodes/yolo_box/geometry.hpp"
+
+namespace roikit {
+namespace cuda {
+namespace {
+
+constexpr int threads = 256;
+
+__global__ void decode_cells(const __grid_constant__ YoloGrid g, int64_t tiles) {
+  __shared__ float confs[warp_size];
+  __shared__ bool passed[warp_size];
+  for_blocks(g.images * g.anchor_count * tiles, [&](int64_t turn) {
+    const int64_t image = turn / tiles / g.anchor_count;
+    const auto anchor = static_cast<int>(turn / tiles % g.anchor_count),
+               first = static_cast<int>(turn % tiles * warp_size);
+    const int count = min(warp_size, g.pixels() - first), me = threadIdx.x;
+    if (me < count) passed[me] = g.decode(image, anchor, first + me, confs[me]);
+    __syncthreads();
+    float* scores = g.scores + (turn / tiles * g.pixels() + first) * g.classes;
+    for (int i = me; i < count * g.classes; i += threads) {
+      const int cell = i / g.classes;
+      scores[i] =
+          passed[cell]
+              ? confs[cell] / (1 + expf(-g.logit(image, g.first_channel(anchor) + 5 + i % g.classes,
+                                                 first + cell)))
+              : 0;
+    }
+  });
+}
+
+class Boxes final : public Kernel {
+ public:
+  explicit Boxes(YoloBoxParams params) : params_(std::move(params)) {}
+
+  void execute(const Call& call) const override {
+    const YoloGrid g = grid_of(params_, call.inputs, call.outputs);
+    const int64_t tiles = ceil_div(g.pixels(), warp_size);
+    launch(decode_cells, Stream::of(call), {g.images * g.anchor_count * tiles, threads}, g, tiles);
+  }
+
+ private:
+  YoloBoxParams params_;
+};
+
+}  // namespace
+}  // namespace cuda
+
+std::unique_ptr<Kernel> make_cuda_yolo_box(const YoloBoxParams& params) {
+  return std::make_unique<cuda::Boxes>(params);
+}
+
+}  // namespace roikit

@@ -1,0 +1,20 @@
+// Pictures and text, ready to go into an SVG file.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+namespace roikit::cli {
+
+struct Picture {
+  int width = 0, height = 0;
+  std::string uri;  ///< It holds the file itself.
+};
+
+/// A PNG, JPEG, GIF or BMP file. Only its header is decoded.
+Picture read_picture(const std::filesystem::path& path);
+
+/// UTF-8 with its markup escaped and its control characters dropped. Other encodings are refused.
+std::string xml_text(const std::string& text);
+
+}  // namespace roikit::cli

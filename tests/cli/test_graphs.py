@@ -1,0 +1,135 @@
+"""Graph files through `roikit run`, `explain` and `bench`, and their detections through `draw`."""
+
+import json
+import os
+import struct
+import zlib
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from peers.case import roikit
+
+GRAPHS = Path(__file__).parents[2] / "examples" / "graphs"
+REAL_YOLO = os.environ.get("ROIKIT_REAL_YOLO")
+
+
+def outputs_of(graph, folder, *flags):
+    roikit("run", graph, "--out", folder, *flags)
+    return [np.load(path) for path in sorted(folder.iterdir())]
+
+
+@pytest.mark.parametrize("name", ["yolo", "ssd", "two_stage"])
+@pytest.mark.parametrize("flags", [(), ("--timed",), ("--layout", "nspc")])
+def test_an_example_gives_the_references_answer(tmp_path, name, flags):
+    graph = GRAPHS / f"{name}.json"
+    want = outputs_of(graph, tmp_path / "ref", "--isa", "ref")
+    got = outputs_of(graph, tmp_path / "fast", *flags)
+    for ours, theirs in zip(got, want, strict=True):
+        assert theirs.any()
+        np.testing.assert_allclose(ours, theirs, rtol=1e-5, atol=2e-4, strict=True)
+
+
+def test_run_writes_just_the_counted_rows(tmp_path):
+    pooled, rois, count = outputs_of(GRAPHS / "two_stage.json", tmp_path)
+    assert 0 < len(rois) == count[0] < len(pooled)
+    assert pooled[: len(rois)].any(axis=(1, 2, 3)).all() and not pooled[len(rois) :].any()
+
+
+@pytest.mark.skipif(not REAL_YOLO, reason="ROIKIT_REAL_YOLO names no folder of real heads")
+def test_the_yolo_graph_finds_the_real_detections(tmp_path):
+    flags = [f"--input={name}={REAL_YOLO}/{name}.npy" for name in ("stride16", "stride32")]
+    count, boxes, scores, classes = outputs_of(GRAPHS / "yolo.json", tmp_path, *flags)
+    rows = np.column_stack([classes[0], scores[0], boxes[0]])[: count[0, 0]]
+    np.testing.assert_allclose(rows, np.load(f"{REAL_YOLO}/detections.npy"), atol=1e-3)
+
+
+def test_an_unknown_input_is_refused(tmp_path):
+    with pytest.raises(RuntimeError, match='nearest is "stride16"'):
+        outputs_of(GRAPHS / "yolo.json", tmp_path, "--input", "stride_16=x.npy")
+
+
+def test_explain_shows_folded_nodes_and_costs():
+    lines = [line.split() for line in roikit("explain", GRAPHS / "ssd.json").splitlines()]
+    assert [line[1] for line in lines if line[0] == "folded"] == ["fine", "coarse", "priors"]
+    assert [line[2] for line in lines if line[0] == "step"] == ["Concat", "DetectionOutput"]
+    assert lines[-1][:2] == ["Estimated", "cost:"]
+
+
+def test_graphviz_keeps_a_name_as_text(tmp_path):
+    name = 'a"]; b\\'
+    file = {
+        "inputs": [{"name": name, "shape": [1, 8, 2, 2], "layout": "ncsp"}],
+        "nodes": [],
+        "outputs": [{"name": name, "layout": "nspc"}],
+    }
+    (tmp_path / "g.json").write_text(json.dumps(file))
+    dot = roikit("explain", tmp_path / "g.json", "--graphviz")
+    assert dot.count(r'label="a\"]; b\\\n[1, 8, 2, 2]"') == 2
+    assert "n0 -> n1" in dot and "Reorder" in dot
+
+
+def test_bench_times_the_graph_and_each_step():
+    rows = json.loads(roikit("bench", GRAPHS / "ssd.json", "--json"))
+    assert [row.get("step") for row in rows] == [
+        None,
+        "loc (Concat)",
+        "detections (DetectionOutput)",
+    ]
+    assert all(row["ms"] > 0 for row in rows)
+
+
+def png(width, height):
+    def chunk(kind, data):
+        return (
+            struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+        )
+
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, 8, 0, 0, 0, 0))
+    return (
+        b"\x89PNG\r\n\x1a\n"
+        + header
+        + chunk(b"IDAT", zlib.compress(bytes((width + 1) * height)))
+        + chunk(b"IEND", b"")
+    )
+
+
+def drawn(tmp_path, source, *flags):
+    roikit("draw", source, "--out", tmp_path / "out.svg", *flags)
+    return {
+        tag: ElementTree.parse(tmp_path / "out.svg").findall(f"{{*}}{tag}")
+        for tag in ("image", "rect", "text")
+    }
+
+
+def test_draw_stretches_boxes_over_a_picture(tmp_path):
+    np.save(
+        tmp_path / "rows.npy",
+        np.float32([[[[0, 1, 0.75, 0.25, 0.5, 0.5, 1], [-1] + [0] * 6, [0] * 7]]]),
+    )
+    (tmp_path / "picture.png").write_bytes(png(40, 20))
+    (tmp_path / "labels.txt").write_bytes(b"\xef\xbb\xbfsky\r\n<cat> & dog\r\n")
+    svg = drawn(
+        tmp_path,
+        tmp_path / "rows.npy",
+        "--picture",
+        tmp_path / "picture.png",
+        "--labels",
+        tmp_path / "labels.txt",
+        "--frame",
+        1,
+        1,
+    )
+    assert [
+        [float(rect.get(key)) for key in ("x", "y", "width", "height")] for rect in svg["rect"]
+    ] == [[10, 10, 10, 10]]
+    assert [text.text for text in svg["text"]] == ["<cat> & dog 0.75"]
+    assert svg["image"][0].get("href").startswith("data:image/png;base64,iVBORw0KGgo")
+
+
+def test_draw_takes_the_outputs_of_a_run(tmp_path):
+    count = outputs_of(GRAPHS / "yolo.json", tmp_path / "run")[0]
+    assert len(drawn(tmp_path, tmp_path / "run")["rect"]) == count[0, 0]
+    with pytest.raises(RuntimeError, match="PNG, JPEG"):
+        drawn(tmp_path, tmp_path / "run", "--picture", tmp_path / "run" / "0.npy")
