@@ -55,6 +55,15 @@ configure() {
   cmake -S . -B "$folder" --log-level=WARNING --no-warn-unused-cli "${fresh[@]}" "$@" >/dev/null
 }
 
+# Sets up build/. A new one gets CUDA code for one GPU alone, which takes a third of the time.
+configure_for_this_machine() {
+  local gpu=90
+  if command -v nvidia-smi >/dev/null; then
+    gpu=$(nvidia-smi --query-gpu=compute_cap --format=csv,noheader | tr -d . | grep -xm 1 '[0-9]*') || gpu=90
+  fi
+  CUDAARCHS=$gpu-real configure build "$@"
+}
+
 # build FOLDER TARGETS...
 build() {
   local folder=$1

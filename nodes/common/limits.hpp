@@ -51,13 +51,17 @@ inline void check_pooling(int out_h, int out_w, float scale) {
   check_positive("scale", scale);
 }
 
+inline bool is_feature_map(const Shape& s) {
+  return s.rank() == 4 && s[0] <= max_batch && s[1] >= 1 && s[1] <= max_channels && s[2] >= 1 &&
+         s[2] <= max_map_side && s[3] >= 1 && s[3] <= max_map_side && s[2] * s[3] <= max_map_pixels;
+}
+
 inline void check_feature_map(std::string_view what, const Shape& shape) {
   if (shape.rank() != 4) fail("{} has shape {}; must be [N, C, H, W]", what, to_string(shape));
   if (shape[1] < 1 || shape[2] < 1 || shape[3] < 1) {
     fail("{} has shape {}; C, H and W must be at least 1", what, to_string(shape));
   }
-  if (shape[0] > max_batch || shape[1] > max_channels || shape[2] > max_map_side ||
-      shape[3] > max_map_side || shape[2] * shape[3] > max_map_pixels) {
+  if (!is_feature_map(shape)) {
     fail("{} has shape {}; the limits are 2^24 for C, 2^20 for H and W, and 2^31 - 1 for N and H*W",
          what, to_string(shape));
   }

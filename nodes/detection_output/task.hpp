@@ -81,7 +81,7 @@ struct DetectionTask : DetectionInputs {
   }
 
   ROIKIT_HOST_DEVICE static Corners clipped(const Corners& c) {
-    const auto clip = [](float v) { return greater(lesser(v, 1), 0); };  // NaN becomes 1
+    const auto clip = [](float v) { return std::isnan(v) ? 1 : greater(lesser(v, 1), 0); };
     return {clip(c.x1), clip(c.y1), clip(c.x2), clip(c.y2)};
   }
 

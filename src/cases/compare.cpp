@@ -98,6 +98,8 @@ Verdict check_case(const Case& one, const Options& options, int threads) {
     Options plain{Layout::ncsp, Layout::ncsp, DataType::f32, Device::cpu, Isa::ref};
     descs.insert(descs.begin(), node->descriptors(descs_of(one.inputs), plain).front());
   }
+  std::size_t ran = descs.size();
+  std::string why_not;
   for (const PrimitiveDesc& desc : descs) {
     std::string why;
     try {
@@ -111,12 +113,20 @@ Verdict check_case(const Case& one, const Options& options, int threads) {
                       : difference(as_the_engine_gives(*node, trial.outputs()),
                                    wanted[desc.precision], one.tolerance);
     } catch (const Error& error) {
+      // A case may be too large for a device's images.
+      if (error.kind() == ErrorKind::unsupported && desc.layout == Layout::rgba) {
+        --ran;
+        why_not = error.what();
+        continue;
+      }
       if (const Verdict verdict = judge_refusal(one, error); verdict.kind == Kind::failed)
         why = verdict.detail;
     }
     if (!why.empty()) return {Kind::failed, fmt::format("{}: {}", describe(desc), why)};
   }
-  return {Kind::passed, fmt::format("{} descriptors", descs.size())};
+  if (ran == 0) return {Kind::skipped, why_not};
+  return {Kind::passed,
+          fmt::format("{} descriptors{}{}", ran, why_not.empty() ? "" : "; skipped: ", why_not)};
 }
 
 }  // namespace roikit::cases

@@ -15,15 +15,21 @@
 namespace roikit::cli {
 namespace {
 
-std::vector<PrimitiveDesc> worth_timing(std::vector<PrimitiveDesc> descs, const Node& node,
-                                        const Options& options) {
-  if (!options.out_layout && node.outputs().front().role == PortRole::features) {
-    std::erase_if(descs, [](const auto& desc) { return desc.layout != desc.out_layout; });
-  }
-  // OpenCL is often the CPU again, only far slower.
-  if (options.device != Device::opencl && options.layout != Layout::rgba) {
-    std::erase_if(descs, [](const auto& desc) { return desc.device == Device::opencl; });
-  }
+std::vector<PrimitiveDesc> worth_timing(const Node& node, Descs inputs, Options options) {
+  const bool images = options.layout == Layout::rgba;
+  if (images && !options.device) options.device = Device::opencl;
+  if (!options.device && !probe(Device::cuda).usable) options.device = Device::cpu;
+  std::vector<PrimitiveDesc> descs = node.descriptors(inputs, options);
+  const bool keeps_layout =
+      !options.out_layout && node.outputs().front().role == PortRole::features;
+  // OpenCL is often the CPU again, only far slower, and few maps fit into its images.
+  std::erase_if(descs, [&](const PrimitiveDesc& desc) {
+    return (keeps_layout && desc.layout != desc.out_layout) ||
+           (desc.device == Device::opencl && options.device != Device::opencl) ||
+           (desc.layout == Layout::rgba && !images);
+  });
+  if (descs.empty())
+    fail("no descriptor has layout {} in and out", name(options.layout.value_or(Layout::ncsp)));
   const auto is_ref = [](const PrimitiveDesc& desc) { return desc.implementation == "ref"; };
   if (options.max_isa == Isa::ref) return descs;
   const auto is_vector_code = [&](const PrimitiveDesc& desc) {
@@ -52,8 +58,7 @@ std::vector<perf::Row> bench_workload(const cases::Case& workload, const Request
   std::map<std::pair<Device, DataType>, double> floors;
   std::vector<perf::Row> rows;
   for (const PrimitiveDesc& desc :
-       worth_timing(node->descriptors(cases::descs_of(workload.inputs), request.options), *node,
-                    request.options)) {
+       worth_timing(*node, cases::descs_of(workload.inputs), request.options)) {
     const auto start = std::chrono::steady_clock::now();
     node->create(desc);
     const std::chrono::duration<double, std::milli> creation =

@@ -6,7 +6,12 @@
 #define STBI_ONLY_JPEG
 #define STBI_ONLY_GIF
 #define STBI_ONLY_BMP
+#pragma GCC diagnostic push
+#if !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"  // in its own code
+#endif
 #include <stb_image.h>
+#pragma GCC diagnostic pop
 
 #include <fstream>
 

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "jit/base/fail.hpp"
+#include "nodes/common/limits.hpp"
 #include "nodes/common/operator.hpp"
 #include "src/graph/choose.hpp"
 #include "src/graph/costs.hpp"
@@ -18,10 +19,11 @@ using Home = Buffer::Home;
 // The formats that a rule leaves open, with the plainest first.
 std::vector<PortDesc> formats_within(const PortRule& rule, const Value& value, Device accelerator,
                                      bool is_input) {
-  const bool is_map = value.shape.rank() == 4 && is_real(value.type);
+  const bool is_map = is_feature_map(value.shape) && is_real(value.type);
   if (!is_map && rule.layout.value_or(Layout::ncsp) != Layout::ncsp) {
     fail(
-        "its layout is {}, and it is {} {}; only real numbers of rank 4 may have a layout other "
+        "its layout is {}, and it is {} {}; only a feature map, [N, C, H, W] of real numbers, may "
+        "have a layout other "
         "than ncsp",
         name(*rule.layout), name(value.type), to_string(value.shape));
   }

@@ -52,7 +52,7 @@ TEST_P(Sweep, PoolsInAGraphWithAnyPortsFixed) {
   }
 }
 
-TEST_P(Sweep, Concat) {
+TEST_P(Sweep, ConcatJoinsAnyType) {
   const Tensor a = tensor_of<int64_t>({2, 1}, {1, 2}), b = tensor_of<int64_t>({2, 2}, {3, 4, 5, 6});
   const Inputs parts{a, Tensor({{2, 0}, DataType::i64}), b};
   const NodePtr node = make_node("Concat", Dialect::onnx, {{"axis", -1}});
@@ -145,6 +145,14 @@ TEST(Graph, TakesSizesFromEachCall) {
           .output("p", "p")
           .compile();
   EXPECT_EQ(graph.output_desc(0, {large}).shape, (Shape{2, 60}));
+}
+
+TEST(Graph, LeavesPlanarWhatIsNoFeatureMap) {
+  for (const Shape& shape : {Shape{1, 1, 0, 7}, Shape{1, 1, 1 << 21, 7}}) {
+    const CompiledGraph graph =
+        Graph().input("x", shape).node("y", join, {"x"}).output("y", "y").compile();
+    EXPECT_EQ(graph.outputs()[0].format.layout, Layout::ncsp);
+  }
 }
 
 TEST(Graph, ReusesIntermediateBuffers) {

@@ -1,5 +1,5 @@
 // Pooling from a pyramid, and of rotated boxes.
-#include <numbers>
+#include <cmath>
 
 #include "tests/support/refused.hpp"
 #include "tests/support/sweep.hpp"

@@ -23,7 +23,7 @@ Tensor scores_of(const Shape& shape, int steps = 1000) {
 
 // Crowded boxes of many sizes, with some that are inverted, flat or not finite. The last axis has
 // corners or, if it has 5 numbers, a centre, a size and an angle.
-Tensor boxes_of(const Shape& shape, float extent = 100) {
+Tensor boxes_of(const Shape& shape, float extent = 100, bool finite = false) {
   Tensor boxes({shape});
   const int64_t numbers = shape[shape.rank() - 1];
   std::mt19937 random(7);
@@ -36,7 +36,8 @@ Tensor boxes_of(const Shape& shape, float extent = 100) {
       box[axis + 2] = size * (0.5F + unit()) + (numbers == 4 ? box[axis] : 0);
     }
     if (numbers == 5) box[4] = 7 * unit();
-    if (i % 50 == 7) box[i % 4] = std::array{NAN, INFINITY, -extent, 0.F}.at(i / 50 % 4);
+    if (i % 50 == 7)
+      box[i % 4] = std::array{-extent, 0.F, NAN, INFINITY}.at(i / 50 % (finite ? 2 : 4));
   }
   return boxes;
 }
@@ -150,16 +151,30 @@ TEST_P(Sweep, DetectionOutput) {
                                   .clip_before = turn % 6 == 2,
                                   .clip_after = turn % 6 == 5};
     const int64_t size = p.normalized ? 4 : 5;
-    const std::vector<float> corners = values_of(boxes_of({priors, 4}, 1));
+    const std::vector<float> corners = values_of(boxes_of({priors, 4}, 1, true));
     std::vector<float> rows(2 * priors * size, 0.1F);
-    for (int64_t i = 0; i < 4 * priors; ++i)
-      rows[i / 4 * size + size - 4 + i % 4] = std::isfinite(corners[i]) ? corners[i] : 0;
+    for (int64_t i = 0; i < 4 * priors; ++i) rows[i / 4 * size + size - 4 + i % 4] = corners[i];
     if (!p.normalized) rows[std::size_t{5} * 250] = -1;
     check(make_node(p),
           {normal({2, 4 * priors * (p.share_location ? 1 : classes)}),
            scores_of({2, priors * classes}, 30), tensor_of({1, 2, priors * size}, rows)},
           exact);
   }
+}
+
+// The best candidates suppress one another, so the cut must be filled from far down the ranks.
+TEST_P(Sweep, DetectionOutputLooksPastTheBestCandidates) {
+  std::vector<float> priors, conf;
+  for (int i = 0; i < 20; ++i) {
+    const float x = i < 19 ? 0 : 0.5F;
+    priors.insert(priors.end(), {x, 0, x + 0.5F, 1});
+    conf.insert(conf.end(), {0, i < 19 ? 0.9F : 0.01F});
+  }
+  const std::vector<float> rows =
+      answer(make_node(DetectionOutputParams{.keep_top_k = 2, .variance_in_target = true}),
+             {tensor_of({1, 80}, std::vector<float>(80)), tensor_of({1, 40}, conf),
+              tensor_of({1, 1, 80}, priors)});
+  EXPECT_EQ(rows, (std::vector<float>{0, 1, 0.9F, 0, 0, 0.5F, 1, 0, 1, 0.01F, 0.5F, 0, 1, 1}));
 }
 
 TEST_P(Sweep, DetectionOutputMarksTheEnd) {
@@ -207,7 +222,7 @@ TEST_P(Sweep, SelectDetections) {
                                    .most_candidates = 700};
     const Inputs inputs =
         source == Source::boxes_and_scores
-            ? Inputs{boxes_of({2, count, 4}), scores_of({2, count, 7}, 60)}
+            ? Inputs{boxes_of({2, count, 4}, 100, true), scores_of({2, count, 7}, 60)}
             : Inputs{scores_of(
                   source == Source::yolo_v5 ? Shape{2, count, 12} : Shape{2, 11, count}, 60)};
     check(make_node(p), inputs, {0, 1e-7});

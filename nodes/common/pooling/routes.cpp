@@ -102,7 +102,11 @@ double RoutePolicy::cycles(Access access, int width, const Demand& demand,
   // Pixels this far apart fall into few cache sets. bf16 makes up for that with half the loads.
   const bool conflicts =
       layout_ == Layout::nspc && type_ != DataType::bf16 && class_depth_ * bytes_of(type_) >= 2048;
-  return vectors * (demand.taps * narrowness * (conflicts ? 1.5 : 1) + memory + output);
+  // Blocks a multiple of 64 KiB apart share their sets in the second cache too.
+  const int block_bytes = block_of(layout_) * bytes_of(type_);
+  const bool blocks_collide = block_bytes > 0 && map_pixels * block_bytes % (64 << 10) == 0;
+  const double slowness = blocks_collide ? (block_of(layout_) == 8 ? 3 : 1.5) : conflicts ? 1.5 : 1;
+  return vectors * (demand.taps * narrowness * slowness + memory + output);
 }
 
 Access RoutePolicy::choose(int packed_width, const Demand& demand, int64_t map_pixels) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <numeric>
 
 #include "nodes/common/selection/kept_boxes.hpp"
 #include "nodes/common/selection/ranking.hpp"
@@ -19,8 +20,10 @@ class CpuSelection {
         workers_(static_cast<int>(std::clamp<int64_t>(plan_.lists, 1, threads))),
         kept_{carver.take<Key>(plan_.lists * plan_.kept), carver.take<int>(plan_.lists)},
         found_(carver.take<Key>(plan_.lists_a_unit > 1 ? plan_.lists * plan_.candidates : 0)),
+        floors_(carver.take<Key>(plan_.lists_a_unit > 1 ? plan_.lists : 0)),
         merged_(
-            carver.take<Key>(plan_.ranks_across_lists() ? plan_.lists_a_merge * plan_.kept : 0)) {
+            carver.take<Key>(plan_.ranks_across_lists() ? plan_.lists_a_merge * plan_.kept : 0)),
+        found_counts_(carver.take<int>(plan_.lists_a_unit > 1 ? plan_.lists : 0)) {
     Carver one;
     [[maybe_unused]] const Worker measured(one, plan_);
     worker_bytes_ = one.used();
@@ -37,20 +40,51 @@ class CpuSelection {
   Kept select(Context& context) {
     const int workers = useful_threads(
         workers_, static_cast<double>(plan_.lists) * (static_cast<double>(plan_.candidates) + 200));
-    const bool shares_scans = plan_.lists_a_unit > 1;
-    if (shares_scans) {
-      parallel_tasks(context, workers, plan_.lists / plan_.lists_a_unit,
-                     [&](int64_t unit, int /*worker*/) {
-                       gather(unit, found_ + unit * plan_.lists_a_unit * plan_.candidates);
-                     });
+    const auto for_lists = [&](auto body) {
+      parallel_tasks(context, workers, plan_.lists, [&](int64_t list, int index) {
+        Carver carver(worker_memory_ + index * worker_bytes_);
+        Worker worker(carver, plan_);
+        body(list, worker);
+      });
+    };
+    if (plan_.lists_a_unit == 1) {
+      for_lists([&](int64_t list, Worker& worker) {
+        int found = 0;
+        gather(list, worker.found, &found);
+        kept_.counts[list] = suppress(list, {worker.found, worker.found + found}, worker);
+      });
+      return kept_;
     }
-    parallel_tasks(context, workers, plan_.lists, [&](int64_t list, int index) {
-      Carver carver(worker_memory_ + index * worker_bytes_);
-      Worker worker(carver, plan_);
-      if (!shares_scans) gather(list, worker.found);
-      kept_.counts[list] =
-          suppress(list, shares_scans ? found_ + list * plan_.candidates : worker.found, worker);
+
+    // A unit's best candidates go first by themselves, since they mostly fill its cut.
+    const int64_t units = plan_.lists / plan_.lists_a_unit;
+    parallel_tasks(context, workers, units, [&](int64_t unit, int /*worker*/) {
+      const int64_t first = unit * plan_.lists_a_unit;
+      gather(unit, found_ + first * plan_.candidates, found_counts_ + first);
+      floors_[unit] = first_floor(first);
     });
+    for (bool again = true; again;) {
+      for_lists([&](int64_t list, Worker& worker) {
+        const Key floor = floors_[list / plan_.lists_a_unit];
+        if (floor == done) return;
+        const std::span<Key> all = found_of(list);
+        kept_.counts[list] = suppress(
+            list,
+            {all.begin(),
+             std::partition(all.begin(), all.end(), [=](Key key) { return key >= floor; })},
+            worker);
+      });
+      again = false;
+      for (int64_t unit = 0; unit < units; ++unit) {
+        const int* counts = kept_.counts + unit * plan_.lists_a_unit;
+        const bool falls_short =
+            floors_[unit] != 0 &&
+            std::accumulate(counts, counts + plan_.lists_a_unit, int64_t{0}) < plan_.cut &&
+            floors_[unit] != done;
+        floors_[unit] = falls_short ? 0 : done;
+        again = again || falls_short;
+      }
+    }
     return kept_;
   }
 
@@ -75,16 +109,33 @@ class CpuSelection {
     KeptBoxes<typename Task::Box> boxes;
   };
 
-  // Leaves the number of each list's candidates in its count.
-  void gather(int64_t unit, Key* keys) const {
-    int* counts = kept_.counts + unit * plan_.lists_a_unit;
+  static constexpr Key done = UINT64_MAX;
+
+  std::span<Key> found_of(int64_t list) const {
+    return {found_ + list * plan_.candidates, static_cast<std::size_t>(found_counts_[list])};
+  }
+
+  // A key that about three times the cut of a unit's candidates reach, or 0. It splits no tie.
+  Key first_floor(int64_t first_list) const {
+    constexpr int bits = 12;
+    if (isa_ == Isa::ref || plan_.lists_a_unit != plan_.lists_a_merge || plan_.cut > INT32_MAX)
+      return 0;
+    std::array<int, 1 << bits> tally{};
+    for (int64_t list = first_list; list < first_list + plan_.lists_a_unit; ++list) {
+      for (const Key key : found_of(list)) ++tally[key >> (64 - bits)];
+    }
+    Key bucket = tally.size() - 1;
+    for (int64_t above = tally[bucket]; bucket > 0 && above < 3 * plan_.cut;)
+      above += tally[--bucket];
+    return bucket << (64 - bits);
+  }
+
+  void gather(int64_t unit, Key* keys, int* counts) const {
     std::fill_n(counts, plan_.lists_a_unit, 0);
     if (plan_.kept == 0) return;
     const Task task = task_;  // a copy, which the stores cannot change
     const Scan scan = task.scan(unit);
     std::array<uint16_t, scan_piece + 16> places;  // NOLINT(cppcoreguidelines-pro-type-member-init)
-    int own_count = 0;  // on the stack, since other threads write beside a lone list's count
-    int* const tally = plan_.lists_a_unit > 1 ? counts : &own_count;
     for (int64_t first = 0; first < task.plan.scanned; first += scan_piece) {
       const int passing = find_passing(
           isa_, scan, first,
@@ -92,18 +143,17 @@ class CpuSelection {
       for (int i = 0; i < passing; ++i) {
         const auto element = static_cast<uint32_t>(first + places[i]);
         task.offer(unit, element, scan[element], [&](int64_t list, uint32_t index, float score) {
-          keys[list * task.plan.candidates + tally[list]++] = key_of(score, index);
+          keys[list * task.plan.candidates + counts[list]++] = key_of(score, index);
         });
       }
     }
-    counts[0] = tally[0];
   }
 
-  int suppress(int64_t list, Key* keys, Worker& worker) const {
-    const int64_t walked = std::min<int64_t>(kept_.counts[list], plan_.walked),
+  int suppress(int64_t list, std::span<Key> keys, Worker& worker) const {
+    const int64_t walked = std::min<int64_t>(std::ssize(keys), plan_.walked),
                   most = std::min(walked, plan_.kept);
     if (most == 0) return 0;
-    Ranking ranking(keys, worker.spare, kept_.counts[list], isa_ == Isa::ref);
+    Ranking ranking(keys.data(), worker.spare, std::ssize(keys), isa_ == Isa::ref);
     worker.boxes.start(plan_.rule, most);
     int count = 0;
     const auto walk = [&](auto admit) {
@@ -170,7 +220,8 @@ class CpuSelection {
   const Selection& plan_;
   int workers_;
   Kept kept_;
-  Key *found_, *merged_;
+  Key *found_, *floors_, *merged_;
+  int* found_counts_;
   std::byte* worker_memory_;
   int64_t worker_bytes_;
 };

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <limits>
 
 #include "nodes/common/compiled.hpp"
 #include "nodes/common/parallel.hpp"
@@ -58,7 +59,7 @@ class KeptBoxes {
   static constexpr int page_size = 16;
 
   // Unused places hold boxes that overlap nothing.
-  struct Page {
+  struct alignas(cache_line) Page {
     std::array<float, page_size> x1, y1, x2, y2, area;
     std::array<int, page_size> box;
     int count, next;
@@ -77,7 +78,9 @@ class KeptBoxes {
 
   void add(int& head, const Box& box) {
     if (head < 0 || pages_[head].count == page_size) {
-      Page& fresh = pages_[used_pages_] = Page{};
+      Page& fresh = pages_[used_pages_];
+      fresh.count = 0;
+      fresh.y1 = fresh.x2 = fresh.y2 = {};
       fresh.x1.fill(INFINITY);
       fresh.area.fill(1);
       fresh.next = std::exchange(head, used_pages_++);
@@ -97,22 +100,34 @@ class KeptBoxes {
   template <int bytes>
   bool file_suppresses(int head, const Box& box, VectorBytes<bytes> width) const {
     constexpr int lanes = bytes / sizeof(float);
-    const Corners c = box.bounds;
-    const float share = 0.999F * rule_.threshold / (1 + rule_.threshold), area = box.area,
-                extra = rule_.extra;
+    typedef float Vector
+        __attribute__((vector_size(bytes), may_alias));  // NOLINT(modernize-use-using)
+    const float share = 0.999F * rule_.threshold / (1 + rule_.threshold), extra = rule_.extra;
+    // Subtracting zero spreads a number over the lanes.
+    const Vector zero{}, x1 = box.bounds.x1 - zero, y1 = box.bounds.y1 - zero,
+                         x2 = box.bounds.x2 - zero, y2 = box.bounds.y2 - zero,
+                         area = box.area - zero;
     for (; head >= 0; head = pages_[head].next) {
       const Page& page = pages_[head];
-      std::array<float, page_size> margin;  // NOLINT(cppcoreguidelines-pro-type-member-init)
-      for (int i = 0; i < page_size; ++i) {
-        const float across =
-            greater(lesser(page.x2[i], c.x2) - greater(page.x1[i], c.x1) + extra, 0);
-        const float down = lesser(page.y2[i], c.y2) - greater(page.y1[i], c.y1) + extra;
-        margin[i] = lesser(across * down, lesser(page.area[i], area)) -
-                    (share * page.area[i] + share * area);
-      }
       uint32_t mask = 0;
-      for (int i = 0; i < page_size; i += lanes)
-        mask |= at_least_mask(width, &margin[i], 0x1p-149F) << i;
+      for (int i = 0; i < page_size; i += lanes) {
+        const Vector left = *reinterpret_cast<const Vector*>(&page.x1[i]),
+                     top = *reinterpret_cast<const Vector*>(&page.y1[i]);
+        const Vector right = *reinterpret_cast<const Vector*>(&page.x2[i]),
+                     bottom = *reinterpret_cast<const Vector*>(&page.y2[i]);
+        const Vector other = *reinterpret_cast<const Vector*>(&page.area[i]);
+        Vector across = (right < x2 ? right : x2) - (left > x1 ? left : x1) + extra;
+        across = across > zero ? across : zero;
+        Vector both = across * ((bottom < y2 ? bottom : y2) - (top > y1 ? top : y1) + extra);
+        if constexpr (!std::is_same_v<Box, Upright>) {
+          both = both < area ? both : area;
+          both = both < other ? both : other;
+        }
+        const Vector margin = both - (share * other + share * area);
+        mask |= at_least_mask(width, reinterpret_cast<const float*>(&margin),
+                              std::numeric_limits<float>::denorm_min())
+                << i;
+      }
       for (; mask != 0; mask &= mask - 1) {
         if (suppresses(boxes_[page.box[std::countr_zero(mask)]], box, rule_)) return true;
       }

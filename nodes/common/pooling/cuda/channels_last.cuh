@@ -111,7 +111,7 @@ void launch_channels_last(const Stream& stream, const PoolJob<Geometry>& job) {
   }
   // Few boxes are cut into runs of rows, to fill the device.
   const int64_t wanted = 12 * int64_t{stream.multiprocessors()};
-  while (p.out_layout == Layout::ncsp && lanes > 16 &&
+  while (p.out_layout == Layout::ncsp && !job.bins_are_alike() && lanes > 16 &&
          p.boxes * ceil_div(p.depth, lanes * N) < wanted)
     lanes /= 2;
   const int64_t whole = p.boxes * ceil_div(p.depth, lanes * N);
@@ -120,11 +120,7 @@ void launch_channels_last(const Stream& stream, const PoolJob<Geometry>& job) {
   const int bins = box_threads / lanes;
   const auto across = static_cast<int>(ceil_div(columns, ceil_div(columns, bins)));
   const dim3 threads(lanes, across, std::min({bins / across, rows, 64}));
-  BoxTasks tasks(job, lanes * N, rows);
-  if (p.out_layout == Layout::nspc && tasks.row_runs == 1 && rows > 1) {
-    tasks.halved = static_cast<int>(
-        std::min<int64_t>(p.boxes, int64_t{knob("HALF", 2)} * stream.multiprocessors()));
-  }
+  const BoxTasks tasks(job, lanes * N, rows);
   launch(pool_channels_last<reduce, T, N, Geometry>, stream,
          tasks.grid(job, threads, stage_bytes()), job, tasks);
 }

@@ -6,10 +6,6 @@
 
 namespace roikit::cuda {
 
-inline int knob(const char* n, int d) {
-  const char* v = getenv(n);
-  return v ? atoi(v) : d;
-}
 using jit::Reduce;
 using jit::Tap;
 

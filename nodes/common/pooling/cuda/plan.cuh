@@ -22,8 +22,6 @@ struct BoxTasks {
   int channels, rows;  ///< In a task.
   int channel_runs, row_runs;
   int tap_capacity, plan_bytes;
-  /// The grid's last boxes take two tasks each, so that the device does not wait long for them.
-  int halved = 0;
 
   template <class Geometry>
   static int64_t taps_needed(const PoolJob<Geometry>& job) {
@@ -54,22 +52,16 @@ struct BoxTasks {
   }
 
   __host__ __device__ unsigned in_a_layer(int64_t boxes) const {
-    return static_cast<unsigned>(boxes) * row_runs + halved;
+    return static_cast<unsigned>(boxes) * row_runs;
   }
 
   /// Calls `body(box, first row, rows)` for this block's tasks.
   template <class Body>
   __device__ void for_each(const PoolProblem& problem, int all_rows, Body body) const {
-    const unsigned split = blockIdx.y == gridDim.y - 1 ? halved : 0,
-                   whole = in_a_layer(problem.boxes) - halved - split;
-    for_blocks(whole + 2 * split, [&](unsigned task) {
-      const bool half = task >= whole;
-      const unsigned box = half            ? whole + (task - whole) / 2
-                           : row_runs == 1 ? task
-                                           : task / row_runs;
-      const int step = half ? (all_rows + 1) / 2 : rows;
-      const int first = static_cast<int>(half ? (task - whole) % 2 : task - box * row_runs) * step;
-      if (problem.takes(box)) body(box, first, min(step, all_rows - first));
+    for_blocks(in_a_layer(problem.boxes), [&](unsigned task) {
+      const unsigned box = row_runs == 1 ? task : task / row_runs;
+      const int first = static_cast<int>(task - box * row_runs) * rows;
+      if (problem.takes(box)) body(box, first, min(rows, all_rows - first));
     });
   }
 
