@@ -52,6 +52,10 @@ class ROIKIT_API Context {
   /// own memory.
   void use_scratch(void* memory, std::size_t bytes);
 
+  /// Moves a CUDA context to another stream of its device. Calls that may then overlap need scratch
+  /// of their own, through `use_scratch`.
+  void use_stream(CUstream_st* stream);
+
   /// Waits for the device. A GPU finds a bad batch index or count only as it runs, and writes zeros
   /// for those rows: this throws the Error of the first such call since the last time.
   void synchronize();

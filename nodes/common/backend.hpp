@@ -31,6 +31,8 @@ class Backend {
  public:
   virtual ~Backend() = default;
 
+  /// Only a CUDA stream can be exchanged.
+  virtual void use_stream(void* /*stream*/) {}
   /// The scratch that a context starts with.
   virtual std::size_t first_scratch_bytes() const { return 0; }
   virtual Tensor allocate(const TensorDesc& desc) = 0;

@@ -86,6 +86,12 @@ void Context::use_scratch(void* memory, std::size_t bytes) {
   state_->lent_scratch = {static_cast<std::byte*>(memory), memory == nullptr ? 0 : bytes};
 }
 
+void Context::use_stream(CUstream_st* stream) {
+  if (device() != Device::cuda)
+    fail("the context is for device {}; only one for cuda takes a stream", name(device()));
+  state_->backend->use_stream(stream);
+}
+
 void Context::parallel_for(int count, Task task) {
   if (count <= 1 || state_->threads == 1) {
     for (int i = 0; i < count; ++i) task(i);

@@ -31,7 +31,7 @@ def _onnx_model(op: str, attributes: dict[str, Any], feed: dict[str, Array], ran
     return bytes(model.SerializeToString())
 
 
-def onnx(case: Case, threads: int) -> Runner:
+def onnx(case: Case, threads: int, make_session: Callable[..., Any] | None = None) -> Runner:
     import onnxruntime
 
     onnxruntime.set_default_logger_severity(3)
@@ -40,7 +40,7 @@ def onnx(case: Case, threads: int) -> Runner:
     attributes = {k: float(v) if k == "spatial_scale" else v for k, v in case.attributes.items()}
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    session = onnxruntime.InferenceSession(
+    session = (make_session or onnxruntime.InferenceSession)(
         _onnx_model(op, attributes, feed, 2 if case.op == "Nms" else 4),
         options,
         providers=["CPUExecutionProvider"],
@@ -70,7 +70,7 @@ def _openvino_node(case: Case, inputs: list[Any]) -> Any:
     return NodeFactory("opset15").create(names.get(case.op, case.op), inputs, attributes)
 
 
-def openvino(case: Case, threads: int) -> Runner:
+def openvino(case: Case, threads: int, compile_model: Callable[..., Any] | None = None) -> Runner:
     import openvino as ov
     import openvino.opset15 as ops
 
@@ -82,7 +82,12 @@ def openvino(case: Case, threads: int) -> Runner:
         sources = [ops.constant(array) for array in case.inputs]
     model = ov.Model(_openvino_node(case, sources).outputs(), inputs)
     settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
-    request = ov.Core().compile_model(model, "CPU", settings).create_infer_request()
+    compiled = (
+        compile_model(model, settings)
+        if compile_model
+        else ov.Core().compile_model(model, "CPU", settings)
+    )
+    request = compiled.create_infer_request()
     wanted = 1 if case.op == "Nms" else None
 
     def run() -> list[Array]:

@@ -15,6 +15,16 @@ std::shared_ptr<CUevent_st> recorded_event(cudaStream_t stream) {
   return owner;
 }
 
+// In the relaxed mode, memory can be allocated even while a stream is being captured.
+template <class Allocate>
+void allocate_relaxed(const char* what, Allocate allocate) {
+  cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+  check(cudaThreadExchangeStreamCaptureMode(&mode), "cudaThreadExchangeStreamCaptureMode");
+  const cudaError_t status = allocate();
+  check(cudaThreadExchangeStreamCaptureMode(&mode), "cudaThreadExchangeStreamCaptureMode");
+  check(status, what);
+}
+
 }  // namespace
 
 void check(cudaError_t status, const char* what) {
@@ -33,7 +43,8 @@ Stream::Stream(cudaStream_t stream) : stream_(stream) {
   read(shared_bytes_, cudaDevAttrMaxSharedMemoryPerBlockOptin);
   read(reaches_host_, cudaDevAttrPageableMemoryAccess);
   void* memory = nullptr;
-  check(cudaHostAlloc(&memory, sizeof(Fault), cudaHostAllocMapped), "cudaHostAlloc");
+  allocate_relaxed("cudaHostAlloc",
+                   [&] { return cudaHostAlloc(&memory, sizeof(Fault), cudaHostAllocMapped); });
   fault_.reset(new (memory) Fault{}, cudaFreeHost);  // freeing it waits for the device
 }
 
@@ -68,12 +79,7 @@ void Stream::check_reach(const void* data, const char* kind, std::size_t port) c
 
 Tensor Stream::allocate(const TensorDesc& desc) {
   void* memory = nullptr;
-  // In the relaxed mode, scratch can grow even while the stream is being captured.
-  cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
-  check(cudaThreadExchangeStreamCaptureMode(&mode), "cudaThreadExchangeStreamCaptureMode");
-  const cudaError_t status = cudaMalloc(&memory, desc.bytes());
-  check(cudaThreadExchangeStreamCaptureMode(&mode), "cudaThreadExchangeStreamCaptureMode");
-  check(status, "cudaMalloc");
+  allocate_relaxed("cudaMalloc", [&] { return cudaMalloc(&memory, desc.bytes()); });
   return {desc, std::shared_ptr<void>(memory, cudaFree)};
 }
 

@@ -30,6 +30,7 @@ class Stream final : public Backend {
   /// Host memory that kernels write.
   Fault* fault() const { return fault_.get(); }
 
+  void use_stream(void* stream) override { stream_ = static_cast<cudaStream_t>(stream); }
   std::size_t first_scratch_bytes() const override { return standing_scratch; }
   Tensor allocate(const TensorDesc& desc) override;
   void upload(const TensorView& from, const TensorView& to) override;

@@ -1,0 +1,133 @@
+#include "plugins/onnxruntime/kernel.hpp"
+
+#include "plugins/reused_tensors.hpp"
+#include "roikit/roikit.hpp"
+
+namespace roikit::ort {
+namespace {
+
+// Attributes that a node lacks are left to the dialect's defaults.
+NodePtr read_node(const Api* api, const KernelInfo* info, Kind kind) {
+  Attributes found;
+  for (const char* name : {"output_height", "output_width", "sampling_ratio", "center_point_box"}) {
+    if (int64_t value = 0; succeeded(api, KernelInfoGetAttribute_int64(api, info, name, &value)))
+      found[name] = value;
+  }
+  if (float value = 0;
+      succeeded(api, KernelInfoGetAttribute_float(api, info, "spatial_scale", &value)))
+    found["spatial_scale"] = value;
+  for (const char* name : {"mode", "coordinate_transformation_mode"}) {
+    size_t size = 0;
+    if (!succeeded(api, KernelInfoGetAttribute_string(api, info, name, nullptr, &size))) continue;
+    std::vector<char> text(size + 1);
+    check(api, KernelInfoGetAttribute_string(api, info, name, text.data(), &size));
+    found[name] = text.data();
+  }
+  if (size_t size = 0; succeeded(
+          api, KernelInfoGetAttributeArray_int64(api, info, "pooled_shape", nullptr, &size))) {
+    std::vector<int64_t> sizes(size);
+    check(api, KernelInfoGetAttributeArray_int64(api, info, "pooled_shape", sizes.data(), &size));
+    found["pooled_shape"] = sizes;
+  }
+  return make_node(kind == Kind::roi_align ? "RoiAlign"
+                   : kind == Kind::nms     ? "Nms"
+                                           : "RoiPool",
+                   Dialect::onnx, found);
+}
+
+// A thread's context, whose loop goes through the call that the thread is in.
+Context& context_for(const Api* api, KernelContext* call, int threads) {
+  thread_local struct {
+    const Api* api;
+    KernelContext* call;
+    std::optional<Context> context;
+  } own;
+  own.api = api;
+  own.call = call;
+  if (own.context && own.context->threads() == threads) return *own.context;
+  return own.context.emplace(Context::with_executor(
+      [](int count, Task task) {
+        const auto run = [](void* data, size_t i) {
+          (*static_cast<Task*>(data))(static_cast<int>(i));
+        };
+        check(own.api, KernelContext_ParallelFor(own.api, own.call, run, count, 0, &task));
+      },
+      threads));
+}
+
+}  // namespace
+
+void check(const Api* api, Status* status) {
+  if (status == nullptr) return;
+  const std::string message = GetErrorMessage(api, status);
+  ReleaseStatus(api, status);
+  throw Error(ErrorKind::unsupported, message);
+}
+
+bool succeeded(const Api* api, Status* status) {
+  if (status != nullptr) ReleaseStatus(api, status);
+  return status == nullptr;
+}
+
+Kernel::Kernel(const Api* api, const KernelInfo* info, const Signature& signature, int threads)
+    : api_(api),
+      signature_(signature),
+      threads_(threads),
+      primitives_(read_node(api, info, signature.kind)) {}
+
+std::vector<TensorView> Kernel::inputs_of(KernelContext* call) const {
+  // Only NonMaxSuppression has optional inputs. One may be left out before another that is given,
+  // and its default is then 0.
+  static constexpr int64_t zero = 0;
+  size_t count = 0, given = 0;
+  check(api_, KernelContext_GetInputCount(api_, call, &count));
+  std::vector<TensorView> inputs;
+  for (size_t i = 0; i < count; ++i) {
+    Value* value = nullptr;
+    check(api_, KernelContext_GetInput(api_, call, i, &value));
+    if (value == nullptr) {
+      inputs.emplace_back(&zero, TensorDesc{{1}, signature_.inputs.at(i)});
+      continue;
+    }
+    ShapeInfo* info = nullptr;
+    check(api_, GetTensorTypeAndShape(api_, value, &info));
+    const std::shared_ptr<ShapeInfo> owner(
+        info, [this](ShapeInfo* held) { ReleaseTensorTypeAndShapeInfo(api_, held); });
+    size_t rank = 0;
+    check(api_, GetDimensionsCount(api_, info, &rank));
+    std::vector<int64_t> sizes(rank);
+    check(api_, GetDimensions(api_, info, sizes.data(), rank));
+    void* data = nullptr;
+    check(api_, GetTensorMutableData(api_, value, &data));
+    inputs.emplace_back(data, TensorDesc{Shape(sizes), signature_.inputs.at(i)});
+    given = i + 1;
+  }
+  inputs.resize(given);
+  return inputs;
+}
+
+TensorView Kernel::output_of(KernelContext* call, const TensorDesc& desc) const {
+  Value* value = nullptr;
+  check(api_,
+        KernelContext_GetOutput(api_, call, 0, desc.shape.begin(), desc.shape.rank(), &value));
+  void* data = nullptr;
+  check(api_, GetTensorMutableData(api_, value, &data));
+  return {data, desc};
+}
+
+void Kernel::compute(KernelContext* call) const {
+  const std::vector<TensorView> inputs = inputs_of(call);
+  const Primitive primitive = primitives_.get(inputs);
+  Context& context = context_for(api_, call, threads_);
+  if (signature_.kind != Kind::nms) {
+    primitive.execute(context, inputs, {output_of(call, primitive.output_desc(0, inputs))});
+  } else {
+    plugins::ReusedTensors reused;
+    const std::vector<TensorView> found = reused.execute(primitive, context, inputs);
+    const TensorView rows = output_of(call, {{*found[1].data<int64_t>(), 3}, DataType::i64});
+    std::copy_n(found[0].data<int64_t>(), rows.shape().elements(), rows.data<int64_t>());
+  }
+  ++calls;
+}
+
+}  // namespace roikit::ort

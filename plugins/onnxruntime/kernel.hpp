@@ -1,0 +1,47 @@
+// Runs one node of a model in ONNX Runtime.
+#pragma once
+
+#include <atomic>
+
+#include "plugins/onnxruntime/abi.hpp"
+#include "plugins/primitive_cache.hpp"
+
+namespace roikit::ort {
+
+enum class Kind { roi_align, max_roi_pool, nms };
+
+/// One operator at one element type.
+struct Signature {
+  Kind kind;
+  const char* name;
+  std::vector<DataType> inputs;
+  std::size_t required;
+  DataType output;
+};
+
+/// Throws the Error of a failed call, and releases its status.
+void check(const Api* api, Status* status);
+/// Releases the status, if there is one.
+bool succeeded(const Api* api, Status* status);
+
+class Kernel {
+ public:
+  /// `threads` is how many ONNX Runtime's pool is taken to have.
+  Kernel(const Api* api, const KernelInfo* info, const Signature& signature, int threads);
+
+  const Api* api() const { return api_; }
+  void compute(KernelContext* call) const;
+
+  static inline std::atomic<std::uint64_t> calls{0};
+
+ private:
+  std::vector<TensorView> inputs_of(KernelContext* call) const;
+  TensorView output_of(KernelContext* call, const TensorDesc& desc) const;
+
+  const Api* api_;
+  const Signature& signature_;
+  int threads_;
+  plugins::PrimitiveCache primitives_;
+};
+
+}  // namespace roikit::ort

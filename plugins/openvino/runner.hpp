@@ -1,0 +1,28 @@
+// Runs one of OpenVINO's operations with roikit.
+#pragma once
+
+#include <atomic>
+#include <openvino/core/node.hpp>
+
+#include "plugins/primitive_cache.hpp"
+
+namespace roikit::openvino {
+
+class Runner {
+ public:
+  /// `op` is roikit's name for the operation. An Error says why roikit cannot serve it.
+  Runner(std::string_view op, ov::Node& node);
+
+  void run(ov::TensorVector& outputs, const ov::TensorVector& inputs) const;
+
+  static inline std::atomic<std::uint64_t> calls{0};
+
+ private:
+  void suppress(Context& context, ov::TensorVector& outputs, std::vector<TensorView> inputs) const;
+
+  std::string op_;
+  bool by_score_ = false;
+  plugins::PrimitiveCache primitives_;
+};
+
+}  // namespace roikit::openvino

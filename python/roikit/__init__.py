@@ -1,0 +1,79 @@
+"""The operators at the end of an object detector, with each engine's exact answer.
+
+>>> pooled = roikit.roi_align(features, boxes, 7, spatial_scale=0.25)
+
+Arrays are NumPy's, or any that support DLPack, on the CPU or CUDA; the same kind comes back.
+`roikit.torch`, `roikit.onnxruntime` and `roikit.openvino` speed up those engines' own models, and
+import their engine when they are first used.
+"""
+
+import importlib
+from types import ModuleType
+
+from . import _native  # noqa: F401  (it must come before _core)
+
+# isort: split
+from . import _core
+from ._functions import (
+    batched_nms,
+    concat,
+    deformable_ps_roi_pool,
+    detection_output,
+    generate_proposals,
+    multi_level_roi_align,
+    nms,
+    nms_rotated,
+    prior_box,
+    prior_box_clustered,
+    ps_roi_align,
+    ps_roi_pool,
+    region_yolo,
+    roi_align,
+    roi_align_rotated,
+    roi_pool,
+    select_detections,
+    yolo_box,
+    yolo_box_head,
+)
+from ._graphs import CompiledGraph, Graph
+from ._nodes import Descriptor, Node, Primitive, info, operators, reorder
+from ._run import set_num_threads, synchronize
+
+__version__ = _core.version
+__all__ = [
+    "CompiledGraph",
+    "Descriptor",
+    "Graph",
+    "Node",
+    "Primitive",
+    "batched_nms",
+    "concat",
+    "deformable_ps_roi_pool",
+    "detection_output",
+    "generate_proposals",
+    "info",
+    "multi_level_roi_align",
+    "nms",
+    "nms_rotated",
+    "operators",
+    "prior_box",
+    "prior_box_clustered",
+    "ps_roi_align",
+    "ps_roi_pool",
+    "region_yolo",
+    "reorder",
+    "roi_align",
+    "roi_align_rotated",
+    "roi_pool",
+    "select_detections",
+    "set_num_threads",
+    "synchronize",
+    "yolo_box",
+    "yolo_box_head",
+]
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name in ("torch", "onnxruntime", "openvino"):
+        return importlib.import_module(f".{name}", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,207 @@
+"""torchvision's operators and models, with and without roikit, on each device."""
+
+import contextlib
+import io
+
+import onnx
+import pytest
+import roikit.torch
+import torch
+from peers.mask_rcnn import mask_rcnn
+from samples import corners, features, rois, scores, tensors
+from torchvision import ops
+
+POOLS = {
+    "roi_align": lambda x, r: ops.roi_align(x, r, (3, 2), 0.5, 2, True),
+    "roi_pool": lambda x, r: ops.roi_pool(x, r, (3, 2), 0.5),
+    "ps_roi_align": lambda x, r: ops.ps_roi_align(x, r, (3, 2), 0.5, 2),
+    "ps_roi_pool": lambda x, r: ops.ps_roi_pool(x, r, (3, 2), 0.5),
+}
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    """On CUDA, everything runs on a stream other than the default."""
+    if request.param == "cpu":
+        yield "cpu"
+        return
+    if not torch.cuda.is_available():
+        pytest.skip("no CUDA device")
+    with torch.cuda.stream(torch.cuda.Stream()), torch.backends.cudnn.flags(allow_tf32=False):
+        yield "cuda"
+
+
+@contextlib.contextmanager
+def serving(*served, fallbacks=()):
+    roikit.torch.stats(reset=True)
+    with roikit.torch.enable():
+        yield
+    stats = roikit.torch.stats()
+    assert set(stats.served) == set(served), stats
+    assert {name for name, _ in stats.fallbacks} == set(fallbacks), stats
+
+
+def assert_close(ours, theirs):
+    torch.testing.assert_close(ours, theirs, rtol=1e-5, atol=2e-5)
+
+
+class Head(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.pool = ops.MultiScaleRoIAlign(["0", "1"], 3, 2)
+
+    def forward(
+        self, fine: torch.Tensor, coarse: torch.Tensor, boxes: torch.Tensor, values: torch.Tensor
+    ):
+        kept = ops.batched_nms(boxes, values, (values * 1000).long() % 3, 0.5)
+        return self.pool({"0": fine, "1": coarse}, [boxes[kept]], [(256, 256)])
+
+
+def head_inputs(device="cpu", boxes=1100):
+    arrays = features(1, 4, 64, 64), features(1, 4, 32, 32), corners(boxes, 256) + 20, scores(boxes)
+    return tensors(*arrays, device=device)
+
+
+@pytest.mark.parametrize("name", POOLS)
+def test_pooling_matches_and_is_contiguous(name, device):
+    x, boxes = tensors(features(), rois(), device=device)
+    want = POOLS[name](x, boxes)
+    with serving(name):
+        for given in (x, x.contiguous(memory_format=torch.channels_last), x.mT.contiguous().mT):
+            y = POOLS[name](given, boxes)
+            assert y.is_contiguous()
+            assert_close(y, want)
+        assert POOLS[name](x, boxes[:0]).shape == (0, *want.shape[1:])
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+@pytest.mark.parametrize("name", POOLS)
+def test_gradients_match(name, compiled, device):
+    x, boxes = tensors(features(), rois(), device=device)
+
+    def gradient(function):
+        return torch.autograd.grad(function(x.requires_grad_(), boxes).square().sum(), x)
+
+    want = gradient(POOLS[name])
+    torch.compiler.reset()
+    with serving(fallbacks=[name]) if name == "roi_pool" else serving(name):
+        function = torch.compile(POOLS[name], backend="aot_eager", fullgraph=True)
+        assert_close(gradient(function if compiled else POOLS[name]), want)
+
+
+def test_the_raw_operator_keeps_its_second_output():
+    arguments = (*tensors(features(), rois()), 0.5, 3, 2)
+    for name, more in (("roi_pool", ()), ("ps_roi_pool", ()), ("ps_roi_align", (2,))):
+        want = getattr(torch.ops.torchvision, name)(*arguments, *more)
+        with roikit.torch.enable():
+            assert_close(getattr(torch.ops.torchvision, name)(*arguments, *more), want)
+
+
+def test_suppression_matches(device):
+    count = 1100 if device == "cpu" else 26000
+    boxes, values = tensors(
+        corners(count), scores(count).argsort().argsort().astype("f4"), device=device
+    )
+    groups = torch.arange(count, device=device) % 5
+    want = ops.nms(boxes, values, 0.5), ops.batched_nms(boxes, values, groups, 0.5)
+    with serving("nms", "batched_nms"):
+        assert_close(
+            (ops.nms(boxes, values, 0.5), ops.batched_nms(boxes, values, groups, 0.5)), want
+        )
+
+
+def test_the_pyramid_matches_and_keeps_its_gradient(device):
+    inputs = head_inputs(device, 500)
+    want = Head()(*inputs)
+    with serving("nms", "MultiScaleRoIAlign"):
+        assert_close(Head()(*inputs), want)
+    inputs[0].requires_grad_()
+    want = torch.autograd.grad(Head()(*inputs).sum(), inputs[0])
+    with serving("nms", "roi_align"):
+        assert_close(torch.autograd.grad(Head()(*inputs).sum(), inputs[0]), want)
+
+
+def test_autocast_gives_the_same_type(device):
+    x, boxes = tensors(features(), rois(), device=device)
+    x = x.to(torch.get_autocast_dtype(device))
+    with torch.autocast(device):
+        want = POOLS["roi_align"](x, boxes)
+        with serving("roi_align"):
+            torch.testing.assert_close(POOLS["roi_align"](x, boxes), want)
+
+
+def test_what_roikit_cannot_serve_goes_to_torchvision():
+    x, boxes, values = tensors(features(), rois(), scores(9))
+    want = POOLS["roi_align"](x.double(), boxes.double()), ops.nms(boxes[:, 1:], values, -1)
+    with serving(fallbacks=["roi_align", "nms"]):
+        assert torch.equal(POOLS["roi_align"](x.double(), boxes.double()), want[0])
+        assert torch.equal(ops.nms(boxes[:, 1:], values, -1), want[1])
+
+
+def test_a_bad_batch_index_is_an_error():
+    with roikit.torch.enable(), pytest.raises(ValueError, match="index"):
+        POOLS["roi_align"](*tensors(features()[:1], rois()))
+
+
+def test_leaving_the_block_restores_what_was_before():
+    with roikit.torch.enable():
+        with roikit.torch.enable():
+            pass
+        assert roikit.torch.is_enabled()
+    roikit.torch.stats(reset=True)
+    Head()(*head_inputs())
+    assert roikit.torch.stats() == ({}, {})
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")
+@pytest.mark.parametrize(
+    "record",
+    [
+        lambda model, inputs: torch.jit.script(model),
+        lambda model, inputs: torch.jit.trace(model, tuple(inputs), check_trace=False),
+        lambda model, inputs: torch.compile(model, backend="aot_eager"),
+    ],
+    ids=["script", "trace", "compile"],
+)
+def test_a_recorded_model_matches_on_other_inputs(record):
+    inputs = head_inputs(boxes=300)
+    want = Head()(*inputs)
+    with serving("nms", "roi_align"):
+        assert_close(record(Head(), head_inputs(boxes=200))(*inputs), want)
+
+
+def test_inductor_runs_it(device):
+    x, boxes = tensors(features(), rois(), device=device)
+    want = POOLS["roi_align"](x, boxes)
+    with serving("roi_align"):
+        assert_close(torch.compile(POOLS["roi_align"], fullgraph=True)(x, boxes), want)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_onnx_export_writes_the_standard_operators():
+    file = io.BytesIO()
+    with roikit.torch.enable():
+        torch.onnx.export(Head(), tuple(head_inputs()), file, dynamo=False)
+        program = torch.onnx.export(
+            ops.RoIAlign(3, 0.5, 2).eval(), tuple(tensors(features(), rois())), verbose=False
+        )
+    text = onnx.printer.to_text(onnx.load_from_string(file.getvalue()))
+    assert "RoiAlign" in text
+    assert "NonMaxSuppression" in text
+    assert "RoiAlign" in onnx.printer.to_text(program.model_proto)
+
+
+def test_mask_rcnn_gives_the_same_features_and_detections(device):
+    model, picture = mask_rcnn(320, 416)
+    model.to(device)
+    pooled = []
+    for pool in (model.roi_heads.box_roi_pool, model.roi_heads.mask_roi_pool):
+        pool.register_forward_hook(lambda _module, _inputs, output: pooled.append(output))
+    with torch.inference_mode():
+        want = model([picture.to(device)])[0]
+        with serving("MultiScaleRoIAlign", *(["batched_nms"] if device == "cpu" else ["nms"])):
+            found = model([picture.to(device)])[0]
+    assert len(found["boxes"]) >= 50
+    torch.testing.assert_close(pooled[2], pooled[0], rtol=1e-4, atol=1e-4)
+    torch.testing.assert_close(pooled[3], pooled[1], rtol=1e-3, atol=1e-3)
+    torch.testing.assert_close(found, want, rtol=1e-3, atol=1e-3)
