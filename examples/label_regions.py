@@ -13,12 +13,10 @@ from pathlib import Path
 
 import numpy as np
 import roikit
-import skimage.color
 import skimage.data
-import skimage.io
-import skimage.util
 import timm
 import torch
+from PIL import Image
 
 
 def sliding_boxes(height: int, width: int) -> torch.Tensor:
@@ -42,8 +40,7 @@ def main() -> None:
     arguments = parser.parse_args()
 
     model = timm.create_model("hf_hub:timm/resnet18.a1_in1k", pretrained=True).eval()
-    pixels = skimage.util.img_as_float32(skimage.io.imread(arguments.picture))
-    pixels = skimage.color.gray2rgb(pixels) if pixels.ndim == 2 else pixels[..., :3]
+    pixels = np.asarray(Image.open(arguments.picture).convert("RGB"), np.float32) / 255
     mean, std = (torch.tensor(model.pretrained_cfg[key]) for key in ("mean", "std"))
     image = ((torch.from_numpy(pixels) - mean) / std).permute(2, 0, 1)[None]
 

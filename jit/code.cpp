@@ -87,13 +87,11 @@ std::shared_ptr<const Code> cached_code(const std::string& name, const Emit& emi
 }
 
 bool executable_pages_allowed() {
-  static const bool allowed = [] {
-    void* probe = map_writable(page);
-    const bool sealed = mprotect(probe, page, PROT_READ | PROT_EXEC) == 0;
-    munmap(probe, page);
-    return sealed;
-  }();
-  return allowed;
+  // It asks each time, since a host may lock itself down after it has started.
+  void* probe = map_writable(page);
+  const bool sealed = mprotect(probe, page, PROT_READ | PROT_EXEC) == 0;
+  munmap(probe, page);
+  return sealed;
 }
 
 }  // namespace roikit::jit

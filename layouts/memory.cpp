@@ -10,6 +10,11 @@
 
 namespace roikit {
 
+void check_stored_size(std::string_view what, const Shape& shape) {
+  if (shape.elements() > max_stored_elements)
+    fail("{} has shape {}; the limit is 2^36 elements", what, to_string(shape));
+}
+
 std::shared_ptr<void> allocate(std::size_t bytes) {
   // Pooling jumps across megabytes, which small pages' address translation cannot keep up with.
   constexpr std::size_t huge_page = std::size_t{2} << 20;

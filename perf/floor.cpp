@@ -1,13 +1,13 @@
 #include "perf/floor.hpp"
 
 #include <immintrin.h>
+#include <unistd.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cstring>
 
-#include "perf/measure.hpp"
-#include "roikit/tensor.hpp"
+#include "jit/base/arithmetic.hpp"
+#include "nodes/common/context.hpp"
 
 namespace roikit::perf {
 namespace {
@@ -51,34 +51,54 @@ DEFINE_MOVE(move_avx512, "avx512f", __m512i, _mm512_stream_si512)
 DEFINE_MOVE(move_avx2, "avx2", __m256i, _mm256_stream_si256)
 DEFINE_MOVE(move_sse2, "sse2", __m128i, _mm_stream_si128)
 
+TimedCalls device_traffic(Backend& backend, int64_t read, int64_t written) {
+  const auto buffer = [&](int64_t bytes) {
+    return backend.allocate({{round_up(bytes + 1, 16) / 4}});
+  };
+  return [&backend, from = buffer(read), to = buffer(written)](int calls) {
+    return backend.seconds_of([&] {
+      for (int call = 0; call < calls; ++call) backend.read_and_write(from, to);
+    });
+  };
+}
+
 }  // namespace
 
-double memory_floor_ms(Context& context, int64_t read, int64_t written) {
+TimedCalls plain_traffic(Context& context, int64_t read, int64_t written, bool stream) {
+  if (context.state().backend) return device_traffic(*context.state().backend, read, written);
   const auto move_share = __builtin_cpu_supports("avx512f") ? move_avx512
                           : __builtin_cpu_supports("avx2")  ? move_avx2
                                                             : move_sse2;
   // Waking a thread takes longer than moving a little.
   const int threads =
       static_cast<int>(std::clamp<int64_t>((read + written) >> 18, 1, context.threads()));
-  const auto share_of = [&](int64_t bytes) { return (bytes / threads + unit - 1) / unit * unit; };
-  const int64_t reads = share_of(read), writes = share_of(written);
+  const int64_t reads = round_up(read / threads, unit), writes = round_up(written / threads, unit);
   const Tensor from({{reads * threads / 4}}), to({{writes * threads / 4}});
   std::memset(from.data(), 1, from.desc().bytes());
-
-  const auto best_ms = [&](bool stream) {
+  return [=, &context](int calls) {
     auto body = [&](int i) {
       move_share(
           {from.data<char>() + i * reads, reads, to.data<char>() + i * writes, writes, stream});
     };
     const Task task{[](void* data, int i) { (*static_cast<decltype(body)*>(data))(i); }, &body};
-    const auto work = [&](int calls) {
-      const auto start = std::chrono::steady_clock::now();
+    return host_seconds_of([&] {
       for (int call = 0; call < calls; ++call) context.parallel_for(threads, task);
-      return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    };
-    return measure(work, 0.1).best_ms;
+    });
   };
-  return std::min(best_ms(false), best_ms(true));
+}
+
+std::function<void()> evictor(Context& context) {
+  const int64_t cache = std::clamp<int64_t>(sysconf(_SC_LEVEL3_CACHE_SIZE), 64 << 20, 256 << 20);
+  return [traffic = plain_traffic(context, 2 * cache, 0)] { traffic(1); };
+}
+
+double memory_floor_ms(Context& context, int64_t read, int64_t written,
+                       const std::function<void()>& evict) {
+  const auto best_ms = [&](bool stream) {
+    const TimedCalls work = plain_traffic(context, read, written, stream);
+    return (evict ? measure_cold(work, evict) : measure(work, 0.1)).best_ms;
+  };
+  return context.device() == Device::cpu ? std::min(best_ms(false), best_ms(true)) : best_ms(false);
 }
 
 }  // namespace roikit::perf

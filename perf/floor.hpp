@@ -3,12 +3,22 @@
 
 #include <cstdint>
 
+#include "perf/measure.hpp"
 #include "roikit/context.hpp"
 
 namespace roikit::perf {
 
-/// Reads `read` contiguous bytes with full-width vectors and then writes `written`, with the faster
-/// of plain and streaming stores, on the context's threads.
-double memory_floor_ms(Context& context, std::int64_t read, std::int64_t written);
+/// Reads `read` contiguous bytes with full-width vectors and then writes `written`, on the
+/// context's device and threads. `stream` picks the CPU's streaming stores. The context must
+/// outlive it.
+TimedCalls plain_traffic(Context& context, std::int64_t read, std::int64_t written,
+                         bool stream = false);
+
+/// Pushes all else out of the caches of the context's device.
+std::function<void()> evictor(Context& context);
+
+/// The time of that traffic, with the faster kind of store; from cold caches if `evict` is given.
+double memory_floor_ms(Context& context, std::int64_t read, std::int64_t written,
+                       const std::function<void()>& evict = {});
 
 }  // namespace roikit::perf

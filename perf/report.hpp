@@ -1,23 +1,24 @@
-// The perf tool's rows, as a table or as JSON.
+// The perf tool's rows, as a table, JSON, CSV or a page.
 #pragma once
 
-#include "perf/measure.hpp"
-#include "roikit/node.hpp"
+#include <nlohmann/json.hpp>
+
+#include "perf/row.hpp"
 
 namespace roikit::perf {
 
-struct Row {
-  std::string workload;
-  PrimitiveDesc desc;
-  int threads;
-  Timing timing{};
-  double floor_ms = 0, create_ms = 0;
-  std::size_t scratch_bytes = 0;
-  std::string step{};  ///< Of a graph, whose rows have no floor.
-};
+/// The headings of a table, and a row's cells. The first `text_columns` are not numbers.
+constexpr std::size_t text_columns = 4;
+std::vector<std::string> headings(const Table& table);
+std::vector<std::string> cells(const Row& row);
 
-/// The rows of one workload.
-void print_table(const std::vector<Row>& rows);
-void print_json(const std::vector<Row>& rows);
+/// One line on which descriptor to use.
+std::string advice(const Table& table);
+
+void print_table(const Table& table);
+nlohmann::ordered_json as_json(const std::vector<Table>& tables);
+void print_csv(const std::vector<Table>& tables);
+/// A page with a chart for each table, which needs no other file.
+std::string as_html(const std::vector<Table>& tables);
 
 }  // namespace roikit::perf

@@ -35,7 +35,7 @@ need_packages() {
 need_build_packages() {
   need_packages g++ cmake ninja-build ccache libxbyak-dev libtbb-dev libdnnl-dev libfmt-dev \
     libgtest-dev libbenchmark-dev libcli11-dev nlohmann-json3-dev libdlpack-dev \
-    libstb-dev ocl-icd-opencl-dev
+    libstb-dev ocl-icd-opencl-dev librapidcheck-dev
 }
 
 # need_python PIP_ARGUMENTS...: installs into the environment of $python.
@@ -62,6 +62,26 @@ configure_for_this_machine() {
     gpu=$(nvidia-smi --query-gpu=compute_cap --format=csv,noheader | tr -d . | grep -xm 1 '[0-9]*') || gpu=90
   fi
   CUDAARCHS=$gpu-real configure build "$@"
+}
+
+# Sets up build-sanitize/: clang with ASan, UBSan and libFuzzer's counters. It takes Xbyak 7 and
+# oneDNN 3 from conda-forge where it can, so that one more build covers those too.
+configure_sanitized() {
+  need_packages clang "libclang-rt-$(need_packages clang >&2 && clang -dumpversion | cut -d. -f1)-dev"
+  if [ ! -d "$cache/newer" ] && command -v micromamba >/dev/null; then
+    micromamba create -q -y -p "$cache/newer" -c conda-forge 'xbyak=7' 'onednn=3.*=omp*'
+  fi
+  local newer=()
+  if [ -d "$cache/newer" ]; then
+    newer=(-D{XBYAK,DNNL}_INCLUDE_DIR="$cache/newer/include"
+      -DDNNL_LIBRARY="$cache/newer/lib/libdnnl.so" -DCMAKE_EXE_LINKER_FLAGS=-Wl,--allow-shlib-undefined)
+  else
+    echo "skipped: the newer Xbyak and oneDNN, which need micromamba"
+  fi
+  configure build-sanitize -DCMAKE_CXX_COMPILER=clang++ -DROIKIT_WERROR=ON -DROIKIT_WITH_CUDA=OFF \
+    -DCMAKE_CXX_FLAGS_RELEASE="-O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS" \
+    -DCMAKE_CXX_FLAGS="-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all" \
+    "${newer[@]}"
 }
 
 # build FOLDER TARGETS...

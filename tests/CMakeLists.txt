@@ -1,9 +1,21 @@
 find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
 find_package(Threads REQUIRED)
 
-file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
+function(roikit_test_target target)
+  roikit_own_target(${target})
+  target_compile_options(${target} PRIVATE -O1) # builds in half the time
+  target_link_libraries(${target} PUBLIC roikit_cases GTest::gtest TBB::tbb Threads::Threads)
+endfunction()
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+list(FILTER support_sources EXCLUDE REGEX "/sweep\\.cpp$")
+add_library(roikit_test_support OBJECT ${support_sources})
+roikit_test_target(roikit_test_support)
+
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp)
 list(FILTER test_sources EXCLUDE REGEX "/devices/(cuda|opencl)_test\\.cpp$")
-add_executable(roikit_tests ${test_sources})
+add_executable(roikit_tests ${test_sources} support/sweep.cpp)
 if(ROIKIT_HAS_CUDA)
   target_sources(roikit_tests PRIVATE devices/cuda_test.cpp)
   target_link_libraries(roikit_tests PRIVATE CUDA::cudart_static)
@@ -11,7 +23,23 @@ endif()
 if(ROIKIT_HAS_OPENCL)
   target_sources(roikit_tests PRIVATE devices/opencl_test.cpp)
 endif()
-roikit_own_target(roikit_tests)
-target_compile_options(roikit_tests PRIVATE -O1) # builds in half the time
-target_link_libraries(roikit_tests PRIVATE roikit_cases GTest::gtest_main TBB::tbb Threads::Threads)
+roikit_test_target(roikit_tests)
+target_link_libraries(roikit_tests PRIVATE roikit_test_support rapidcheck GTest::gtest_main)
 add_test(NAME roikit_tests COMMAND roikit_tests)
+
+# All that a build for ThreadSanitizer needs.
+add_executable(roikit_thread_tests EXCLUDE_FROM_ALL faults/threads_test.cpp support/inputs.cpp support/guarded.cpp)
+roikit_test_target(roikit_thread_tests)
+target_link_libraries(roikit_thread_tests PRIVATE GTest::gtest_main)
+
+# The fuzzers link only with clang, in a build whose flags have -fsanitize=fuzzer-no-link.
+file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/fuzz_*.cpp)
+add_custom_target(fuzzers)
+foreach(source IN LISTS fuzzers)
+  cmake_path(GET source STEM fuzzer)
+  add_executable(${fuzzer} EXCLUDE_FROM_ALL ${source} fuzz/small_memory.cpp)
+  roikit_test_target(${fuzzer})
+  target_link_libraries(${fuzzer} PRIVATE roikit_test_support)
+  target_link_options(${fuzzer} PRIVATE -fsanitize=fuzzer LINKER:--wrap=posix_memalign)
+  add_dependencies(fuzzers ${fuzzer})
+endforeach()

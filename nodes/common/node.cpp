@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "jit/base/fail.hpp"
+#include "layouts/memory.hpp"
 #include "nodes/common/operator.hpp"
 #include "nodes/common/primitive.hpp"
 #include "nodes/common/verbose.hpp"
@@ -99,7 +100,8 @@ std::vector<Shape> Node::output_shapes(Views inputs) const {
       if (input(i).role == PortRole::sizes) check_pointer(input(i).name, inputs[i]);
     }
     std::vector<Shape> shapes;
-    for (std::size_t i = 0; i < outputs_.size(); ++i) shapes.push_back(output_shape(i, inputs));
+    for (std::size_t i = 0; i < outputs_.size(); ++i)
+      check_stored_size(outputs_[i].name, shapes.emplace_back(output_shape(i, inputs)));
     return shapes;
   });
 }

@@ -6,6 +6,7 @@
 #include <chrono>
 
 #include "jit/base/fail.hpp"
+#include "layouts/memory.hpp"
 #include "nodes/common/context.hpp"
 #include "nodes/common/parallel.hpp"
 #include "nodes/common/verbose.hpp"
@@ -68,7 +69,9 @@ void Primitive::State::check_inputs(Views inputs) const {
 TensorDesc Primitive::State::output_desc(std::size_t port, Views inputs) const {
   if (port >= desc.outputs.size())
     fail("output is {}; must be in [0, {})", port, desc.outputs.size());
-  return {node->output_shape(port, inputs), desc.outputs[port].type, desc.outputs[port].layout};
+  const Shape shape = node->output_shape(port, inputs);
+  check_stored_size(node->outputs()[port].name, shape);
+  return {shape, desc.outputs[port].type, desc.outputs[port].layout};
 }
 
 void Primitive::State::check_outputs(Views inputs, Views outputs) const {
@@ -79,7 +82,7 @@ void Primitive::State::check_outputs(Views inputs, Views outputs) const {
     const Port& port = node->outputs()[i];
     const TensorView& output = outputs[i];
     check_format(port, desc.outputs[i], output.desc());
-    if (const Shape shape = node->output_shape(i, inputs); output.shape() != shape) {
+    if (const Shape shape = output_desc(i, inputs).shape; output.shape() != shape) {
       fail("output {} has shape {}; must be {}", port.name, to_string(output.shape()),
            to_string(shape));
     }

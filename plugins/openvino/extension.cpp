@@ -28,9 +28,9 @@ using SharedNode = std::shared_ptr<ov::Node>;
 template <class Builtin>
 class Twin final : public Builtin {
  public:
-  Twin(const Builtin& original, const char* op) : Builtin(original), op_(op) {
-    this->constructor_validate_and_infer_types();
-    runner_.emplace(op, *this);
+  Twin(const Builtin& original, std::shared_ptr<const Runner> runner)
+      : Builtin(original), runner_(std::move(runner)) {
+    copy_output_types(original);
   }
 
   static const ov::DiscreteTypeInfo& get_type_info_static() {
@@ -44,15 +44,12 @@ class Twin final : public Builtin {
 
   SharedNode clone_with_new_inputs(const ov::OutputVector& inputs) const override {
     return std::make_shared<Twin>(static_cast<Builtin&>(*Builtin::clone_with_new_inputs(inputs)),
-                                  op_);
+                                  runner_);
   }
 
   // Some of the built-in rules look at the operation's type.
   void validate_and_infer_types() override {
-    const SharedNode plain = Builtin::clone_with_new_inputs(this->input_values());
-    for (const ov::Output<ov::Node>& output : plain->outputs())
-      this->set_output_type(output.get_index(), output.get_element_type(),
-                            output.get_partial_shape());
+    copy_output_types(*Builtin::clone_with_new_inputs(this->input_values()));
   }
 
   bool has_evaluate() const override { return true; }
@@ -62,22 +59,28 @@ class Twin final : public Builtin {
   }
 
  private:
-  const char* op_;
-  std::optional<Runner> runner_;
+  void copy_output_types(const ov::Node& plain) {
+    for (std::size_t i = 0; i < plain.get_output_size(); ++i)
+      this->set_output_type(i, plain.get_output_element_type(i), plain.get_output_partial_shape(i));
+  }
+
+  // Clones share it, since the CPU plugin makes one whenever it works out shapes.
+  std::shared_ptr<const Runner> runner_;
 };
 
 struct Pair {
   const ov::DiscreteTypeInfo &builtin, &twin;
   SharedNode (*make_builtin)();
-  std::function<SharedNode(const ov::Node&)> make_twin;
+  std::function<SharedNode(ov::Node&)> make_twin;
 };
 
 template <class Builtin>
 Pair pair_of(const char* op) {
   return {Builtin::get_type_info_static(), Twin<Builtin>::get_type_info_static(),
           []() -> SharedNode { return std::make_shared<Builtin>(); },
-          [op](const ov::Node& node) {
-            return std::make_shared<Twin<Builtin>>(static_cast<const Builtin&>(node), op);
+          [op](ov::Node& node) {
+            return std::make_shared<Twin<Builtin>>(static_cast<const Builtin&>(node),
+                                                   std::make_shared<Runner>(op, node));
           }};
 }
 

@@ -88,6 +88,21 @@ nb::tuple array_shape(const TensorDesc& desc) {
   return sizes;
 }
 
+nb::object capsule_of(const Tensor& tensor) {
+  constexpr std::array dtypes{dtype_of(Code::Float, 32), bf16, dtype_of(Code::Float, 16),
+                              dtype_of(Code::Int, 32), dtype_of(Code::Int, 64)};
+  const Shape& s = tensor.shape();
+  std::array<std::size_t, Shape::max_rank> sizes{};
+  std::copy(s.begin(), s.end(), sizes.begin());
+  const bool last = tensor.layout() == Layout::nspc;
+  const std::array<std::int64_t, 4> strides{s[1] * s[2] * s[3], 1, s[1] * s[3], s[1]};
+  const nb::capsule owner(new Tensor(tensor),
+                          [](void* held) noexcept { delete static_cast<Tensor*>(held); });
+  return nb::cast(
+      nb::ndarray<>(tensor.data(), s.rank(), sizes.data(), owner, last ? strides.data() : nullptr,
+                    dtypes.at(static_cast<std::size_t>(tensor.type())), nb::device::cpu::value));
+}
+
 bool holds_bf16(nb::handle exported) { return import(exported, "it", false).dtype() == bf16; }
 
 nb::object reexport(nb::handle exported, bool exchange) {

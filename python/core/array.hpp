@@ -33,6 +33,9 @@ inline int block_of(Layout layout) {
 /// The shape of the array that holds such a tensor.
 nb::tuple array_shape(const TensorDesc& desc);
 
+/// A DLPack capsule that shares a host tensor in ncsp or nspc.
+nb::object capsule_of(const Tensor& tensor);
+
 /// The same memory as a DLPack producer, with bf16 and u16 exchanged if `exchange` is set.
 nb::object reexport(nb::handle exported, bool exchange);
 bool holds_bf16(nb::handle exported);

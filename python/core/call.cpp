@@ -209,12 +209,15 @@ nb::object Call::run_directly(const Library& library, nb::handle lead, int threa
   const std::vector<roikit::Port>& ports = node_->outputs();
   nb::list made;
   const auto make = [&](const TensorDesc& desc) {
+    if (!library.adopt.is_none()) {
+      const Tensor y(desc);
+      made.append(library.adopt(capsule_of(y)));
+      return TensorView(y);
+    }
     const nb::object y = library.empty(lead, array_shape(desc), static_cast<int>(desc.type),
                                        desc.layout == Layout::nspc, false);
     made.append(y);
-    const TensorView view(library.address_of_new(y), desc);
-    ask_for_huge_pages(view);
-    return view;
+    return TensorView(Array(library.export_array(y), "an output", true).memory.data(), desc);
   };
   std::vector<TensorView> outputs;
   if (std::none_of(ports.begin(), ports.end(), [](const auto& port) { return port.extra; })) {

@@ -12,12 +12,7 @@ namespace roikit::python {
 /// The methods of an array library that a direct call needs, looked up once.
 struct Library {
   nb::object export_array, empty;
-  nb::object address;  ///< None if it has no quicker way than an export.
-
-  const void* address_of_new(nb::handle y) const {
-    if (address.is_none()) return Array(export_array(y), "an output", true).memory.data();
-    return PyLong_AsVoidPtr(address(y).ptr());
-  }
+  nb::object adopt;  ///< Makes an array of a DLPack capsule. None where `empty` is as quick.
 };
 
 class Call {

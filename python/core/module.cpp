@@ -124,8 +124,7 @@ std::vector<TensorDesc> descs_of(const Node& node, const nb::list& inputs) {
 void bind_nodes(nb::module_& m) {
   using Given = std::map<std::string, std::variant<std::string, std::vector<double>>>;
   nb::class_<Library>(m, "Library")
-      .def(nb::init<nb::object, nb::object, nb::object>(), "export"_a, "empty"_a,
-           "address"_a.none());
+      .def(nb::init<nb::object, nb::object, nb::object>(), "export"_a, "empty"_a, "adopt"_a.none());
   nb::class_<PyNode>(m, "Node")
       .def("__init__",
            [](PyNode* self, const std::string& op, const std::string& dialect, const Given& given) {

@@ -1,14 +1,17 @@
-"""The `roikit` command. It serves `convert` itself, and hands all else to the native program."""
+"""The `roikit` command. The native program does all but `convert` and `bench --onnx`."""
 
 from __future__ import annotations
 
 import argparse
 import os
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 from ._native import FOLDER
+
+_PROGRAM = FOLDER / "bin" / "roikit"
 
 
 def _convert(arguments: list[str]) -> None:
@@ -42,12 +45,38 @@ def _convert(arguments: list[str]) -> None:
     print(f"{report}\nThe engine must load {library}")
 
 
+def _shape(text: str) -> list[int]:
+    sizes = text.lower().replace(",", "x").split("x")
+    if len(sizes) != 4 or not all(size.isdecimal() and int(size) > 0 for size in sizes):
+        raise argparse.ArgumentTypeError(f"it is {text!r}; must be like 1x256x200x304")
+    return [int(size) for size in sizes]
+
+
+def _bench_onnx(arguments: list[str]) -> int:
+    from ._onnx_workloads import write_workloads
+
+    parser = argparse.ArgumentParser("roikit bench", allow_abbrev=False)
+    parser.add_argument("--onnx", type=Path, required=True)
+    parser.add_argument("--shape", type=_shape, help="for the sizes that the model leaves free")
+    parser.add_argument("--rois", type=int, default=1000, help="likewise")
+    given, rest = parser.parse_known_args(arguments)
+    if not 1 <= given.rois <= 10**7:
+        raise ValueError(f"--rois is {given.rois}; must be in [1, 10000000]")
+    with tempfile.TemporaryDirectory() as folder:
+        paths = write_workloads(given.onnx, Path(folder), given.shape, given.rois)
+        return subprocess.run([_PROGRAM, "bench", *paths, *rest], check=False).returncode
+
+
 def main() -> int:
-    arguments = sys.argv[1:]
+    command, *arguments = sys.argv[1:] or ["--help"]
     try:
-        if arguments[:1] != ["convert"]:
-            os.execv(FOLDER / "bin" / "roikit", ["roikit", *arguments])
-        _convert(arguments[1:])
+        if command == "bench" and any(a.partition("=")[0] == "--onnx" for a in arguments):
+            return _bench_onnx(arguments)
+        if command != "convert":
+            if command in ("-h", "--help"):
+                print("Beside the commands below: roikit convert MODEL OUT\n", flush=True)
+            os.execv(_PROGRAM, ["roikit", *sys.argv[1:]])
+        _convert(arguments)
     except (OSError, ValueError, RuntimeError, ImportError) as error:
         print(f"roikit: {error}", file=sys.stderr)
         return 2

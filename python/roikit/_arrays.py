@@ -129,7 +129,7 @@ class Torch(Library):
         self._usable = frozenset(self._types)
         self._to_dlpack = torch.utils.dlpack.to_dlpack
         self._cpu = torch.device("cpu")
-        self.core = _core.Library(self.export, self.empty, torch.Tensor.data_ptr)
+        self.core = _core.Library(self.export, self.empty, torch._C._from_dlpack)
         self.threads = torch.get_num_threads  # type: ignore[method-assign]
 
     def native(self, x: Array) -> Array:

@@ -160,7 +160,7 @@ def run_as_the_engine(
         # The common call takes half the time in one step. For any other that gives None.
         lead = inputs[node._lead]
         library = library_of(lead)
-        if library.is_plain(lead):
+        if library.is_plain(lead) and out_layout in (None, "ncsp", "nspc"):
             options = AS_GIVEN if out_layout is None else _options(out_layout, None, None)
             threads = threads_set() or library.threads()
             outputs = node._core.run_directly(

@@ -10,6 +10,7 @@ namespace roikit::cases {
 
 struct Tolerance {
   double absolute = 0, relative = 0;
+  bool nans_match = false;
 };
 
 struct Case {

@@ -56,7 +56,7 @@ std::string difference(const Tensor& got, const Tensor& want, Tolerance toleranc
       continue;
     }
     const float a = planar.data<float>()[i], b = rounded_to(got.type(), want.data<float>()[i]);
-    if (a == b) continue;
+    if (a == b || (tolerance.nans_match && std::isnan(a) && std::isnan(b))) continue;
     const double allowed =
         tolerance.absolute + tolerance.relative * std::abs(b) + last_place(got.type(), b);
     if (std::isinf(b) || !(std::abs(double{a} - b) <= allowed)) {

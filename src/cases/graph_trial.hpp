@@ -14,6 +14,7 @@ class GraphTrial {
   GraphTrial(const Graph& graph, const Options& options, int threads, bool timed);
 
   const CompiledGraph& graph() const { return graph_; }
+  Context& context() { return context_; }
   int threads() { return context_.host().threads(); }
 
   /// Before the first run: takes an input from a .npy file in place of its sample.

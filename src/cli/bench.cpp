@@ -1,137 +1,161 @@
 // roikit bench
+#include <unistd.h>
+
 #include <algorithm>
-#include <chrono>
-#include <map>
+#include <charconv>
 
 #include "jit/base/fail.hpp"
-#include "nodes/common/operator.hpp"
-#include "perf/floor.hpp"
+#include "perf/regressions.hpp"
 #include "perf/report.hpp"
-#include "src/cases/case.hpp"
+#include "perf/sweep.hpp"
 #include "src/cases/graph_trial.hpp"
-#include "src/cases/trial.hpp"
+#include "src/cases/synthetic.hpp"
 #include "src/cli/commands.hpp"
+#include "src/cli/write_files.hpp"
+#include "src/files/json.hpp"
 
 namespace roikit::cli {
 namespace {
 
-std::vector<PrimitiveDesc> worth_timing(const Node& node, Descs inputs, Options options) {
-  const bool images = options.layout == Layout::rgba;
-  if (images && !options.device) options.device = Device::opencl;
-  if (!options.device && !probe(Device::cuda).usable) options.device = Device::cpu;
-  std::vector<PrimitiveDesc> descs = node.descriptors(inputs, options);
-  const bool keeps_layout =
-      !options.out_layout && node.outputs().front().role == PortRole::features;
-  // OpenCL is often the CPU again, only far slower, and few maps fit into its images.
-  std::erase_if(descs, [&](const PrimitiveDesc& desc) {
-    return (keeps_layout && desc.layout != desc.out_layout) ||
-           (desc.device == Device::opencl && options.device != Device::opencl) ||
-           (desc.layout == Layout::rgba && !images);
-  });
-  if (descs.empty())
-    fail("no descriptor has layout {} in and out", name(options.layout.value_or(Layout::ncsp)));
-  const auto is_ref = [](const PrimitiveDesc& desc) { return desc.implementation == "ref"; };
-  if (options.max_isa == Isa::ref) return descs;
-  const auto is_vector_code = [&](const PrimitiveDesc& desc) {
-    return desc.device == Device::cpu && !is_ref(desc);
-  };
-  if (std::any_of(descs.begin(), descs.end(), is_vector_code)) std::erase_if(descs, is_ref);
-  return descs;
-}
+namespace fs = std::filesystem;
 
-double device_floor_ms(Backend& backend, int64_t read, int64_t written) {
-  const auto buffer = [&](int64_t bytes) {
-    return backend.allocate({{round_up(bytes + 1, 16) / 4}});
-  };
-  const Tensor from = buffer(read), to = buffer(written);
-  const auto work = [&](int calls) {
-    return backend.seconds_of([&] {
-      for (int call = 0; call < calls; ++call) backend.read_and_write(from, to);
-    });
-  };
-  return perf::measure(work, 0.1).best_ms;
-}
+// It draws only on a terminal, and leaves nothing behind.
+class ProgressBar {
+ public:
+  ProgressBar() = default;
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar() {
+    if (visible_) std::fputs("\r\033[K", stderr);
+  }
 
-std::vector<perf::Row> bench_workload(const cases::Case& workload, const Request& request) {
-  const NodePtr node = workload.node();
-  const std::vector<TensorView> planar(workload.inputs.begin(), workload.inputs.end());
-  std::map<std::pair<Device, DataType>, double> floors;
-  std::vector<perf::Row> rows;
-  for (const PrimitiveDesc& desc :
-       worth_timing(*node, cases::descs_of(workload.inputs), request.options)) {
-    const auto start = std::chrono::steady_clock::now();
-    node->create(desc);
-    const std::chrono::duration<double, std::milli> creation =
-        std::chrono::steady_clock::now() - start;
-
-    cases::Trial trial(*node, desc, workload.inputs, request.threads);
-    perf::Row row{workload.name, desc, trial.context().threads()};
-    row.timing = perf::measure([&](int calls) { return trial.run(calls); });
-    row.create_ms = creation.count();
-    row.scratch_bytes = trial.scratch_bytes();
-    const auto [floor, is_new] = floors.try_emplace({desc.device, desc.precision});
-    if (is_new) {
-      int64_t written = 0;
-      for (const Tensor& output : trial.outputs()) {
-        written += output.shape().elements() * static_cast<int64_t>(size_of(output.type()));
-      }
-      const int64_t read =
-          dynamic_cast<const Operator&>(*node).needed_bytes(planar, desc.precision);
-      floor->second = trial.backend() != nullptr
-                          ? device_floor_ms(*trial.backend(), read, written)
-                          : perf::memory_floor_ms(trial.context(), read, written);
+  void show(double share, const std::string& what) const {
+    constexpr int width = 24;
+    if (visible_) {
+      fmt::print(stderr, "\r\033[K[{:<{}}] {:3.0f}% {:.44}",
+                 std::string(static_cast<std::size_t>(share * width), '#'), width, 100 * share,
+                 what);
     }
-    row.floor_ms = floor->second;
-    rows.push_back(row);
   }
-  std::stable_sort(rows.begin(), rows.end(), [](const perf::Row& a, const perf::Row& b) {
-    return std::pair(a.desc.precision, a.timing.best_ms) <
-           std::pair(b.desc.precision, b.timing.best_ms);
-  });
-  return rows;
+
+ private:
+  bool visible_ = isatty(STDERR_FILENO) != 0;
+};
+
+Shape parse_shape(const std::string& text) {
+  std::vector<std::int64_t> sizes;
+  for (const char *at = text.data(), *end = at + text.size(); at <= end; ++at) {
+    const auto [next, error] = std::from_chars(at, end, sizes.emplace_back());
+    at = next;
+    if (error != std::errc() || (at != end && *at != 'x' && *at != 'X' && *at != ','))
+      fail("--shape is \"{}\"; must be like 1x256x200x304", text);
+  }
+  return within("--shape", [&] { return Shape(sizes); });
 }
 
-// A row for the whole graph, and then one for each step.
-std::vector<perf::Row> bench_graph(const std::filesystem::path& path, const Request& request) {
-  cases::GraphTrial trial(Graph::load(path), request.options, request.threads, request.timed);
-  const CompiledGraph& graph = trial.graph();
-  PrimitiveDesc whole{"graph", graph.device(),
-                      graph.inputs().empty() ? Layout::ncsp : graph.inputs()[0].format.layout,
-                      graph.outputs()[0].format.layout};
-  whole.cost = graph.cost();
-  std::vector<perf::Row> rows{{path.stem().string(), whole, trial.threads()}};
-  rows[0].timing = perf::measure([&](int calls) { return trial.run(calls); });
-  constexpr std::size_t runs = 9;
-  std::vector<std::vector<double>> times(graph.steps().size());
-  for (std::size_t run = 0; run < runs; ++run) {
-    const std::vector<double> profile = trial.profile();
-    for (std::size_t i = 0; i < times.size(); ++i) times[i].push_back(profile[i]);
+// A value is JSON, or numbers with commas, or else a word.
+Attributes parse_attributes(const std::vector<std::string>& given) {
+  files::Json object = files::Json::object();
+  for (const std::string& one : given) {
+    const std::size_t equals = one.find('=');
+    if (equals == std::string::npos) fail("--attr is \"{}\"; must be NAME=VALUE", one);
+    const std::string key = one.substr(0, equals), value = one.substr(equals + 1),
+                      list = "[" + value + "]";
+    if (object.contains(key)) fail("--attr {} is repeated; each may appear once", key);
+    object[key] = files::Json::accept(value)  ? files::parse_json(value)
+                  : files::Json::accept(list) ? files::parse_json(list)
+                                              : files::Json(value);
   }
-  for (std::size_t i = 0; i < times.size(); ++i) {
-    const GraphStep& step = graph.steps()[i];
-    std::sort(times[i].begin(), times[i].end());
-    rows.push_back(
-        {rows[0].workload, step.desc, rows[0].threads, {times[i][0], times[i][runs / 2]}});
-    rows.back().step = step.name + " (" + step.op + ")";
+  return within("--attr", [&] { return files::as_attributes(object); });
+}
+
+// A word that is no file is taken for an operator's name.
+std::optional<cases::Recipe> recipe_of(const Request& request) {
+  const BenchRequest& own = request.bench;
+  const std::string first = request.paths.front().string();
+  const std::vector<OperatorInfo> known = operators();
+  const bool has_flags = !own.shape.empty() || !own.dialect.empty() || own.rois || own.classes ||
+                         !own.attributes.empty();
+  const bool is_operator = std::any_of(known.begin(), known.end(),
+                                       [&](const OperatorInfo& op) { return op.name == first; });
+  if (!has_flags && (!is_operator || fs::exists(first))) return std::nullopt;
+  if (request.paths.size() > 1 || (!is_operator && fs::exists(first)))
+    fail(
+        "--shape, --rois, --classes, --dialect and --attr go with one operator's name, and no "
+        "file");
+  return cases::Recipe{first,
+                       own.dialect,
+                       parse_attributes(own.attributes),
+                       own.shape.empty() ? std::nullopt : std::optional(parse_shape(own.shape)),
+                       own.rois,
+                       own.classes};
+}
+
+std::vector<int> thread_counts(const std::vector<int>& wanted) {
+  std::vector<int> counts;
+  for (const int threads : wanted.empty() ? std::vector{1, Context().threads()} : wanted) {
+    const int given = Context::with_threads(threads).threads();
+    if (std::find(counts.begin(), counts.end(), given) == counts.end()) counts.push_back(given);
   }
-  return rows;
+  return counts;
+}
+
+std::vector<perf::Table> measure_all(const Request& request) {
+  const BenchRequest& own = request.bench;
+  const std::optional<cases::Recipe> recipe = recipe_of(request);
+  const std::vector<fs::path> paths = recipe ? request.paths : cases::find_cases(request.paths);
+  if (paths.empty()) fail("{}: there is no .json workload in it", request.paths.front().string());
+  perf::Settings settings{request.options, thread_counts(own.threads), own.from, own.cold,
+                          request.timed};
+  std::vector<perf::Table> tables;
+  for (const fs::path& path : paths) {
+    {
+      const ProgressBar bar;
+      settings.progress = [&](double share, const std::string& what) {
+        bar.show((static_cast<double>(tables.size()) + share) / static_cast<double>(paths.size()),
+                 what);
+      };
+      tables.push_back(recipe ? perf::sweep(cases::make_workload(*recipe), settings)
+                       : cases::is_graph_file(path)
+                           ? perf::sweep_graph(path, settings)
+                           : perf::sweep(cases::read_case(path), settings));
+    }
+    if (request.json || own.csv) continue;
+    if (tables.size() > 1) fmt::print("\n");
+    perf::print_table(tables.back());
+  }
+  return tables;
 }
 
 }  // namespace
 
 int bench(const Request& request) {
-  const auto paths = cases::find_cases(request.paths);
-  if (paths.empty()) fail("{}: there is no .json workload in it", request.paths.front().string());
-  std::vector<perf::Row> all;
-  for (const auto& path : paths) {
-    const std::vector<perf::Row> rows = cases::is_graph_file(path)
-                                            ? bench_graph(path, request)
-                                            : bench_workload(cases::read_case(path), request);
-    if (!request.json) perf::print_table(rows);
-    all.insert(all.end(), rows.begin(), rows.end());
+  const BenchRequest& own = request.bench;
+  if (!own.onnx.empty())
+    fail(
+        "--onnx needs the roikit command that the Python package brings: pip install "
+        "'.[onnxruntime]'");
+  if (request.paths.empty())
+    fail("bench needs workloads, graphs, folders of them, or an operator's name");
+  if (own.from == Layout::rgba) fail("--from is rgba; must be ncsp, nspc, nChw8c or nChw16c");
+  if (fs::is_directory(own.html))
+    fail("--html is the folder {}; must be a file", own.html.string());
+  const auto saved =
+      own.compare.empty() ? std::nullopt : std::optional(perf::SavedRun(own.compare));
+  std::vector<perf::Table> tables;
+  try {
+    tables = measure_all(request);
+  } catch (const perf::WrongAnswer& error) {
+    fmt::print(stderr, "roikit: a wrong answer is not timed: {}\n", error.what());
+    return check_failed;
   }
-  if (request.json) perf::print_json(all);
-  return success;
+  if (request.json) fmt::print("{}\n", perf::as_json(tables).dump(2));
+  if (own.csv) perf::print_csv(tables);
+  if (!own.html.empty())
+    write_files({own.html}, [&](std::size_t, std::ostream& out) { out << perf::as_html(tables); });
+  return saved && saved->has_regressions(tables, request.json || own.csv ? stderr : stdout)
+             ? check_failed
+             : success;
 }
 
 }  // namespace roikit::cli

@@ -9,6 +9,17 @@ namespace roikit::cli {
 
 constexpr int success = 0, check_failed = 1, refused = 2;
 
+struct BenchRequest {
+  std::vector<int> threads;  ///< Empty for one and all.
+  Layout from = Layout::ncsp;
+  bool cold = false, csv = false;
+  std::filesystem::path html, compare, onnx;
+  /// For a workload that is made from flags.
+  std::string shape, dialect;
+  std::optional<int> rois, classes;
+  std::vector<std::string> attributes;
+};
+
 struct Request {
   std::vector<std::filesystem::path> paths;
   Options options;
@@ -19,6 +30,7 @@ struct Request {
   std::vector<float> frame;
   int index = 0;
   bool json = false, timed = false, graphviz = false;
+  BenchRequest bench;
 };
 
 int info();

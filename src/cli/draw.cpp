@@ -9,6 +9,7 @@
 #include "src/cli/picture.hpp"
 #include "src/cli/write_files.hpp"
 #include "src/files/npy.hpp"
+#include "src/files/text.hpp"
 
 namespace roikit::cli {
 namespace {
@@ -78,7 +79,7 @@ std::vector<std::string> read_labels(const fs::path& path) {
   for (std::string line; std::getline(in, line);) {
     if (labels.empty() && line.starts_with("\xef\xbb\xbf")) line.erase(0, 3);
     labels.push_back(within(fmt::format("{}, line {}", path.string(), labels.size() + 1),
-                            [&] { return xml_text(line); }));
+                            [&] { return files::xml_text(line); }));
   }
   return labels;
 }

@@ -36,8 +36,51 @@ CLI::App& add_command(CLI::App& app, Request& request, const std::string& name,
   add_choice<Device>(command, "--device", options.device, "cpu|cuda|opencl", "Device to run on");
   add_choice<Isa>(command, "--isa", options.max_isa, "ref|avx2|avx512",
                   "Widest instruction set to use");
-  command.add_option("--threads", request.threads, "CPU threads; all by default")
-      ->check(CLI::Range(1, 4096));
+  if (name != "bench")
+    command.add_option("--threads", request.threads, "CPU threads; all by default")
+        ->check(CLI::Range(1, 4096));
+  return command;
+}
+
+CLI::App& add_bench(CLI::App& app, Request& request) {
+  CLI::App& command =
+      add_command(app, request, "bench", "Time every descriptor beside the memory floor");
+  BenchRequest& own = request.bench;
+  command
+      .add_option("workloads", request.paths,
+                  "Workloads, graphs, folders of them, or an operator's name")
+      ->type_name("PATH");
+  command.add_option("--threads", own.threads, "CPU thread counts; one and all by default")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(CLI::Range(1, 4096))
+      ->type_name("N,...");
+  add_choice<Layout>(command, "--from", own.from, "ncsp|nspc|nChw8c|nChw16c",
+                     "The layout that your data is in; ncsp by default");
+  command.add_flag("--cold", own.cold, "Empty the caches before each call");
+  command.add_flag("--json", request.json, "Print the rows as JSON");
+  command.add_flag("--csv", own.csv, "Print the rows as CSV")->excludes("--json");
+  command.add_option("--html", own.html, "Also write a report with charts")->type_name("FILE");
+  command.add_option("--compare", own.compare, "Fail on regressions from a run saved with --json")
+      ->type_name("FILE");
+  command.add_option("--onnx", own.onnx, "Time the operators of an ONNX model")->type_name("MODEL");
+  const char* group = "With an operator's name";
+  command.add_option("--shape", own.shape, "Of the feature map")
+      ->type_name("NxCxHxW")
+      ->group(group);
+  command.add_option("--rois", own.rois, "The number of boxes")
+      ->check(CLI::Range(0, 100'000'000))
+      ->group(group);
+  command.add_option("--classes", own.classes, "The number of classes")
+      ->check(CLI::Range(1, 1'000'000))
+      ->group(group);
+  command
+      .add_option("--dialect", own.dialect, "With another than the usual one, give all attributes")
+      ->group(group);
+  command.add_option("--attr", own.attributes, "An attribute, such as output_size=[7,7]")
+      ->allow_extra_args(false)
+      ->type_name("NAME=VALUE")
+      ->group(group);
   return command;
 }
 
@@ -74,12 +117,7 @@ int dispatch(int argc, char** argv) {
   check_command.add_option("paths", request.paths, "Case files, or folders of them")
       ->required()
       ->type_name("PATH");
-  CLI::App& bench_command =
-      add_command(app, request, "bench", "Time every descriptor beside the memory floor");
-  bench_command.add_option("workloads", request.paths, "Workload files, or folders of them")
-      ->required()
-      ->type_name("PATH");
-  bench_command.add_flag("--json", request.json, "Print the rows as JSON");
+  CLI::App& bench_command = add_bench(app, request);
   CLI::App& explain_command = add_command(
       app, request, "explain", "Show the descriptors and reorders that a graph compiles to");
   explain_command.add_option("graph", request.paths, "A graph file")

@@ -16,7 +16,6 @@
 #include <fstream>
 
 #include "jit/base/fail.hpp"
-#include "src/files/json.hpp"
 #include "src/files/npy.hpp"
 
 namespace roikit::cli {
@@ -60,23 +59,6 @@ Picture read_picture(const std::filesystem::path& path) {
     picture.uri = fmt::format("data:image/{};base64,{}", kind, base64(bytes));
     return picture;
   });
-}
-
-std::string xml_text(const std::string& text) {
-  try {
-    files::Json(text).dump();  // which validates the encoding
-  } catch (const files::Json::exception&) {
-    fail("it must be UTF-8");
-  }
-  std::string escaped;
-  for (const char letter : text) {
-    if (letter == '&' || letter == '<' || letter == '>' || letter == '"') {
-      escaped += fmt::format("&#{};", static_cast<int>(letter));
-    } else if (static_cast<unsigned char>(letter) >= ' ') {
-      escaped += letter;
-    }
-  }
-  return escaped;
 }
 
 }  // namespace roikit::cli

@@ -1,4 +1,4 @@
-// Pictures and text, ready to go into an SVG file.
+// Pictures, ready to go into an SVG file.
 #pragma once
 
 #include <filesystem>
@@ -13,8 +13,5 @@ struct Picture {
 
 /// A PNG, JPEG, GIF or BMP file. Only its header is decoded.
 Picture read_picture(const std::filesystem::path& path);
-
-/// UTF-8 with its markup escaped and its control characters dropped. Other encodings are refused.
-std::string xml_text(const std::string& text);
 
 }  // namespace roikit::cli

@@ -9,6 +9,7 @@
 
 #include "jit/base/fail.hpp"
 #include "layouts/elements.hpp"
+#include "layouts/memory.hpp"
 
 namespace roikit::files {
 namespace {
@@ -136,6 +137,7 @@ Tensor read_npy(std::istream& in) {
          count * header.size);
   }
   in.seekg(start);
+  check_stored_size("the .npy data", header.shape);
 
   const bool wide = header.size == 8 || (header.size == 4 && header.kind == 'u');
   Tensor tensor({header.shape, header.kind == 'f' ? DataType::f32

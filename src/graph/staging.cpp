@@ -4,6 +4,7 @@
 #include <numbers>
 #include <random>
 
+#include "layouts/memory.hpp"
 #include "nodes/common/context.hpp"
 #include "roikit/reorder.hpp"
 
@@ -35,6 +36,7 @@ Tensor on_host(const Tensor& tensor, Device device, Context& context) {
 }
 
 Tensor normal_tensor(const Shape& shape, std::uint64_t seed) {
+  check_stored_size("a random tensor", shape);
   Tensor tensor({shape});
   // Box and Muller's method, since the standard leaves normal_distribution's values open.
   std::mt19937_64 random(seed);

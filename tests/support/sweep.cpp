@@ -1,10 +1,10 @@
 #include "tests/support/sweep.hpp"
 
+#include <fstream>
 #include <map>
 
 #include "jit/isa.hpp"
 #include "src/cases/compare.hpp"
-#include "tests/support/allocations.hpp"
 
 namespace roikit::test {
 namespace {
@@ -29,6 +29,8 @@ const std::vector<Target> cpu_targets{{"ref", Device::cpu, Isa::ref},
                                       {"avx2", Device::cpu, Isa::avx2},
                                       {"avx512", Device::cpu, Isa::avx512}};
 
+}  // namespace
+
 std::vector<Target> all_targets() {
   std::vector<Target> all = cpu_targets;
   all.push_back({"cuda", Device::cuda, Isa::ref});
@@ -38,47 +40,6 @@ std::vector<Target> all_targets() {
 
 std::string name_of(const testing::TestParamInfo<Target>& info) { return info.param.name; }
 
-}  // namespace
-
-std::vector<Tensor> run(const Node& node, const PrimitiveDesc& desc, const Inputs& inputs,
-                        int threads, Guard guard) {
-  if (desc.device != Device::cpu) {
-    cases::Trial trial(node, desc, inputs, 1);
-    trial.run();
-    return trial.outputs();
-  }
-  const Primitive primitive = node.create(desc);
-  std::vector<Guarded> buffers;
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    cases::poison_padding(buffers.emplace_back(
-        converted(inputs[i], desc.inputs[i].type, desc.inputs[i].layout), guard));
-  }
-  const std::vector<TensorView> in(buffers.begin(), buffers.end());
-  std::vector<Guarded> outputs;
-  for (std::size_t i = 0; i < desc.outputs.size(); ++i) {
-    outputs.emplace_back(primitive.output_desc(i, in), guard);
-  }
-  // A loop that runs backwards on one thread shows any reliance on the order of tasks.
-  Context context = threads <= 2 ? Context::with_threads(threads)
-                                 : Context::with_executor(
-                                       [](int count, Task task) {
-                                         while (count-- > 0) task(count);
-                                       },
-                                       threads);
-  const std::size_t bytes = primitive.scratch_bytes(context, in);
-  const Guarded scratch({{static_cast<int64_t>(bytes + 1) / 2}, DataType::f16}, guard);
-  context.use_scratch(scratch.data(), bytes);
-  const std::vector<TensorView> out(outputs.begin(), outputs.end());
-  const int allocations = allocations_of([&] { primitive.execute(context, in, out); });
-  if (threads == 1) {
-    EXPECT_EQ(allocations, 0) << cases::describe(desc);
-  }
-  std::vector<Tensor> results;
-  results.reserve(outputs.size());
-  for (const Guarded& output : outputs) results.push_back(output.copy());
-  return results;
-}
-
 void Sweep::SetUp() {
   const std::string_view test = testing::UnitTest::GetInstance()->current_test_info()->name();
   const auto opens = [&](std::string_view word) { return test.starts_with(word); };
@@ -87,6 +48,18 @@ void Sweep::SetUp() {
     GTEST_SKIP() << "OpenCL has RoiAlign and RoiPool alone";
   }
   require(GetParam());
+}
+
+void HugeSweep::SetUp() {
+  constexpr int64_t needed = int64_t{8} << 30;
+  std::ifstream table("/proc/meminfo"), group("/sys/fs/cgroup/memory.max");
+  int64_t kibibytes = 0, limit = 0;
+  for (std::string word; table >> word && word != "MemAvailable:";) {
+  }
+  table >> kibibytes;
+  if (kibibytes * 1024 < needed || (group >> limit && limit < needed))
+    GTEST_SKIP() << "under 8 GiB of memory is free";
+  Sweep::SetUp();
 }
 
 void require(const Target& target) {
@@ -134,6 +107,7 @@ std::vector<float> Sweep::answer(const NodePtr& node, const Inputs& inputs) {
 
 INSTANTIATE_TEST_SUITE_P(, Sweep, testing::ValuesIn(all_targets()), name_of);
 INSTANTIATE_TEST_SUITE_P(, LargeSweep, testing::ValuesIn(all_targets()), name_of);
+INSTANTIATE_TEST_SUITE_P(, HugeSweep, testing::ValuesIn(cpu_targets), name_of);
 INSTANTIATE_TEST_SUITE_P(, CpuSweep, testing::ValuesIn(cpu_targets), name_of);
 
 }  // namespace roikit::test

@@ -6,8 +6,7 @@
 
 #include <gtest/gtest.h>
 
-#include "tests/support/guarded.hpp"
-#include "tests/support/inputs.hpp"
+#include "tests/support/run.hpp"
 
 namespace roikit::test {
 
@@ -18,12 +17,11 @@ struct Target {
   friend void PrintTo(const Target& target, std::ostream* out) { *out << target.name; }
 };
 
+std::vector<Target> all_targets();
+std::string name_of(const testing::TestParamInfo<Target>& info);
+
 /// For SetUp: skips the test if the target cannot run here.
 void require(const Target& target);
-
-/// Runs a descriptor on planar inputs. On the CPU, every buffer lies beside a guard page.
-std::vector<Tensor> run(const Node& node, const PrimitiveDesc& desc, const Inputs& inputs,
-                        int threads = 1, Guard guard = Guard::after);
 
 /// Each of its tests runs once for each target, and is skipped where that cannot run.
 class Sweep : public testing::TestWithParam<Target> {
@@ -46,6 +44,12 @@ class Sweep : public testing::TestWithParam<Target> {
 class CpuSweep : public Sweep {};
 /// For shapes too large for an emulator in a quick run.
 class LargeSweep : public Sweep {};
+
+/// For tensors of gigabytes. They are skipped where memory is short.
+class HugeSweep : public Sweep {
+ protected:
+  void SetUp() override;
+};
 
 /// Around each vector width and each block.
 inline constexpr std::array channel_counts{1, 3, 7, 8, 9, 15, 16, 17, 31, 33, 40, 64, 70, 129};

@@ -1,0 +1,66 @@
+#include "perf/regressions.hpp"
+
+#include <fmt/format.h>
+
+#include "jit/base/fail.hpp"
+#include "perf/report.hpp"
+#include "src/files/json.hpp"
+
+namespace roikit::perf {
+namespace {
+
+using namespace files;  // NOLINT(google-build-using-namespace)
+
+// A row's name, and its timing. A graph may have like steps, which are told apart by their order.
+std::map<std::string, Timing> timings_of(const Json& rows) {
+  std::map<std::string, Timing> all;
+  for (const Json& row : as_list(rows, "the file")) {
+    if (!row.is_object()) refuse(row, "a row", "an object");
+    const auto text = [&](const char* key) { return as_string(member(row, key), key); };
+    const auto number = [&](const char* key) { return as_number(member(row, key), key); };
+    std::string key =
+        fmt::format("{}{}: {} {} {}>{}, threads {}{}", text("workload"),
+                    row.contains("step") ? ", " + text("step") : "", text("implementation"),
+                    text("precision"), text("layout"), text("out_layout"), number("threads"),
+                    row.value("cold", Json(false)) == true ? ", cold" : "");
+    while (all.contains(key)) key += '\'';
+    if (!(number("ms") >= 0)) refuse(row["ms"], "ms", "0 or more");
+    all[key] = {number("ms"), number("median_ms"), row.contains("spread") ? number("spread") : 0};
+  }
+  return all;
+}
+
+// Even the best run must be slower than the other's median, by the two spreads and a margin for
+// what differs from process to process.
+bool is_slower(const Timing& a, const Timing& b) {
+  constexpr double margin = 0.1, clock_step_ms = 2e-4;
+  return a.best_ms > b.median_ms * (1 + std::max(margin, a.spread + b.spread)) + clock_step_ms;
+}
+
+}  // namespace
+
+SavedRun::SavedRun(const std::filesystem::path& path)
+    : name_(path.string()), rows_(within(name_, [&] { return timings_of(read_json(path)); })) {}
+
+bool SavedRun::has_regressions(const std::vector<Table>& tables, std::FILE* out) const {
+  int slower = 0, faster = 0, same = 0, unmatched = 0;
+  for (const auto& [key, now] : timings_of(Json(as_json(tables)))) {
+    const auto before = rows_.find(key);
+    if (before == rows_.end()) {
+      ++unmatched;
+      continue;
+    }
+    const bool worse = is_slower(now, before->second), better = is_slower(before->second, now);
+    ++(worse ? slower : better ? faster : same);
+    if (worse || better)
+      fmt::print(out, "{:<12}{}: {:.4g} ms, was {:.4g}\n", worse ? "REGRESSION" : "faster", key,
+                 now.best_ms, before->second.best_ms);
+  }
+  if (slower + faster + same == 0)
+    fail("--compare: {} has no row that this run has; it must have some", name_);
+  fmt::print(out, "{} slower, {} faster, {} within the noise, {} not in {}\n", slower, faster, same,
+             unmatched, name_);
+  return slower > 0;
+}
+
+}  // namespace roikit::perf

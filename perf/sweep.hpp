@@ -1,0 +1,29 @@
+// Times a workload on each of its descriptors, or a graph.
+#pragma once
+
+#include "perf/row.hpp"
+#include "src/cases/case.hpp"
+
+namespace roikit::perf {
+
+struct Settings {
+  Options options;
+  std::vector<int> threads;
+  Layout from = Layout::ncsp;
+  bool cold = false, timed_graphs = false;
+  /// Told the share that is done, and what comes next.
+  std::function<void(double, const std::string&)> progress;
+};
+
+/// A descriptor whose answer is not the reference's.
+struct WrongAnswer : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// Each descriptor is verified before it is timed. The rows go by precision, threads and time.
+Table sweep(const cases::Case& workload, const Settings& settings);
+
+/// For each thread count, a row for the whole graph and then one for each step.
+Table sweep_graph(const std::filesystem::path& path, const Settings& settings);
+
+}  // namespace roikit::perf

@@ -1,0 +1,229 @@
+#include "tests/support/problems.hpp"
+
+#include <bit>
+#include <cmath>
+
+#include "src/cases/compare.hpp"
+
+namespace roikit::test {
+namespace {
+
+class Drawing {
+ public:
+  explicit Drawing(const Choose& choose) : number(choose) {}
+
+  bool flag() const { return number(0, 1) == 1; }
+  template <class T>
+  T one_of(std::initializer_list<T> options) const {
+    return options.begin()[number(0, static_cast<int>(options.size()) - 1)];
+  }
+  template <class Enum>
+  Enum up_to(Enum last) const {
+    return static_cast<Enum>(number(0, static_cast<int>(last)));
+  }
+
+  // Mostly near [0, extent], often on a boundary between pixels, and now and then any float at all.
+  float real(float extent) const {
+    const int kind = number(0, 31);
+    if (kind == 31)
+      return std::bit_cast<float>(static_cast<std::uint32_t>(number(0, 0xffff)) << 16 |
+                                  number(0, 0xffff));
+    if (kind == 30)
+      return one_of({NAN, INFINITY, -INFINITY, 3e38F, -3e38F, 1.6e7F, -1.6e7F, 1e6F, 1e-40F, -0.F});
+    const float value = extent * static_cast<float>(number(-256, 1280)) / 1024;
+    return kind < 22 ? value : std::round(2 * value) / 2;
+  }
+
+  Tensor reals(const Shape& shape, float extent) const {
+    Tensor tensor({shape});
+    std::generate_n(tensor.data<float>(), shape.elements(), [&] { return real(extent); });
+    return tensor;
+  }
+
+  Tensor features(const Shape& shape) const { return normal(shape, number(0, 255)); }
+  Tensor map(int channels) const {
+    return features({number(1, 3), channels, number(1, 24), number(1, 40)});
+  }
+  int channels() const { return flag() ? number(1, 18) : one_of({24, 31, 32, 33, 48, 65, 130}); }
+
+  // Each row starts with the index of an image of `x`.
+  Tensor rois(const Tensor& x, float extent, int columns = 5) const {
+    Tensor rows = reals({number(0, 12), columns}, extent);
+    for (int64_t row = 0; row < rows.shape()[0]; ++row)
+      rows.data<float>()[row * columns] =
+          static_cast<float>(number(0, static_cast<int>(x.shape()[0]) - 1));
+    return rows;
+  }
+
+  const Choose& number;
+};
+
+}  // namespace
+
+Problem draw_pooling(const Choose& choose) {
+  const Drawing d(choose);
+  const int rows = d.number(1, 5), columns = d.number(1, 5), ratio = d.number(0, 3),
+            depth = d.channels();
+  const float scale = d.one_of({1.F, 0.25F, 0.3F, 2.F});
+  const auto on = [&](const auto& params, int channels, bool fractions = false, int width = 5) {
+    const Tensor x = d.map(channels);
+    const float extent = fractions ? 1 : static_cast<float>(x.shape()[3]) / scale;
+    return Problem{make_node(params), {x, d.rois(x, extent, width)}, {1}};
+  };
+  const int few = depth % 19 + 1, cells_y = d.number(1, 3), cells_x = d.number(1, 3);
+  switch (d.number(0, 6)) {
+    case 0: {
+      RoiAlignParams params{rows,
+                            columns,
+                            scale,
+                            ratio,
+                            d.up_to(RoiAlignParams::Alignment::centred),
+                            d.up_to(RoiAlignParams::Mode::max_sample),
+                            d.flag(),
+                            BoxFormat::index_first};
+      Problem problem = on(params, depth);
+      params.mode = RoiAlignParams::Mode::average;
+      problem.averaging = make_node(params);
+      return problem;
+    }
+    case 1:
+      return on(PsRoiAlignParams{rows, columns, scale, ratio}, few * rows * columns);
+    case 2: {
+      const auto method = d.up_to(RoiPoolParams::Method::bilinear);
+      return on(RoiPoolParams{rows, columns, scale, method}, depth,
+                method == RoiPoolParams::Method::bilinear);
+    }
+    case 3: {
+      const auto mode = d.up_to(PsRoiPoolParams::Mode::bilinear);
+      const bool cells = mode == PsRoiPoolParams::Mode::bilinear;
+      return on(PsRoiPoolParams{rows, columns, cells ? 1 : scale, mode, few, cells_y, cells_x},
+                few * (cells ? cells_y * cells_x : rows * columns), cells);
+    }
+    case 4: {
+      const int classes = d.number(1, 3), parts = d.number(1, 3);
+      Problem problem =
+          on(DeformablePsRoiPoolParams{few * classes, rows, scale, cells_y, cells_x, parts, 0.2F},
+             few * classes * rows * rows);
+      if (d.flag()) return problem;
+      problem.inputs.push_back(
+          d.reals({problem.inputs[1].shape()[0], 2 * classes, parts, parts}, 1));
+      problem.box_ports.push_back(2);
+      return problem;
+    }
+    case 5:
+      return on(RoiAlignRotatedParams{rows, columns, scale, ratio, d.flag(), d.flag(), d.flag()},
+                depth, false, 6);
+    default: {
+      const Tensor fine = d.map(depth),
+                   coarse = d.features({fine.shape()[0], depth, d.number(1, 9), d.number(1, 9)});
+      const MultiLevelRoiAlignParams params{rows,
+                                            columns,
+                                            ratio,
+                                            {0.5F, 0.25F},
+                                            d.up_to(MultiLevelRoiAlignParams::Rule::place_in_list),
+                                            16,
+                                            1,
+                                            d.flag()};
+      return {make_node(params), {d.rois(fine, 60), fine, coarse}, {0}};
+    }
+  }
+}
+
+Problem draw_selection(const Choose& choose) {
+  const Drawing d(choose);
+  const int images = d.number(1, 2), classes = d.number(1, 4), boxes = d.number(0, 40),
+            most = d.number(1, 50);
+  const float overlap = d.one_of({0.5F, 0.F, 0.1F, 0.3F, 0.9F, 1.F}), least = d.one_of({0.F, 0.5F});
+  const auto by_class = [&](int columns) {
+    return Inputs{d.reals({images, boxes, columns}, 8), d.reals({images, classes, boxes}, 1),
+                  tensor_of<int64_t>({1}, {most}), tensor_of({1}, {overlap}),
+                  tensor_of({1}, {least})};
+  };
+  const auto exactly = [](const auto& params, Inputs inputs) {
+    return Problem{make_node(params), std::move(inputs), {}, true};
+  };
+  switch (d.number(0, 5)) {
+    case 0: {
+      std::vector<int64_t> groups(boxes);
+      std::generate(groups.begin(), groups.end(), [&] { return d.number(1, classes); });
+      return exactly(NmsParams{.iou_threshold = overlap},
+                     {d.reals({boxes, 4}, 8), d.reals({boxes}, 1), tensor_of({boxes}, groups)});
+    }
+    case 1:
+      return exactly(NmsParams{true, d.up_to(NmsParams::Encoding::centre)}, by_class(4));
+    case 2:
+      return exactly(NmsRotatedParams{d.flag(), d.flag()}, by_class(5));
+    case 3: {
+      const DetectionOutputParams p{
+          overlap,  least,    d.number(-1, 20), d.number(-1, 20), 0,
+          d.flag(), d.flag(), d.flag(),         d.flag(),         d.flag(),
+          3,        5,        d.flag(),         d.flag()};
+      const int priors = boxes + 1, all = classes + 1;
+      return exactly(
+          p, {d.reals({images, priors * 4 * (p.share_location ? 1 : all)}, 1),
+              d.reals({images, priors * all}, 1),
+              d.reals({1, p.variance_in_target ? 1 : 2, priors * (p.normalized ? 4 : 5)}, 1)});
+    }
+    case 4: {
+      const int height = d.number(1, 3), width = d.number(1, 4);
+      return exactly(
+          GenerateProposalsParams{least, overlap, most, d.number(1, 30), d.flag()},
+          {d.reals({images, d.number(3, 4)}, 20), d.reals({height, width, classes, 4}, 20),
+           d.reals({images, classes * 4, height, width}, 1),
+           d.reals({images, classes, height, width}, 1)});
+    }
+    default: {
+      using Source = SelectDetectionsParams::Source;
+      SelectDetectionsParams p{
+          d.up_to(Source::yolo_v8), d.flag(), d.flag(),        least, overlap, d.flag(), d.flag(),
+          d.number(-1, 0),          most,     d.number(1, 200)};
+      p.logits = p.logits && p.source == Source::boxes_and_scores;
+      if (p.source == Source::yolo_v5)
+        return exactly(p, {d.reals({images, boxes, 5 + classes}, 2)});
+      if (p.source == Source::yolo_v8)
+        return exactly(p, {d.reals({images, 4 + classes, boxes}, 2)});
+      return exactly(p, {d.reals({images, boxes, 4}, 8), d.reals({images, boxes, classes}, 1)});
+    }
+  }
+}
+
+Problem draw_decoding(const Choose& choose) {
+  const Drawing d(choose);
+  const int anchors = d.number(1, 3), classes = d.number(1, 20);
+  const Tensor x = d.map(anchors * (5 + classes));
+  switch (d.number(0, 3)) {
+    case 0:
+      return {make_node(YoloBoxHeadParams{anchors, classes}), {x}};
+    case 1:
+      return {make_node(RegionYoloParams{anchors, 4, classes, d.flag()}), {x}};
+    case 2:
+      return {make_node(YoloBoxParams{std::vector<std::array<float, 2>>(anchors, {3, 5}), classes,
+                                      0, d.number(8, 32), d.flag()}),
+              {x, tensor_of({x.shape()[0], 2}, std::vector<int32_t>(2 * x.shape()[0], 4))}};
+    default: {
+      PriorBoxParams p{.step = d.up_to(PriorBoxParams::Step::height_ratio),
+                       .step_x = 0.5F,
+                       .step_y = 0.25F,
+                       .clip = d.up_to(PriorBoxParams::Clip::all)};
+      for (int i = 0; i < classes; ++i)
+        p.priors.push_back(
+            {static_cast<float>(d.number(1, 99)), static_cast<float>(d.number(1, 99))});
+      const auto pair = [&](int least, int most) {
+        return tensor_of<int32_t>({2}, {d.number(least, most), d.number(least, most)});
+      };
+      return {make_node(p), {pair(1, 20), pair(50, 500)}};
+    }
+  }
+}
+
+std::string difference_from_reference(const Problem& problem, const PrimitiveDesc& desc,
+                                      const std::vector<Tensor>& outputs) {
+  const std::vector<Tensor> want =
+      cases::reference_outputs(*problem.node, problem.inputs, desc.precision, 1);
+  // A NaN score or coordinate may come out of a selection.
+  return cases::difference(
+      outputs, want,
+      problem.exact ? cases::Tolerance{.nans_match = true} : cases::Tolerance{2e-5, 1e-5});
+}
+
+}  // namespace roikit::test
