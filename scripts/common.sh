@@ -41,7 +41,7 @@ need_build_packages() {
 # need_python PIP_ARGUMENTS...: installs into the environment of $python.
 need_python() {
   if [ ! -x "$python" ]; then
-    need_packages python3 python3-venv
+    need_packages python3 python3-venv python3-dev
     python3 -m venv "$cache/venv"
   fi
   "$python" -m pip install --quiet --disable-pip-version-check "$@"
@@ -82,6 +82,15 @@ configure_sanitized() {
     -DCMAKE_CXX_FLAGS_RELEASE="-O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS" \
     -DCMAKE_CXX_FLAGS="-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all" \
     "${newer[@]}"
+}
+
+# copy_checkout FOLDER: a new repository that holds the files as they are now.
+copy_checkout() {
+  mkdir "$1"
+  git ls-files --cached --others --exclude-standard | xargs cp --parents -t "$1"
+  git -C "$1" init -q -b main
+  git -C "$1" add -A
+  git -C "$1" -c user.name=test -c user.email=test@example.com commit -qm copy
 }
 
 # build FOLDER TARGETS...

@@ -71,7 +71,7 @@ def test_graphviz_keeps_a_name_as_text(tmp_path):
 
 
 def test_bench_times_the_graph_and_each_step():
-    rows = json.loads(roikit("bench", GRAPHS / "ssd.json", "--json"))
+    rows = json.loads(roikit("bench", GRAPHS / "ssd.json", "--json", "--threads", 1))
     assert [row.get("step") for row in rows] == [
         None,
         "loc (Concat)",

@@ -6,7 +6,7 @@
 #include "tests/support/run.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const unsigned char* data, std::size_t size) try {
- using namespace roikit;        // NOLINT(google-build-using-namespace)
+  using namespace roikit;        // NOLINT(google-build-using-namespace)
   using namespace roikit::test;  // NOLINT(google-build-using-namespace)
   std::size_t used = 0;
   const Choose choose = [&](int least, int most) {
@@ -23,8 +23,9 @@ extern "C" int LLVMFuzzerTestOneInput(const unsigned char* data, std::size_t siz
   if (system_info().isa != Isa::ref)
     std::erase_if(descs, [](const PrimitiveDesc& desc) { return desc.implementation == "ref"; });
   const PrimitiveDesc& desc = descs[which % descs.size()];
-  const std::string why = difference_from_reference(problem, desc, run(*problem.node, desc, problem.inputs, threads, guard));
-if (why.empty()) return 0;
+  const std::string why = difference_from_reference(
+      problem, desc, run(*problem.node, desc, problem.inputs, threads, guard));
+  if (why.empty()) return 0;
   std::cerr << problem.node->op() << ", " << cases::describe(desc) << ": " << why << '\n';
   for (const std::size_t port : problem.box_ports)
     std::cerr << testing::PrintToString(values_of(problem.inputs[port])) << '\n';
