@@ -36,7 +36,7 @@ def main() -> None:
     sample = Path(skimage.data.__file__).parent / "coffee.png"
     parser.add_argument("picture", nargs="?", type=Path, default=sample)
     parser.add_argument("--out", type=Path, default=Path("regions.svg"))
-    parser.add_argument("--most", type=int, default=4, help="how many things to draw")
+    parser.add_argument("--most", type=int, default=3, help="how many things to draw")
     arguments = parser.parse_args()
 
     model = timm.create_model("hf_hub:timm/resnet18.a1_in1k", pretrained=True).eval()
@@ -49,8 +49,10 @@ def main() -> None:
         features = model.forward_features(image)
         pooled = roikit.roi_align(features, [boxes], 7, spatial_scale=1 / 32, aligned=True)
         scores, classes = model.forward_head(pooled).softmax(1).max(1)
-    # At a threshold of 0, boxes of one class that touch at all count as one thing.
-    best = roikit.batched_nms(boxes, scores, classes, 0)[: arguments.most]
+    kept = roikit.nms(boxes, scores, 0.3).tolist()
+    # A classifier sees a thing from far around it, so each class keeps only its best box.
+    first_of_class = {int(classes[i]): i for i in reversed(kept)}
+    best = sorted(first_of_class.values(), key=kept.index)[: arguments.most]
 
     names = [text.partition(",")[0] for text in timm.data.ImageNetInfo().label_descriptions()]
     for i in best:

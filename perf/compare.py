@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from chart import chart
 from peers.case import Array, Case, Runner, roikit, run_roikit
 from peers.engines import ENGINES, PACKAGES, SIGMOID
 from peers.gpu import gpu_ms
@@ -107,6 +108,7 @@ def main() -> int:
     parser.add_argument("--precision", choices=["f32", "f16"], default="f32", help="f16 needs cuda")
     parser.add_argument("--rounds", type=int, default=2, help="turns that each side takes")
     parser.add_argument("--json", action="store_true", help="print the results as JSON")
+    parser.add_argument("--chart", type=Path, help="also draw the ratios into this SVG file")
     arguments = parser.parse_args()
     if arguments.threads < 1 or arguments.rounds < 1:
         parser.error("--threads and --rounds must be at least 1")
@@ -123,6 +125,8 @@ def main() -> int:
                 return 2
             if not arguments.json:
                 print_result(results[-1])
+    if arguments.chart:
+        arguments.chart.write_text(chart(results), encoding="utf-8")
     if arguments.json:
         print(json.dumps(results, indent=2))
     return 0 if all(result["agrees"] for result in results) else 1

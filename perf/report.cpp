@@ -35,7 +35,7 @@ std::string advice_on_graph(const Table& table) {
   const Row* slowest = least(
       table, [](const Row& row) { return -alone(row); },
       [&](const Row& row) { return !row.step.empty() && row.threads == whole.threads; });
-  return fmt::format("Use the descriptors above{}: {:.3g} ms{}.", on_threads(whole), alone(whole),
+  return fmt::format("Use these descriptors{}: {:.3g} ms{}.", on_threads(whole), alone(whole),
                      slowest == nullptr ? "" : ", of which " + slowest->step + " takes the most");
 }
 

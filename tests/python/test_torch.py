@@ -199,7 +199,7 @@ def test_mask_rcnn_gives_the_same_features_and_detections(device):
         pool.register_forward_hook(lambda _module, _inputs, output: pooled.append(output))
     with torch.inference_mode():
         want = model([picture.to(device)])[0]
-        with serving("MultiScaleRoIAlign", *(["batched_nms"] if device == "cpu" else ["nms"])):
+        with serving("MultiScaleRoIAlign", "batched_nms", *(["nms"] if device == "cuda" else [])):
             found = model([picture.to(device)])[0]
     assert len(found["boxes"]) >= 50
     torch.testing.assert_close(pooled[2], pooled[0], rtol=1e-4, atol=1e-4)
