@@ -28,11 +28,12 @@ def chart(results: list[dict[str, Any]]) -> str:
         return round(LEFT + WIDTH * math.log(ratio / least) / math.log(most / least), 1)
 
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{LEFT + WIDTH + 110}" height="{bottom + 24}"'
-        ' font-family="sans-serif" font-size="12">',
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{LEFT + WIDTH + 110}" '
+        f'height="{bottom + 24}" font-family="sans-serif" font-size="12">',
         '<rect width="100%" height="100%" fill="white"/>',
         f'<text x="{LEFT}" y="22" font-size="14">Times as fast as the fastest engine:'
-        f' <tspan fill="{PLANAR}">planar</tspan>, and <tspan fill="{BEST}">the best layout</tspan></text>',
+        f' <tspan fill="{PLANAR}">planar</tspan>, and '
+        f'<tspan fill="{BEST}">the best layout</tspan></text>',
     ]
     for tick in (t for t in (1, 2, 5, 10, 20, 50, 100, 200, 500) if t <= most):
         parts.append(f'<path d="M{x(tick)} {TOP - 6}V{bottom}" stroke="#ddd"/>')

@@ -49,7 +49,7 @@ class Shape(NamedTuple):
 
 
 def measure(shape: Shape, threads: int) -> tuple[float, float, float, str]:
-    """The peer's time and roikit's; the first descriptor's over the fastest's, and their layouts."""
+    """The peer's time and roikit's; the first descriptor's over the fastest's; their layouts."""
     case = shape.case()
     x, rois = case.inputs
     roikit.set_num_threads(threads)
@@ -82,7 +82,7 @@ def main() -> None:
         maps,
         [1, 2, 7, 14, 28],
     )
-    shapes = [shape for one in itertools.product(*sizes) if (shape := Shape(*one)).fits()]  # type: ignore[arg-type]
+    shapes = [shape for one in itertools.product(*sizes) if (shape := Shape(*one)).fits()]
     random.Random(arguments.seed).shuffle(shapes)
     shapes, slower, near = sorted(shapes[: arguments.shapes]), 0, 0
     print(

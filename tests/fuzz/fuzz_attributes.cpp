@@ -13,6 +13,30 @@ bool succeeded(roikit_status status) {
   return status == ROIKIT_OK;
 }
 
+// Sizes are worked out from shapes alone, so the tensors need no memory.
+void ask_for_sizes(const roikit_node* node, std::vector<roikit_tensor_desc>& inputs) {
+  std::vector<DLTensor> tensors;
+  for (roikit_tensor_desc& desc : inputs) {
+    const DLDataType type = desc.type == ROIKIT_I64   ? DLDataType{kDLInt, 64, 1}
+                            : desc.type == ROIKIT_I32 ? DLDataType{kDLInt, 32, 1}
+                                                      : DLDataType{kDLFloat, 32, 1};
+    tensors.push_back({nullptr, {kDLCPU, 0}, desc.rank, type, desc.dims, nullptr, 0});
+  }
+  const roikit_call call{sizeof(call), tensors.data(), tensors.size()};
+  roikit_primitive* primitive = nullptr;
+  roikit_context* context = nullptr;
+  if (!succeeded(roikit_primitive_prepare(node, &call, nullptr, &primitive))) return;
+  const auto no_loop = [](void*, int, void (*)(void*, int), void*) {};
+  succeeded(roikit_context_create_with_executor(no_loop, nullptr, 4096, &context));
+  roikit_tensor_desc output = ROIKIT_INIT(roikit_tensor_desc);
+  std::size_t bytes = 0;
+  succeeded(roikit_primitive_output(primitive, &call, 0, &output));
+  if (succeeded(roikit_primitive_scratch(primitive, context, &call, &bytes)) && bytes > PTRDIFF_MAX)
+    std::abort();
+  roikit_context_destroy(context);
+  roikit_primitive_destroy(primitive);
+}
+
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
@@ -30,6 +54,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
     numbers >> desc.type;
     while (desc.rank < 8 && numbers >> desc.dims[desc.rank]) ++desc.rank;
   }
+  ask_for_sizes(node, inputs);
   roikit_descriptors* descriptors = nullptr;
   roikit_primitive* primitive = nullptr;
   if (succeeded(

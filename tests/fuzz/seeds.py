@@ -148,6 +148,16 @@ def line_of(given):
     )
 
 
+def with_edges(text):
+    """Each number in turn, and then all like it, at each edge. Mutation alone seldom gets there."""
+    number = r"(?<=[ \[])-?[\d.]+\b"
+    for edge in EDGES:
+        for found in re.finditer(number, text):
+            yield text[: found.start()] + edge + text[found.end() :]
+        for value in sorted(set(re.findall(number, text))):
+            yield re.sub(rf"(?<=[ \[]){re.escape(value)}(?![\d.])", edge, text)
+
+
 def main(folder):
     for fuzzer in ("npy", "case", "graph", "attributes", "boxes"):
         (folder / fuzzer).mkdir(parents=True, exist_ok=True)
@@ -157,10 +167,15 @@ def main(folder):
     for i, (op, dialect, attributes, inputs) in enumerate(CASES):
         named = [x if isinstance(x, str) else {"normal": x} for x in inputs]
         case = {"op": op, "dialect": dialect, "attributes": attributes, "inputs": named}
-        (folder / "case" / str(i)).write_text(json.dumps(case))
-        (folder / "graph" / str(i)).write_text(json.dumps(graph_of(*CASES[i])))
         lines = [op, dialect, json.dumps(attributes), *map(line_of, inputs)]
-        (folder / "attributes" / str(i)).write_text("\n".join(lines))
+        texts = {
+            "case": json.dumps(case),
+            "graph": json.dumps(graph_of(*CASES[i])),
+            "attributes": "\n".join(lines),
+        }
+        for fuzzer, text in texts.items():
+            for j, variant in enumerate([text, *with_edges(text)]):
+                (folder / fuzzer / f"{i}-{j}").write_text(variant)
     for i in range(100):
         (folder / "boxes" / str(i)).write_bytes(np.random.default_rng(i).bytes(1500))
     manual = "".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
