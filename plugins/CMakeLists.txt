@@ -25,6 +25,10 @@ if(OpenVINO_FOUND)
   # An extension fits one release, which is already loaded when the extension is.
   set_target_properties(roikit_openvino PROPERTIES OUTPUT_NAME roikit_openvino_${OpenVINO_VERSION}
                                                    BUILD_WITH_INSTALL_RPATH ON)
+  # So a package does not depend on it, though dpkg must be able to look at it.
+  get_target_property(library openvino::runtime LOCATION)
+  cmake_path(GET library PARENT_PATH folder)
+  set_property(GLOBAL APPEND PROPERTY ROIKIT_ENGINE_FOLDERS ${folder})
 else()
   message(STATUS "roikit's OpenVINO extension is not built: set OpenVINO_DIR")
 endif()
