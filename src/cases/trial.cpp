@@ -136,14 +136,20 @@ std::vector<Tensor> Trial::planar_outputs() const {
   return planar;
 }
 
-std::vector<Tensor> reference_outputs(const Node& node, const std::vector<Tensor>& planar,
-                                      DataType precision, int threads) {
+std::vector<Tensor> rounded_inputs(const Node& node, const std::vector<Tensor>& planar,
+                                   DataType precision) {
   std::vector<Tensor> rounded = planar;
   for (std::size_t i = 0; i < planar.size(); ++i) {
     if (takes_precision(node.input(i).role)) {
       rounded[i] = to_planar(converted(planar[i], precision, Layout::ncsp));
     }
   }
+  return rounded;
+}
+
+std::vector<Tensor> reference_outputs(const Node& node, const std::vector<Tensor>& planar,
+                                      DataType precision, int threads) {
+  const std::vector<Tensor> rounded = rounded_inputs(node, planar, precision);
   const Options plain{Layout::ncsp, Layout::ncsp, DataType::f32, Device::cpu, Isa::ref};
   Trial trial(node, node.descriptors(descs_of(rounded), plain).front(), rounded, threads);
   trial.run();

@@ -50,6 +50,9 @@ class Trial {
   std::vector<TensorView> input_views_, output_views_;
 };
 
+/// The inputs in f32, with the values that they have in `precision`.
+std::vector<Tensor> rounded_inputs(const Node& node, const std::vector<Tensor>& planar,
+                                   DataType precision);
 /// What a descriptor in `precision` must give: the f32 reference on the rounded inputs.
 std::vector<Tensor> reference_outputs(const Node& node, const std::vector<Tensor>& planar,
                                       DataType precision, int threads);

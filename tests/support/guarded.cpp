@@ -19,7 +19,7 @@ Guarded::Guarded(const TensorDesc& desc, Guard guard) {
   if (pages == MAP_FAILED) throw std::bad_alloc();
   pages_.reset(pages, [all](void* start) { munmap(start, all); });
   char* first = static_cast<char*>(pages) + page;
-  if (mprotect(first, usable, PROT_READ | PROT_WRITE) != 0) throw std::bad_alloc();
+  if (usable > 0 && mprotect(first, usable, PROT_READ | PROT_WRITE) != 0) throw std::bad_alloc();
   TensorView::operator=({guard == Guard::before ? first : first + usable - bytes, desc});
   cases::poison(*this);
 }

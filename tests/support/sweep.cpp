@@ -85,15 +85,18 @@ std::vector<PrimitiveDesc> Sweep::descriptors(const Node& node, const Inputs& in
 
 void Sweep::check(const NodePtr& node, const Inputs& inputs, cases::Tolerance tolerance,
                   const Options& options) {
-  std::map<DataType, std::vector<Tensor>> wanted;
+  std::map<DataType, std::vector<Tensor>> rounded, wanted;
   static int runs = 0;
   for (const PrimitiveDesc& desc : descriptors(*node, inputs, options)) {
     if (!takes_its_turn()) continue;
     if (!wanted.contains(desc.precision)) {
-      wanted[desc.precision] = cases::reference_outputs(*node, inputs, desc.precision, 0);
+      // Rounded just once, because Bochs rounds some ties wrongly, and only in vector code.
+      rounded[desc.precision] = cases::rounded_inputs(*node, inputs, desc.precision);
+      wanted[desc.precision] =
+          cases::reference_outputs(*node, rounded[desc.precision], desc.precision, 0);
     }
     const Guard guard = ++runs % 5 == 0 ? Guard::before : Guard::after;
-    ASSERT_EQ(cases::difference(run(*node, desc, inputs, 1 + runs % 3, guard),
+    ASSERT_EQ(cases::difference(run(*node, desc, rounded[desc.precision], 1 + runs % 3, guard),
                                 wanted[desc.precision], tolerance),
               "")
         << cases::describe(desc) << " on " << to_string(inputs[0].shape());
