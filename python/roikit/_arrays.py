@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import sys
 from typing import Any
 
@@ -19,6 +20,13 @@ _NAMES = ("float32", "bfloat16", "float16", "int32", "int64")
 _BF16_BITS = np.dtype([("bfloat16", np.uint16)])
 """Stands for bf16 in NumPy, where ml_dtypes is not at hand."""
 _CUDA = (2, 13)
+_LARGE, _CACHE_LINE = 1 << 16, 64
+
+
+def _aligned_empty(shape: tuple[int, ...], dtype: Any) -> Array:
+    """NumPy's own arrays start anywhere, so that vectors straddle cache lines."""
+    memory = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + _CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _CACHE_LINE)
 
 
 class Library:
@@ -78,9 +86,10 @@ class Library:
     ) -> Array:
         dtype = self._types[type] if type != BF16 else self._bf16(like)
         xp = np if host else self.xp
+        empty = _aligned_empty if xp is np and math.prod(shape) >= _LARGE else xp.empty
         if last:
-            return xp.empty((shape[0], *shape[2:], shape[1]), dtype).transpose(0, 3, 1, 2)
-        return xp.empty(shape, dtype)
+            return empty((shape[0], *shape[2:], shape[1]), dtype).transpose(0, 3, 1, 2)
+        return empty(shape, dtype)
 
     def _bf16(self, like: Array) -> Any:
         try:

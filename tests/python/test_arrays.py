@@ -140,3 +140,12 @@ def test_a_gradient_is_never_dropped_silently():
 def test_a_tensor_with_no_memory_is_refused(x):
     with pytest.raises(TypeError, match="DLPack"):
         roikit.roi_align(x, ROIS, 3)
+
+
+def test_a_large_numpy_output_starts_on_a_cache_line():
+    for channels in range(64, 72):
+        x = np.random.default_rng(0).random((1, channels, 40, 40), np.float32)
+        for layout in ("ncsp", "nspc"):
+            y = roikit.reorder(x, layout)
+            assert y.ctypes.data % 64 == 0 and y.flags.writeable
+            np.testing.assert_array_equal(y, x)
