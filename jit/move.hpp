@@ -36,7 +36,7 @@ struct TransposeConfig {
   Isa isa;
   DataType from, to;
   int rows, columns;
-  int stored_rows = 0;  ///< 8 or 16 pads fewer rows with zeros.
+  int stored_rows = 0;  ///< 4, 8 or 16 pads fewer rows with zeros.
   bool prefetches = false;
 };
 

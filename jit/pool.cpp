@@ -1,5 +1,5 @@
 // Generates the pooling kernel. Its loops are: items, rows of bins, bins, groups of up to eight
-// vectors, x taps, y taps. The y taps are the same for a whole row, so up to four are unrolled.
+// vectors, bands of up to four y taps, x taps. A band is unrolled, and lives in registers.
 #include "jit/pool.hpp"
 
 #include <fmt/core.h>
@@ -20,9 +20,9 @@ using Xbyak::Reg64;
 
 constexpr int accumulators = 8;
 constexpr int unrolled_rows = PoolArgs::tap_slack;
-// From here on a column is summed by itself first, so that the rounding error of a bin grows with
-// its side and not with its area.
-constexpr int long_column = 12;
+// From this many y taps on, each band is summed by itself first, so that the rounding error of a
+// bin grows with its side and not with its area.
+constexpr int tall_bin = 12;
 constexpr int tap_size = sizeof(Tap), weight_at = offsetof(Tap, weight);
 
 class Pool final : public Generator {
@@ -91,9 +91,13 @@ class Pool final : public Generator {
     add(y_, tap_size);
     if (config_.reduce == Reduce::sample_max) return;
     if (config_.prefetches) look_ahead();
+    load_band(y_);
+  }
+
+  void load_band(const Reg64& taps) {
     for (int k = 0; k < unrolled_rows; ++k) {
-      offset_of(row_[k], y_ + k * tap_size);
-      if (weighted_) vbroadcastss(wide(y_weight_ + k), ptr[y_ + k * tap_size + weight_at]);
+      offset_of(row_[k], taps + k * tap_size);
+      if (weighted_) vbroadcastss(wide(y_weight_ + k), ptr[taps + k * tap_size + weight_at]);
     }
   }
 
@@ -116,9 +120,10 @@ class Pool final : public Generator {
     return field(offsetof(PoolArgs, rows_ahead) + k * sizeof(std::int64_t));
   }
 
+  // Into the second cache: a row of bins would push its own pixels out of the first.
   void prefetch_pixel(int row) {
     mov(pixel_, row_ahead(row));
-    for (int at = 0; at < count_ * src_size_; at += 64) prefetcht0(ptr[col_ + pixel_ + at]);
+    for (int at = 0; at < count_ * src_size_; at += 64) prefetcht1(ptr[col_ + pixel_ + at]);
   }
 
   void bin() {
@@ -167,7 +172,7 @@ class Pool final : public Generator {
     mov(rax, ARG(y_count));
     test(rax, rax);
     jz(finish);
-    config_.reduce == Reduce::sample_max ? samples() : pixels(finish);
+    config_.reduce == Reduce::sample_max ? samples() : pixels();
     L(finish);
     store_group();
     drain();
@@ -205,68 +210,71 @@ class Pool final : public Generator {
     jb(next);
   }
 
-  // Expects the number of y taps in rax.
-  void pixels(Label& finish) {
-    if (config_.reduce != Reduce::sum) {
+  // Expects the number of y taps in rax. `y_tap_` counts those that are left.
+  void pixels() {
+    const bool sums = config_.reduce == Reduce::sum;
+    const auto total = [&](int k) { return ptr[args_ + offsetof(PoolArgs, band_sums) + k * 64]; };
+    const auto if_tall = [&](auto body) {
+      if (!sums) return;
+      Label skip;
+      cmp(ARG(y_count), tall_bin);
+      jb(skip);
+      for_vectors(body);
+      L(skip);
+    };
+    if (!sums) {
       const auto lowest = constant(-std::numeric_limits<float>::infinity());
       for_vectors([&](int k) { vmovups(sum(k), lowest); });
     }
-    // A gather's loads dwarf the loop around them.
-    for (int rows = config_.block == PoolConfig::scattered ? 0 : unrolled_rows; rows > 0; --rows) {
-      Label other;
-      cmp(rax, rows);
-      jne(other);
-      for_x_taps(1, [&] {
-        for (int k = 0; k < rows; ++k) {
-          lea(pixel_, ptr[col_ + row_[k]]);
-          if (weighted_) weigh(wide(y_weight_ + k));
-          add_pixel();
-          // A row of bins mostly shares its first row of pixels with the one above.
-          if (config_.prefetches && (k > 0 || rows == 1)) prefetch_pixel(rows - 1 - k);
-        }
-      });
-      jmp(finish);
-      L(other);
-    }
-    Label short_columns;
-    if (config_.reduce == Reduce::sum) {
-      cmp(rax, long_column);
-      jb(short_columns);
-      sum_by_columns();
-      jmp(finish);
-    }
-    L(short_columns);
-    for_x_taps(1, [&] { column(true); });
-  }
+    Label next_band, loaded, done;
+    mov(y_tap_, rax);
+    cmp(rax, unrolled_rows);
+    jbe(loaded);
+    mov(ARG(first_x), x_);
+    if_tall([&](int k) { vmovups(total(k), sum(k)); });
 
-  void weigh(const Vec& y_weight) {
-    vbroadcastss(wide(weight_), ptr[x_ + weight_at]);
-    vmulps(wide(weight_), wide(weight_), y_weight);
-  }
-
-  void column(bool with_x_weight) {
-    for_y_taps(1, [&](const Xbyak::RegExp& tap) {
-      offset_of(pixel_, tap);
-      add(pixel_, col_);
-      if (weighted_) {
-        vbroadcastss(wide(with_x_weight ? value_ : weight_), ptr[tap + weight_at]);
-        if (with_x_weight) weigh(wide(value_));
-      }
-      add_pixel();
+    L(next_band);
+    if_tall([&](int k) {
+      vaddps(sum(k), sum(k), total(k));
+      vmovups(total(k), sum(k));
+      zero(sum(k));
     });
+    mov(rax, ARG(y_count));
+    sub(rax, y_tap_);
+    lea(col_, ptr[y_ + rax * tap_size]);
+    load_band(col_);
+    mov(x_, ARG(first_x));
+
+    L(loaded);
+    for (int rows = unrolled_rows; rows > 1; --rows) {
+      Label fewer;
+      cmp(y_tap_, rows);
+      jb(fewer);
+      band(rows);
+      if (rows == unrolled_rows) {
+        sub(y_tap_, rows);
+        jnz(next_band);
+      }
+      jmp(done);
+      L(fewer);
+    }
+    band(1);
+    L(done);
+    if_tall([&](int k) { vaddps(sum(k), sum(k), total(k)); });
   }
 
-  void sum_by_columns() {
-    const auto total = [&](int k) { return ptr[args_ + offsetof(PoolArgs, column_sums) + k * 64]; };
-    for_vectors([&](int k) { vmovups(total(k), sum(k)); });
+  void band(int rows) {
     for_x_taps(1, [&] {
-      for_vectors([&](int k) { zero(sum(k)); });
-      column(false);
-      vbroadcastss(wide(weight_), ptr[x_ + weight_at]);
-      for_vectors([&](int k) {
-        vfmadd213ps(sum(k), like(sum(k), weight_), total(k));
-        vmovups(total(k), sum(k));
-      });
+      for (int k = 0; k < rows; ++k) {
+        lea(pixel_, ptr[col_ + row_[k]]);
+        if (weighted_) {
+          vbroadcastss(wide(weight_), ptr[x_ + weight_at]);
+          vmulps(wide(weight_), wide(weight_), wide(y_weight_ + k));
+        }
+        add_pixel();
+        // A row of bins mostly shares its first row of pixels with the one above.
+        if (config_.prefetches && (k > 0 || rows == 1)) prefetch_pixel(rows - 1 - k);
+      }
     });
   }
 

@@ -43,7 +43,7 @@ struct Drain {
 struct alignas(64) PoolArgs {
   static constexpr int tap_slack = 4;
 
-  std::byte column_sums[8 * 64];  // the kernel's own, like the next line
+  std::byte band_sums[8 * 64];  // the kernel's own, like the next line
   std::int64_t rows_left, columns_left, groups_left, y_count, first_x, rows_ahead[tap_slack];
 
   const PoolItem* items;

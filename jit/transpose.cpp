@@ -96,7 +96,7 @@ class Transpose final : public Generator {
     and_(eax, 3);
     imul(rax, src_stride_);
     add(rax, field(offsetof(TransposeArgs, read_ahead)));
-    for (int q = 0; q < quads; ++q) prefetcht0(ptr[quad_[q] + rax]);
+    for (int q = 0; q < quads; ++q) prefetcht1(ptr[quad_[q] + rax]);
   }
 
   static RegExp nth(const Reg64& base, const Reg64& stride, const Reg64& stride3, int n) {

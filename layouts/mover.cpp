@@ -26,8 +26,12 @@ void move_elements(const Place& from, int64_t from_first, const Place& to, int64
   }
 }
 
-Mover::Mover(Isa isa, Format from, Format to, int lanes, int64_t usual_pixels, bool from_memory)
-    : lanes_(lanes), from_memory_(from_memory), usual_pixels_(usual_pixels) {
+Mover::Mover(Isa isa, Format from, Format to, int lanes, int64_t usual_pixels, bool from_memory,
+             int stored_lanes)
+    : lanes_(lanes),
+      stored_lanes_(stored_lanes),
+      from_memory_(from_memory),
+      usual_pixels_(usual_pixels) {
   if (from.layout != Layout::ncsp && to.layout != Layout::ncsp) {
     copy_ = jit::make_copy({isa, from.type, to.type, block_of(from.layout), block_of(to.layout),
                             lanes, static_cast<int>(padded_channels(to.layout, lanes))});
@@ -46,8 +50,8 @@ Mover::Mover(Isa isa, Format from, Format to, int lanes, int64_t usual_pixels, b
 Mover::Transposes Mover::make_transposes(Isa isa, Format from, Format to, int pixels) const {
   const auto make = [&](int lanes) {
     return from.layout == Layout::ncsp
-               ? jit::make_transpose(
-                     {isa, from.type, to.type, lanes, pixels, block_of(to.layout), from_memory_})
+               ? jit::make_transpose({isa, from.type, to.type, lanes, pixels,
+                                      std::max(block_of(to.layout), stored_lanes_), from_memory_})
                : jit::make_transpose({isa, from.type, to.type, pixels, lanes, 0, from_memory_});
   };
   Transposes made;
@@ -69,7 +73,8 @@ void Mover::operator()(const Place& from, const Place& to, int64_t pixels,
     return copy_(args);
   }
   if (pixels < least_pixels_ && pixels != usual_pixels_) {
-    const int64_t padding = padded_channels(to.format.layout, lanes_) - lanes_;
+    const int64_t padding =
+        std::max<int64_t>(padded_channels(to.format.layout, lanes_), stored_lanes_) - lanes_;
     return move_elements(from, 0, to, 0, lanes_, pixels, padding);
   }
   const Transposes& transposes = pixels < least_pixels_ ? few_ : many_;

@@ -51,8 +51,10 @@ class Mover {
   Mover() = default;
   /// `from_memory` suits a source that is not in the cache: see `read_ahead`.
   /// Calls are fast with `many_pixels` or more, and with exactly `usual_pixels`.
+  /// With `stored_lanes`, fewer than 16 planes fill that many channels-last lanes, the rest with
+  /// zeros.
   Mover(Isa isa, Format from, Format to, int lanes, int64_t usual_pixels = many_pixels,
-        bool from_memory = false);
+        bool from_memory = false, int stored_lanes = 0);
 
   /// `read_ahead` is the distance in bytes to the source of a later call, which is prefetched.
   void operator()(const Place& from, const Place& to, int64_t pixels, int64_t read_ahead = 0) const;
@@ -63,7 +65,7 @@ class Mover {
   };
   Transposes make_transposes(Isa isa, Format from, Format to, int pixels) const;
 
-  int lanes_ = 0, step_ = 0;
+  int lanes_ = 0, stored_lanes_ = 0, step_ = 0;
   bool from_memory_ = false;
   int64_t usual_pixels_ = 0, least_pixels_ = 0;
   jit::Function<jit::CopyArgs> copy_;

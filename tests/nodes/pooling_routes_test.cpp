@@ -55,6 +55,18 @@ TEST_P(Sweep, PoolsBinsOfManyPixels) {
   check(make_node(RoiPoolParams{2, 1}), inputs, exact);
 }
 
+TEST_P(Sweep, PoolsBinsOfEveryHeight) {
+  constexpr int tallest = 17;
+  const Tensor rois({{tallest, 5}});
+  for (int64_t box = 0; box < tallest; ++box) {
+    std::ranges::copy(std::array{0.F, 0.F, 1.F, 2.F, static_cast<float>(1 + box)},
+                      rois.data<float>() + 5 * box);
+  }
+  const Inputs inputs{normal({1, 139, tallest + 2, 4}), rois};
+  check(align(1, 0), inputs);
+  check(make_node(RoiPoolParams{1, 2}), inputs, exact);
+}
+
 TEST_P(LargeSweep, PoolsIntoAnOutputLargerThanTheCache) {
   for (const int channels : {128, 133}) {
     const Shape x{1, channels, 12, 12};
@@ -74,8 +86,14 @@ TEST_P(LargeSweep, PoolsMoreBinsThanAreStagedAtOnce) {
   check(align(101, 1), {normal(x), random_rois(x, 2)});
 }
 
+TEST_P(LargeSweep, PoolsMapsThatFitOnlyNarrowSlabs) {
+  for (const Shape& x : {Shape{1, 11, 400, 500}, Shape{1, 6, 600, 620}}) {
+    check(align(3, 0), {normal(x), random_rois(x, 8)});
+  }
+}
+
 TEST_P(LargeSweep, PoolsAMapTooLargeToPack) {
-  const Shape x{1, 9, 600, 620};
+  const Shape x{1, 9, 780, 800};
   check(align(3), {normal(x), random_rois(x, 40)});
 }
 

@@ -84,7 +84,7 @@ class JitPool final : public PoolKernel {
     const Sizes sizes = size_up(p);
     Carver carver(call.scratch);
     const SharedMemory shared = carve_shared(carver, sizes, p);
-    const int64_t boxes = order_boxes(p, planner_->scale, live, shared.order);
+    const int64_t boxes = order_boxes(p, *planner_, live, shared.order);
     const bool stream = static_cast<std::size_t>(p.boxes * p.depth * signature_.shape.bin_count()) *
                             size_of(p.type) >=
                         streaming_threshold;

@@ -1,11 +1,10 @@
 #include "nodes/common/pooling/packer.hpp"
-
 namespace roikit {
 namespace {
 
 constexpr Format slab_format{DataType::f32, Layout::nspc};
 constexpr Format detour_format{DataType::f32, Layout::ncsp};
-constexpr int64_t plane_read_ahead = 4 * cache_line, pixels_read_ahead = 8;
+constexpr int64_t plane_read_ahead = 8 * cache_line, pixels_read_ahead = 8;
 
 // The pixels that one turn of the detour takes. Each block is a stream, and wants a long run.
 int64_t detour_pixels(const PoolProblem& problem) {
@@ -43,8 +42,9 @@ Packer::Packer(Isa isa, const PoolShape& shape, const PoolProblem& problem, int 
   // The hardware prefetcher follows about 16 streams, and each plane is one.
   strip_ = problem.layout == Layout::ncsp ? std::min(lanes, 16) : lanes;
   const auto mover = [&](int count) {
+    const int padding = count == strip_ && lanes > strip_ ? 0 : stride_for(lanes) - lanes;
     return Mover(isa, detours_ ? detour_format : input, slab_format, count, Mover::many_pixels,
-                 problem.layout == Layout::ncsp);
+                 problem.layout == Layout::ncsp, pads(problem) ? count + padding : 0);
   };
   to_slab_ = mover(strip_);
   if (lanes % strip_ != 0) rest_to_slab_ = mover(lanes % strip_);

@@ -22,11 +22,13 @@ SlabCode make_slab_code(Isa isa, const PoolShape& shape, const PoolProblem& p,
     config.pixel_stride = Packer::stride_for(lanes) * bytes_of(DataType::f32);
   } else {
     config.block = access == Access::gathered ? jit::PoolConfig::scattered : block_of(p.layout);
-    config.prefetches = config.block == 0;
+    config.prefetches = config.block == 0 && shape.bins[axis_y] > 1;
     config.pixel_stride =
         static_cast<int>(Strides::of(p.layout, p.channels, 1).pixel) * bytes_of(p.type);
   }
   if (!policy.writes_output()) {
+    // Whole vectors are cheaper to move than parts, and the stage has room for them.
+    if (access == Access::packed && Packer::pads(p)) config.lanes = Packer::stride_for(lanes);
     config.to = DataType::f32;
     config.drain_per_lane = bytes_of(p.type);
     code.unstage =
@@ -52,8 +54,10 @@ RoutePolicy::RoutePolicy(Isa isa, const PoolShape& shape, const PoolProblem& p)
       must_pack_(shape.grouping == Grouping::per_cell) {
   const bool together = p.layout != Layout::ncsp && shape.grouping == Grouping::none;
   unpacked_ = together ? Access::direct : Access::gathered;
-  // Slabs start on a block in both the input and the output.
-  narrowest_ = std::max({jit::vector_lanes(isa), block_of(p.layout), block_of(p.out_layout)});
+  // Slabs start on a block in both the input and the output. On a huge planar map even a part of a
+  // vector beats gathering.
+  narrowest_ = std::max({p.layout == Layout::ncsp ? 4 : jit::vector_lanes(isa), block_of(p.layout),
+                         block_of(p.out_layout)});
   widest_ = writes_output_ ? streamed_piece / bytes_of(p.type)
             : singly_      ? 64
                            : 4 * jit::vector_lanes(isa);
@@ -85,7 +89,8 @@ double RoutePolicy::cycles(Access access, int width, const Demand& demand,
   const double vectors =
       static_cast<double>(ceil_div(class_depth_, 8)) * (isa_ == Isa::avx512 ? 0.7 : 1);
   const double lanes = static_cast<double>(std::min<int64_t>(width, class_depth_));
-  const double narrowness = std::max(1.0, 32 / std::max(lanes, 8.0));
+  const double narrowness =
+      std::max(1.0, 32 / (width < class_depth_ ? lanes : std::max(lanes, 8.0)));
   const double planes = shape_.group_count(), area = static_cast<double>(map_pixels) * planes;
   const double touched = area * -std::expm1(-demand.reach * (detours_ ? planes : 1) / area);
   const double half = type_ == DataType::f32 ? 1 : 0.5;
@@ -93,8 +98,10 @@ double RoutePolicy::cycles(Access access, int width, const Demand& demand,
       writes_output_ && width < class_depth_ && lanes * bytes_of(type_) < streamed_piece;
   const double output =
       demand.bins * (writes_output_ ? (short_pieces ? 8 : 3) * half : 2 + 3 * half);
-  const double memory = std::min(touched, demand.taps) * 4 * half;
-  if (access == Access::gathered) return vectors * (demand.taps * 10 + memory + output);
+  if (access == Access::gathered) {
+    return demand.taps * static_cast<double>(class_depth_ + 2) * 0.8 +
+           vectors * (touched * 4 * half + output);
+  }
   if (access == Access::packed) {
     const double packing = touched * (4 * half + (detours_ ? 6 : 3.5));
     return vectors * (demand.taps * narrowness + packing + output);
@@ -105,7 +112,8 @@ double RoutePolicy::cycles(Access access, int width, const Demand& demand,
   // Blocks a multiple of 64 KiB apart share their sets in the second cache too.
   const int block_bytes = block_of(layout_) * bytes_of(type_);
   const bool blocks_collide = block_bytes > 0 && map_pixels * block_bytes % (64 << 10) == 0;
-  const double slowness = blocks_collide ? (block_of(layout_) == 8 ? 3 : 1.5) : conflicts ? 1.5 : 1;
+  const double slowness = blocks_collide ? (block_of(layout_) == 8 ? 3 : 1.5) : conflicts ? 1.2 : 1;
+  const double memory = std::min(touched, demand.taps) * 4 * half;
   return vectors * (demand.taps * narrowness * slowness + memory + output);
 }
 

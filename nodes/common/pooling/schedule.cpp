@@ -16,6 +16,16 @@ uint32_t place_of(const Box& box, float scale) {
   return band << 16 | (band % 2 == 0 ? x : 0xffff - x);
 }
 
+// Not if the map stays in the cache anyway, or if sorting a box takes longer than pooling it.
+bool place_matters(const PoolProblem& p, const Planner& planner) {
+  constexpr double cached_values = 64 << 10, few_reads = 1024;
+  const auto lanes = static_cast<double>(p.depth);
+  return lanes * static_cast<double>(p.map_pixels()) > cached_values &&
+         lanes * static_cast<double>(planner.capacity(axis_y, p.pixels)) *
+                 static_cast<double>(planner.capacity(axis_x, p.pixels)) >
+             few_reads;
+}
+
 // The distance between the first and the last tap of a stream, as an estimate of its span.
 double span_of(const jit::Tap* header, const jit::Tap* end) {
   const jit::Tap *first = nullptr, *last = nullptr;
@@ -29,7 +39,10 @@ double span_of(const jit::Tap* header, const jit::Tap* end) {
 
 }  // namespace
 
-int64_t order_boxes(const PoolProblem& problem, float scale, int64_t live, OrderedBox* order) {
+int64_t order_boxes(const PoolProblem& problem, const Planner& planner, int64_t live,
+                    OrderedBox* order) {
+  const float scale = planner.scale;
+  const bool by_place = place_matters(problem, planner);
   OrderedBox* end = order;
   for (int64_t row = 0; row < problem.boxes; ++row) {
     if (!problem.takes(row)) continue;
@@ -39,12 +52,13 @@ int64_t order_boxes(const PoolProblem& problem, float scale, int64_t live, Order
     if (const int64_t image = problem.image_of(box, scale); image >= 0) {
       if (problem.rotated) std::copy_n(box.low, 2, box.high);
       entry.image = static_cast<uint32_t>(image);
-      entry.place = place_of(box, scale);
+      if (by_place) entry.place = place_of(box, scale);
     }
   }
-  std::sort(order, end, [](const OrderedBox& a, const OrderedBox& b) {
+  const auto before = [](const OrderedBox& a, const OrderedBox& b) {
     return std::tie(a.image, a.place, a.row) < std::tie(b.image, b.place, b.row);
-  });
+  };
+  if (!std::is_sorted(order, end, before)) std::sort(order, end, before);
   return end - order;
 }
 

@@ -12,9 +12,10 @@ struct OrderedBox {
   uint32_t place;  ///< Along a path that winds over the map.
 };
 
-/// Fills `order` with the boxes that the problem takes, by image and then by place, and returns
-/// their number. Rows from `live` on have no image.
-int64_t order_boxes(const PoolProblem& problem, float scale, int64_t live, OrderedBox* order);
+/// Fills `order` with the boxes that the problem takes, by image and then, if that pays, by place.
+/// Returns their number. Rows from `live` on have no image.
+int64_t order_boxes(const PoolProblem& problem, const Planner& planner, int64_t live,
+                    OrderedBox* order);
 
 /// The tap streams of a run of ordered boxes.
 struct Plans {
