@@ -131,6 +131,25 @@ def main() -> None:
 
 def write_heads() -> None:
     write(
+        "fpn-pyramid",
+        "Faster R-CNN's box head on all four levels of an 800x1344 picture",
+        "MultiLevelRoiAlign/torchvision",
+        [proposals(1000, 800, 1344), *([1, 256, 200 >> i, 336 >> i] for i in range(4))],
+        output_size=7,
+        sampling_ratio=2,
+        scales=[0.25, 0.125, 0.0625, 0.03125],
+    )
+    write(
+        "rpn-nms",
+        "A proposal network's 4000 best boxes on an 800x1344 picture",
+        "Nms/torchvision",
+        [
+            proposals(4000, 800, 1344)[:, 1:],
+            np.random.default_rng(4).permutation(4000).astype(np.float32) / 4000,
+        ],
+        iou_threshold=0.7,
+    )
+    write(
         "yolov8-detect",
         "YOLOv8 at 640 pixels, at the threshold used to detect",
         "SelectDetections/ultralytics",
