@@ -146,7 +146,7 @@ class Pool final : public Generator {
           imul(rax, block_stride_, group_lanes / config_.block);
           add(src_, rax);
         }
-        add(dst_, group_lanes * dst_size_);
+        add(dst_, dst_offset(group_lanes));
         mov(x_, ARG(first_x));
       }
       if (groups > 1) {
@@ -155,7 +155,16 @@ class Pool final : public Generator {
       }
     }
     if (rest > 0) group(rest);
-    if (config_.lanes > group_lanes) sub(dst_, groups * group_lanes * dst_size_);
+    if (config_.lanes > group_lanes) sub(dst_, dst_offset(groups * group_lanes));
+  }
+
+  // How many of `count` lanes lie together.
+  static int piece_of(int block, int count) { return block == 0 ? count : std::min(block, count); }
+
+  int dst_offset(int lane) const {
+    const int block = config_.dst_block;
+    return block == 0 ? lane * dst_size_
+                      : lane / block * config_.dst_block_stride + lane % block * dst_size_;
   }
 
   // One bin's value in `count` lanes.
@@ -163,7 +172,7 @@ class Pool final : public Generator {
     count_ = count;
     // bf16 to bf16 takes even and odd lanes apart, which costs one operation each and no shuffle.
     paired_ = config_.from == DataType::bf16 && config_.to == DataType::bf16 &&
-              config_.block == 0 && count % (2 * lanes()) == 0 &&
+              config_.block != PoolConfig::scattered && count % (2 * lanes()) == 0 &&
               config_.reduce != Reduce::sample_max;
     Label finish;
     for_vectors([&](int k) { zero(sum(k)); });
@@ -332,7 +341,10 @@ class Pool final : public Generator {
       if (!paired_) {
         read(from, pixel_, k, [&](const Xbyak::Operand& pixel) { combine(sum(k), pixel, value); });
       } else if (k % 2 == 0) {
-        vmovups(value, ptr[from.at(k * lanes())]);
+        const int piece = piece_of(config_.block, 2 * lanes());
+        for (int i = 0; i * piece < 2 * lanes(); ++i) {
+          io_.load_piece(value, from.at(k * lanes() + i * piece), piece * src_size_, i);
+        }
         vpslld(even, value, 16);
         vandps(value, value, like(value, high_half_));
         combine(sum(k), even, even);
@@ -389,12 +401,17 @@ class Pool final : public Generator {
     });
     const auto store = [&](bool stream) {
       for (int k = 0; k * lanes() < count_; k += step) {
-        io_.store_bytes(dst_ + k * lanes() * dst_size_, sum(k), step * lanes_in(k) * dst_size_,
-                        stream);
+        const int count = step * lanes_in(k), piece = piece_of(config_.dst_block, count);
+        for (int i = 0; i * piece < count; ++i) {
+          const Xbyak::RegExp at = dst_ + dst_offset(k * lanes() + i * piece);
+          i == 0 ? io_.store_bytes(at, sum(k), piece * dst_size_, stream)
+                 : io_.store_piece(at, sum(k), piece * dst_size_, i);
+        }
       }
     };
     Label plain, done;
-    if (config_.drain_per_lane == 0 && count_ * dst_size_ % 64 == 0) {
+    const bool to_output = config_.drain_per_lane == 0 || config_.dst_block != 0;
+    if (to_output && piece_of(config_.dst_block, count_) * dst_size_ % 64 == 0) {
       cmp(ARG(stream), 0);
       je(plain);
       store(true);
@@ -442,9 +459,10 @@ class Pool final : public Generator {
 Function<PoolArgs> make_pool(const PoolConfig& c) {
   constexpr std::array reductions{"sum", "weighted_max", "max", "sample_max"};
   return compile<Pool, PoolArgs>(
-      fmt::format("pool_{}_{}_{}_block{}_stride{}_to_{}_lanes{}_drain{}_ahead{}", name(c.isa),
-                  reductions.at(static_cast<std::size_t>(c.reduce)), name(c.from), c.block,
-                  c.pixel_stride, name(c.to), c.lanes, c.drain_per_lane, c.prefetches ? 1 : 0),
+      fmt::format("pool_{}_{}_{}_block{}_stride{}_to_{}_block{}_stride{}_lanes{}_drain{}_ahead{}",
+                  name(c.isa), reductions.at(static_cast<std::size_t>(c.reduce)), name(c.from),
+                  c.block, c.pixel_stride, name(c.to), c.dst_block, c.dst_block_stride, c.lanes,
+                  c.drain_per_lane, c.prefetches ? 1 : 0),
       c);
 }
 

@@ -23,12 +23,15 @@ struct PoolConfig {
   int drain_per_lane = 0;
   /// Whether to fetch the pixels of the next row of bins early. Only if all lanes lie together.
   bool prefetches = false;
+  /// Destination lanes that lie together: 0 for all, or 8 or 16, which must divide `lanes`. Then
+  /// the bytes from one such block to the next.
+  int dst_block = 0, dst_block_stride = 0;
 };
 
 /// A grid of `PoolArgs::rows` by `PoolArgs::columns` bins.
 struct PoolItem {
   const Tap *y, *x;
-  void* dst;  ///< Bins follow one another at `PoolArgs::bin_stride`, with their lanes together.
+  void* dst;  ///< Bins follow one another at `PoolArgs::bin_stride`.
 };
 
 /// Finished output on its way to memory. The kernel moves it with streaming stores, a little after

@@ -1,4 +1,6 @@
 // Shapes that send the pooling drivers down each of their routes.
+#include <cmath>
+
 #include "src/cases/trial.hpp"
 #include "tests/support/sweep.hpp"
 
@@ -44,8 +46,10 @@ TEST_P(LargeSweep, PoolsALongListUpToItsEnd) {
 }
 
 TEST_P(Sweep, PoolsMoreChannelsThanASlab) {
-  const Shape x{1, 300, 5, 6};
-  check(align(2), {normal(x), random_rois(x, 3)});
+  for (const int channels : {96, 300, 304}) {
+    const Shape x{1, channels, 5, 6};
+    check(align(2), {normal(x), random_rois(x, 3)});
+  }
 }
 
 TEST_P(Sweep, PoolsBinsOfManyPixels) {
@@ -68,12 +72,29 @@ TEST_P(Sweep, PoolsBinsOfEveryHeight) {
 }
 
 TEST_P(LargeSweep, PoolsIntoAnOutputLargerThanTheCache) {
-  for (const int channels : {128, 133}) {
+  for (const int channels : {128, 133, 152}) {
     const Shape x{1, channels, 12, 12};
     check(align(7, 1), {normal(x), random_rois(x, 520)});
   }
   const Shape x{1, int64_t{64} * 9, 9, 9};
   check(make_node(PsRoiAlignParams{3, 3, 1, 1}), {normal(x), random_rois(x, 5500)});
+}
+
+TEST_P(LargeSweep, PoolsIntoALargeOutputThatStartsInsideACacheLine) {
+  if (GetParam().device != Device::cpu) GTEST_SKIP() << "only the CPU streams its output";
+  const Shape x{1, 80, 12, 12};
+  const Inputs inputs{normal(x), random_rois(x, 420)};
+  const NodePtr node = align(7, 1);
+  for (const PrimitiveDesc& desc : descriptors(*node, inputs, {.precision = DataType::f32})) {
+    const Tensor aligned = run(*node, desc, inputs)[0];
+    const Tensor map = converted(inputs[0], DataType::f32, desc.inputs[0].layout);
+    const Guarded room({{static_cast<int64_t>(aligned.desc().bytes() / sizeof(float)) + 1}});
+    const TensorView shifted(room.data(), aligned.desc());
+    Context context;
+    node->create(desc).execute(context, {map, inputs[1]}, {shifted});
+    EXPECT_TRUE(same_bits(shifted, aligned)) << cases::describe(desc);
+    EXPECT_TRUE(std::isnan(room.data<float>()[room.shape()[0] - 1])) << cases::describe(desc);
+  }
 }
 
 TEST_P(LargeSweep, PoolsMoreBoxesThanArePlannedAtOnce) {
@@ -84,6 +105,8 @@ TEST_P(LargeSweep, PoolsMoreBoxesThanArePlannedAtOnce) {
 TEST_P(LargeSweep, PoolsMoreBinsThanAreStagedAtOnce) {
   const Shape x{1, 35, 20, 20};
   check(align(101, 1), {normal(x), random_rois(x, 2)});
+  for (const int size : {32, 33})
+    check(align(size, 1), {normal({1, 48, 20, 20}), random_rois(x, 2)});
 }
 
 TEST_P(LargeSweep, PoolsMapsThatFitOnlyNarrowSlabs) {

@@ -145,11 +145,10 @@ class JitPool final : public PoolKernel {
     sizes.taps = std::max(sizes.chunk * usual, longest);
     sizes.items = by_bin ? sizes.chunk : 0;
     sizes.stage = row * sizes.staged_rows * (by_bin ? sizes.chunk : 1);
-    if (row > 0 && sizes.staged_rows == shape.bins[axis_y]) {
-      sizes.ready =
-          round_up(lanes, 16) * shape.bin_count() * static_cast<int64_t>(size_of(p.type)) +
-          cache_line;
-    }
+    const int buffers = policy_.writes_blocks(block_of(p.out_layout))        ? 2
+                        : row > 0 && sizes.staged_rows == shape.bins[axis_y] ? 1
+                                                                             : 0;
+    sizes.ready = buffers * ready_bytes(shape, p, lanes);
     return sizes;
   }
 

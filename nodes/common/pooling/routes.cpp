@@ -8,11 +8,13 @@ namespace {
 constexpr int64_t slab_budget = int64_t{9} << 20;
 // Streaming stores fall to half speed when they write shorter pieces than this.
 constexpr int streamed_piece = 256;
+// A box's slab is laid out whole before it is streamed, and must stay in the cache meanwhile.
+constexpr int most_unstaged_bins = 1024;
 
 int bytes_of(DataType type) { return static_cast<int>(size_of(type)); }
 
 SlabCode make_slab_code(Isa isa, const PoolShape& shape, const PoolProblem& p,
-                        const RoutePolicy& policy, Access access, int lanes) {
+                        const RoutePolicy& policy, Access access, int width, int lanes) {
   SlabCode code;
   code.lanes = lanes;
   jit::PoolConfig config{isa, shape.reduce, p.type, p.type, 0, 0, lanes};
@@ -26,7 +28,13 @@ SlabCode make_slab_code(Isa isa, const PoolShape& shape, const PoolProblem& p,
     config.pixel_stride =
         static_cast<int>(Strides::of(p.layout, p.channels, 1).pixel) * bytes_of(p.type);
   }
-  if (!policy.writes_output()) {
+  code.writes_blocks = policy.writes_blocks(width);
+  if (code.writes_blocks) {
+    config.dst_block = block_of(p.out_layout);
+    config.dst_block_stride =
+        config.dst_block * bytes_of(p.type) * static_cast<int>(shape.bin_count());
+    config.drain_per_lane = bytes_of(p.type);
+  } else if (!policy.writes_output()) {
     // Whole vectors are cheaper to move than parts, and the stage has room for them.
     if (access == Access::packed && Packer::pads(p)) config.lanes = Packer::stride_for(lanes);
     config.to = DataType::f32;
@@ -62,6 +70,11 @@ RoutePolicy::RoutePolicy(Isa isa, const PoolShape& shape, const PoolProblem& p)
             : singly_      ? 64
                            : 4 * jit::vector_lanes(isa);
   while (widest_ > narrowest_ && widest_ / 2 >= class_depth_) widest_ /= 2;
+  const int block = block_of(p.out_layout);
+  out_block_ = block != 0 && class_depth_ % block == 0 && shape.grouping != Grouping::per_bin &&
+                       shape.bin_count() <= most_unstaged_bins
+                   ? block
+                   : 0;
 }
 
 int RoutePolicy::unpacked_width() const {
@@ -96,8 +109,11 @@ double RoutePolicy::cycles(Access access, int width, const Demand& demand,
   const double half = type_ == DataType::f32 ? 1 : 0.5;
   const bool short_pieces =
       writes_output_ && width < class_depth_ && lanes * bytes_of(type_) < streamed_piece;
-  const double output =
-      demand.bins * (writes_output_ ? (short_pieces ? 8 : 3) * half : 2 + 3 * half);
+  // What is not streamed straight from registers is copied once, or twice by way of the stage.
+  const double copies = writes_output_ || out_block_ * bytes_of(type_) == cache_line ? 0
+                        : out_block_ != 0                                            ? 1
+                                                                                     : 2;
+  const double output = demand.bins * (copies + (short_pieces ? 8 : 3) * half);
   if (access == Access::gathered) {
     return demand.taps * static_cast<double>(class_depth_ + 2) * 0.8 +
            vectors * (touched * 4 * half + output);
@@ -130,9 +146,10 @@ Route make_route(Isa isa, const PoolShape& shape, const PoolProblem& problem,
                  const RoutePolicy& policy, Access access, int width) {
   const int64_t depth = problem.depth / problem.classes;
   Route route{access, width, ceil_div(depth, width), {}, {}};
-  if (depth >= width) route.whole = make_slab_code(isa, shape, problem, policy, access, width);
+  if (depth >= width)
+    route.whole = make_slab_code(isa, shape, problem, policy, access, width, width);
   if (const auto rest = static_cast<int>(depth % width); rest > 0) {
-    route.rest = make_slab_code(isa, shape, problem, policy, access, rest);
+    route.rest = make_slab_code(isa, shape, problem, policy, access, width, rest);
   }
   return route;
 }

@@ -20,6 +20,7 @@ struct SlabCode {
   int lanes = 0;
   int pixel_stride = 0;  ///< In bytes, as the pooling kernel sees its source.
   jit::Function<jit::PoolArgs> pool;
+  bool writes_blocks = false;  ///< The kernel lays a box out as a blocked output has it.
   Packer packer;
   Mover unstage;  ///< From f32 bins, channels last, to the output's format.
 };
@@ -54,6 +55,8 @@ class RoutePolicy {
 
   /// Whether the kernel writes to the output itself, rather than to a stage.
   bool writes_output() const { return writes_output_; }
+  /// Whether it can do without the stage for a blocked output, in slabs of this width.
+  bool writes_blocks(int width) const { return out_block_ != 0 && width % out_block_ == 0; }
   Access unpacked_access() const { return unpacked_; }
   int unpacked_width() const;
   int widest_packed() const { return widest_; }
@@ -76,6 +79,7 @@ class RoutePolicy {
   bool writes_output_, singly_, detours_, must_pack_;
   Access unpacked_;
   int widest_, narrowest_;
+  int out_block_;  // 0 unless the kernel could write whole blocks
 };
 
 Route make_route(Isa isa, const PoolShape& shape, const PoolProblem& problem,

@@ -31,6 +31,11 @@ class SlabRunner {
       args_.stream = run_.stream && offset_in_line(output_of(task_.first, 0)) == 0 &&
                      pixel % cache_line == 0 && piece % cache_line == 0 &&
                      (piece >= 256 || piece == pixel);
+    } else if (code_.writes_blocks) {
+      args_.bin_stride = output_.bytes(block_of(problem_.out_layout));
+      // Parts of lines are not streamed: with more blocks than write buffers that is 5x slower.
+      args_.stream = run_.stream && args_.bin_stride == cache_line &&
+                     offset_in_line(output_of(task_.first, 0)) == 0;
     } else {
       args_.bin_stride = stage_lanes_ * int64_t{sizeof(float)};
     }
@@ -101,9 +106,21 @@ class SlabRunner {
     const int rows = shape_.bins[axis_y], columns = shape_.bins[axis_x];
     for (int64_t box = task_.first; box < task_.last; ++box) {
       jit::PoolItem item{run_.plans.y(box), run_.plans.x(box), memory_.stage};
-      if (run_.policy.writes_output()) {
+      if (run_.policy.writes_output() ||
+          (code_.writes_blocks && (!run_.stream || args_.stream != 0))) {
         item.dst = output_of(box, 0);
         pool(&item, 1, rows, columns);
+        continue;
+      }
+      if (code_.writes_blocks) {
+        // Two buffers take turns: one is filled while the other leaves.
+        std::byte* const target = output_of(box, 0);
+        std::byte* const ready = memory_.ready + offset_in_line(target) +
+                                 box % 2 * ready_bytes(shape_, problem_, code_.lanes);
+        item.dst = ready;
+        pool(&item, 1, rows, columns);
+        finish_drain(args_.drain);
+        args_.drain = start_drain(ready, target, output_.bytes(code_.lanes * shape_.bin_count()));
         continue;
       }
       for (int row = 0; row < rows;) {
@@ -181,6 +198,11 @@ class SlabRunner {
 
 int64_t touched_pixels(const PoolShape& shape, const PoolProblem& problem) {
   return problem.map_pixels() * shape.group_count();
+}
+
+int64_t ready_bytes(const PoolShape& shape, const PoolProblem& problem, int lanes) {
+  const int64_t elements = round_up(lanes, 16) * shape.bin_count();
+  return round_up(elements * static_cast<int64_t>(size_of(problem.type)), cache_line) + cache_line;
 }
 
 void run_slab_task(const PoolRun& run, const SlabTask& task, const WorkerMemory& memory) {

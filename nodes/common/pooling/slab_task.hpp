@@ -11,7 +11,7 @@ struct WorkerMemory {
   unsigned char* touched;
   float *slab, *detour;
   float* stage;      ///< Pooled bins in f32, channels last.
-  std::byte* ready;  ///< One box's slab as the output has it, about to be streamed out.
+  std::byte* ready;  ///< One or two boxes' slabs as the output has them, to be streamed out.
   jit::PoolItem* items;
 };
 
@@ -35,6 +35,9 @@ struct SlabTask {
 
 /// Pixels in the touched map.
 int64_t touched_pixels(const PoolShape& shape, const PoolProblem& problem);
+
+/// What one box's slab takes of `WorkerMemory::ready`.
+int64_t ready_bytes(const PoolShape& shape, const PoolProblem& problem, int lanes);
 
 void run_slab_task(const PoolRun& run, const SlabTask& task, const WorkerMemory& memory);
 
