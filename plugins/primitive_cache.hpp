@@ -52,7 +52,7 @@ class PrimitiveCache {
 
   // The first call may be a tiny one, for which the reference is as cheap as any.
   Primitive widest(Descs inputs, const Options& options) const {
-    const Primitive first = node_->prepare(inputs, options);
+    Primitive first = node_->prepare(inputs, options);
     const PrimitiveDesc& own = first.desc();
     if (own.implementation != "ref") return first;
     for (const PrimitiveDesc& other :

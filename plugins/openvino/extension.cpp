@@ -142,7 +142,7 @@ Maker::Make reader_of(const Pair& pair, bool may_stay) {
 
 // Python cannot pass a node to this library but as the input of an operation to be made.
 SharedNode twin_of_producer(const ov::OutputVector& inputs, ov::AttributeVisitor& /*attributes*/) {
-  const SharedNode node = inputs.at(0).get_node_shared_ptr();
+  SharedNode node = inputs.at(0).get_node_shared_ptr();
   for (const Pair& pair : pairs()) {
     if (pair.builtin == node->get_type_info()) return pair.make_twin(*node);
   }
