@@ -295,13 +295,13 @@ class Pool final : public Generator {
   template <class Use>
   void read(LaneCursor& from, const Reg64& pixel, int k, Use use) {
     const Vec value = like(sum(k), value_);
+    const int count = !config_.padded ? lanes_in(k) : config_.lanes <= 4 ? 4 : lanes_of(value);
     if (config_.block == PoolConfig::scattered) {
       gather(value, pixel);
-    } else if (config_.from == DataType::f32 && lanes_in(k) == lanes_of(value) &&
-               !from.splits(lanes_in(k))) {
+    } else if (config_.from == DataType::f32 && count == lanes_of(value) && !from.splits(count)) {
       return use(ptr[from.at(k * lanes())]);
     } else {
-      io_.load(value, from, k * lanes(), lanes_in(k));
+      io_.load(value, from, k * lanes(), count);
     }
     use(value);
   }
@@ -459,10 +459,11 @@ class Pool final : public Generator {
 Function<PoolArgs> make_pool(const PoolConfig& c) {
   constexpr std::array reductions{"sum", "weighted_max", "max", "sample_max"};
   return compile<Pool, PoolArgs>(
-      fmt::format("pool_{}_{}_{}_block{}_stride{}_to_{}_block{}_stride{}_lanes{}_drain{}_ahead{}",
-                  name(c.isa), reductions.at(static_cast<std::size_t>(c.reduce)), name(c.from),
-                  c.block, c.pixel_stride, name(c.to), c.dst_block, c.dst_block_stride, c.lanes,
-                  c.drain_per_lane, c.prefetches ? 1 : 0),
+      fmt::format(
+          "pool_{}_{}_{}_block{}_stride{}_padded{}_to_{}_block{}_stride{}_lanes{}_drain{}_ahead{}",
+          name(c.isa), reductions.at(static_cast<std::size_t>(c.reduce)), name(c.from), c.block,
+          c.pixel_stride, c.padded ? 1 : 0, name(c.to), c.dst_block, c.dst_block_stride, c.lanes,
+          c.drain_per_lane, c.prefetches ? 1 : 0),
       c);
 }
 

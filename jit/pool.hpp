@@ -23,6 +23,8 @@ struct PoolConfig {
   int drain_per_lane = 0;
   /// Whether to fetch the pixels of the next row of bins early. Only if all lanes lie together.
   bool prefetches = false;
+  /// Whether source lanes may be read up to the next multiple of 8, or up to 4 if they are so few.
+  bool padded = false;
   /// Destination lanes that lie together: 0 for all, or 8 or 16, which must divide `lanes`. Then
   /// the bytes from one such block to the next.
   int dst_block = 0, dst_block_stride = 0;

@@ -42,13 +42,12 @@ class RotatedPlanner final : public Planner {
                  static_cast<double>(capacity(axis_x, box.pixels))));
   }
 
-  [[gnu::flatten]] jit::Tap* plan(const Box& box, int /*of_class*/, int axis,
-                                  jit::Tap* out) const override {
-    if (axis == axis_y) {
-      *out++ = {1, 0};
-      *out++ = {0, 1};
-      return out;
-    }
+  [[gnu::flatten]] Streams plan(const PoolProblem& problem, int64_t row, int /*of_class*/,
+                                jit::Tap* start) const override {
+    start[0] = {1, 0};
+    start[1] = {0, 1};
+    jit::Tap* out = start + 2;
+    const Box box = problem.box(row);
     const RotatedGeometry geometry = geometry_;
     const RotatedFrame frame = geometry.frame(box);
     const jit::Tap* const end = out + x_room(box);
@@ -63,7 +62,7 @@ class RotatedPlanner final : public Planner {
       });
       *header = {static_cast<int32_t>(out - header - 1), 0};
     }
-    return out;
+    return {start, start + 2, out};
   }
 
  private:

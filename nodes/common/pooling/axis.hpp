@@ -15,7 +15,11 @@ ROIKIT_GEOMETRY float divided(float value, int count) { return value / static_ca
 
 template <class Emit>
 ROIKIT_HOST_DEVICE void emit_window(const Window& window, float weight, Emit& emit) {
-  for (int pixel = window.low; pixel < window.high; ++pixel) emit(pixel, weight);
+  if constexpr (requires { emit.window(window, weight); }) {
+    emit.window(window, weight);
+  } else {
+    for (int pixel = window.low; pixel < window.high; ++pixel) emit(pixel, weight);
+  }
 }
 
 /// The taps of one read by itself, scaled by `factor`.

@@ -14,7 +14,7 @@ constexpr int64_t stage_budget = int64_t{256} << 10;
 // The sizes of a call's scratch. They follow from its shapes alone.
 struct Sizes {
   const Route* packed;  // null if no slab fits
-  int64_t y_capacity, taps;
+  int64_t taps;
   int64_t chunk;  // boxes planned at a time
   int staged_rows;
   int64_t touched, slab, detour, stage, ready, items;
@@ -23,16 +23,14 @@ struct Sizes {
 struct SharedMemory {
   OrderedBox* order;
   jit::Tap* taps;
-  Demand* demands;
-  int64_t* starts;
+  Streams* streams;
   Job* jobs;
 };
 
 SharedMemory carve_shared(Carver& carver, const Sizes& sizes, const PoolProblem& p) {
   return {carver.take<OrderedBox>(p.boxes),
           carver.take<jit::Tap>(sizes.taps + jit::PoolArgs::tap_slack),
-          carver.take<Demand>(sizes.chunk), carver.take<int64_t>(sizes.chunk),
-          carver.take<Job>(std::min(sizes.chunk, p.batch + 1))};
+          carver.take<Streams>(sizes.chunk), carver.take<Job>(std::min(sizes.chunk, p.batch + 1))};
 }
 
 WorkerMemory carve_worker(Carver& carver, const Sizes& sizes) {
@@ -89,15 +87,14 @@ class JitPool final : public PoolKernel {
                             size_of(p.type) >=
                         streaming_threshold;
     for (int64_t first = 0, count = 0; first < boxes; first += count) {
-      const Plans plans{shared.order + first, shared.taps, shared.demands, shared.starts,
-                        sizes.y_capacity};
+      const Plans plans{shared.order + first, shared.taps, shared.streams};
       const PoolRun run{*planner_, policy_, p, plans, sizes.staged_rows, stream};
-      count = plans.place(*planner_, p, std::min(sizes.chunk, boxes - first), sizes.taps);
       for (int of_class = 0; of_class < p.classes; ++of_class) {
+        count = plans.place(*planner_, p, std::min(sizes.chunk, boxes - first), sizes.taps);
         const double cycles = 60.0 * static_cast<double>(count) *
                               (planner_->stream_bins(axis_y) + planner_->stream_bins(axis_x));
         parallel_ranges(call, count, cycles, [&](int64_t from, int64_t to) {
-          for (int64_t box = from; box < to; ++box) plans.make(*planner_, p, of_class, box);
+          plans.make(*planner_, p, of_class, from, to);
         });
         const std::span jobs(shared.jobs, make_jobs(run, sizes, count, shared.jobs));
         run_jobs(call, run, sizes, jobs, of_class, call.scratch + carver.used());
@@ -118,12 +115,11 @@ class JitPool final : public PoolKernel {
       sizes.slab = policy_.slab_size(p, width);
       sizes.detour = Packer::detour_size(shape, p, sizes.packed->code(0).lanes);
     }
-    sizes.y_capacity = planner_->capacity(axis_y, p.pixels);
-    const int64_t longest = sizes.y_capacity + planner_->capacity(axis_x, p.pixels);
+    const int64_t longest =
+        planner_->capacity(axis_y, p.pixels) + planner_->capacity(axis_x, p.pixels);
     const int64_t usual =
         planner_->varies() ? std::min<int64_t>(longest, int64_t{32} * shape.bin_count()) : longest;
-    int64_t most = plan_budget /
-                   (usual * int64_t{sizeof(jit::Tap)} + int64_t{sizeof(Demand) + sizeof(int64_t)});
+    int64_t most = plan_budget / (usual * int64_t{sizeof(jit::Tap)} + int64_t{sizeof(Streams)});
 
     const int lanes =
         std::max(unpacked_.code(0).lanes, width == 0 ? 0 : sizes.packed->code(0).lanes);
@@ -165,9 +161,8 @@ class JitPool final : public PoolKernel {
         continue;
       }
       job = {first, first, &unpacked_, {}, 0, 0, 0};
-      for (; job.last < boxes && run.plans.boxes[job.last].image == image; ++job.last) {
-        job.demand += run.plans.demands[job.last];
-      }
+      while (job.last < boxes && run.plans.boxes[job.last].image == image) ++job.last;
+      job.demand = run.plans.demand(*planner_, run.problem, first, job.last);
       if (sizes.packed != nullptr &&
           policy_.choose(sizes.packed->width, job.demand, pixels) == Access::packed) {
         job.route = sizes.packed;

@@ -1,10 +1,17 @@
 // Turns a geometry into the tap streams that the pooling kernel reads.
 #pragma once
 
+#include <cstring>
+
 #include "jit/base/fail.hpp"
 #include "nodes/common/pooling/problem.hpp"
 
 namespace roikit {
+
+/// A box's plan: its y stream, and right after it its x stream.
+struct Streams {
+  jit::Tap *y, *x, *end;
+};
 
 /// Taps address a virtual map, in which the groups' planes follow one another.
 class Planner {
@@ -21,11 +28,48 @@ class Planner {
   /// Whether most boxes need far less than that for their x stream, and how much one does.
   virtual bool varies() const { return false; }
   virtual int64_t x_room(const Box& box) const { return capacity(axis_x, box.pixels); }
-  /// Writes the stream, and returns its end.
-  virtual jit::Tap* plan(const Box& box, int of_class, int axis, jit::Tap* out) const = 0;
+  /// Writes a box's streams from `out` on. It may spoil the rest of the room that they could take.
+  virtual Streams plan(const PoolProblem& problem, int64_t row, int of_class,
+                       jit::Tap* out) const = 0;
 
   const PoolShape shape;
   const float scale;
+};
+
+/// What a geometry emits the taps of one axis to.
+struct TapWriter {
+  jit::Tap* out;
+  const jit::Tap* end;
+  int64_t row;
+  int pixel_step, group_step, base = 0;
+
+  jit::Tap* next() {
+    if (out == end) fail("internal error: the taps of box {} outgrew their bound", int64_t{row});
+    return out++;
+  }
+  void operator()(int pixel, float weight, int cell = 0) {
+    *next() = {base + cell * group_step + pixel * pixel_step, weight};
+  }
+  /// Writes taps by the handful, too many as a rule: a loop of uneven length would be mispredicted.
+  void window(const Window& pixels, float weight) {
+    constexpr int handful = 8;
+    const int length = length_of(pixels);
+    if (end - out < int64_t{length} + handful) {
+      for (int pixel = pixels.low; pixel < pixels.high; ++pixel) (*this)(pixel, weight);
+      return;
+    }
+    using Pair [[gnu::vector_size(2 * sizeof(jit::Tap))]] = uint32_t;  // which may wrap
+    const auto step = static_cast<uint32_t>(pixel_step), bits = bits_as<uint32_t>(weight);
+    const uint32_t first = base + pixels.low * step;
+    Pair pair{first, bits, first + step, bits};
+    int done = 0;
+    do {
+      for (int k = 0; k < handful; k += 2, pair += Pair{2 * step, 0, 2 * step, 0}) {
+        std::memcpy(static_cast<void*>(out + done + k), &pair, sizeof(pair));
+      }
+    } while ((done += handful) < length);
+    out += length;
+  }
 };
 
 template <class Geometry>
@@ -38,39 +82,34 @@ class GeometryPlanner final : public Planner {
     return stream_bins(axis) + geometry_.max_taps(axis, pixels[axis]);
   }
 
-  jit::Tap* plan(const Box& box, int of_class, int axis, jit::Tap* out) const override {
-    return axis == axis_y ? plan_axis<axis_y>(box, of_class, out)
-                          : plan_axis<axis_x>(box, of_class, out);
+  // Works on copies, so that the compiler knows that writing a tap changes neither.
+  [[gnu::flatten]] Streams plan(const PoolProblem& problem, int64_t row, int of_class,
+                                jit::Tap* out) const override {
+    const Geometry geometry = geometry_;
+    const Box box = problem.box(row);
+    jit::Tap* const x = plan_axis<axis_y>(geometry, box, of_class, out);
+    return {out, x, plan_axis<axis_x>(geometry, box, of_class, x)};
   }
 
  private:
-  // Works on copies, so that the compiler knows that writing a tap changes neither.
   template <int axis>
-  [[gnu::flatten]] jit::Tap* plan_axis(const Box& original, int of_class, jit::Tap* out) const {
-    const Geometry geometry = geometry_;
-    const Box box = original;
-    const jit::Tap* const end = out + capacity(axis, box.pixels);
+  jit::Tap* plan_axis(const Geometry& geometry, const Box& box, int of_class, jit::Tap* out) const {
     const int plane = box.pixels[axis_y] * box.pixels[axis_x];
-    const int pixel_step = axis == axis_y ? box.pixels[axis_x] : 1;
-    const int group_step = axis == axis_y ? plane * shape.groups[axis_x] : plane;
-    const int bin_step = shape.grouping == Grouping::per_bin ? group_step : 0;
-    const auto next = [&] {
-      if (out == end) fail("internal error: the taps of box {} outgrew their bound", box.row);
-      return out++;
-    };
+    TapWriter writer{out, out + capacity(axis, box.pixels), box.row,
+                     axis == axis_y ? box.pixels[axis_x] : 1,
+                     axis == axis_y ? plane * shape.groups[axis_x] : plane};
+    const int bin_step = shape.grouping == Grouping::per_bin ? writer.group_step : 0;
     const int rows = axis == axis_y || shape.bins_apart ? shape.bins[axis_y] : 1;
     const int columns = axis == axis_x || shape.bins_apart ? shape.bins[axis_x] : 1;
     for (Bin bin{{0, 0}, of_class}; bin.at[axis_y] < rows; ++bin.at[axis_y]) {
       for (bin.at[axis_x] = 0; bin.at[axis_x] < columns; ++bin.at[axis_x]) {
-        jit::Tap* header = next();
-        const int base = bin.at[axis] * bin_step;
-        geometry.taps(box, bin, axis, [&](int pixel, float weight, int cell = 0) {
-          *next() = {base + cell * group_step + pixel * pixel_step, weight};
-        });
-        *header = {static_cast<int32_t>(out - header - 1), 0};
+        jit::Tap* header = writer.next();
+        writer.base = bin.at[axis] * bin_step;
+        geometry.taps(box, bin, axis, writer);
+        *header = {static_cast<int32_t>(writer.out - header - 1), 0};
       }
     }
-    return out;
+    return writer.out;
   }
 
   Geometry geometry_;

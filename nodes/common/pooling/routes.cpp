@@ -21,6 +21,7 @@ SlabCode make_slab_code(Isa isa, const PoolShape& shape, const PoolProblem& p,
   if (access == Access::packed) {
     code.packer = Packer(isa, shape, p, lanes);
     config.from = DataType::f32;
+    config.padded = Packer::pads(p);
     config.pixel_stride = Packer::stride_for(lanes) * bytes_of(DataType::f32);
   } else {
     config.block = access == Access::gathered ? jit::PoolConfig::scattered : block_of(p.layout);
@@ -102,8 +103,10 @@ double RoutePolicy::cycles(Access access, int width, const Demand& demand,
   const double vectors =
       static_cast<double>(ceil_div(class_depth_, 8)) * (isa_ == Isa::avx512 ? 0.7 : 1);
   const double lanes = static_cast<double>(std::min<int64_t>(width, class_depth_));
+  // Few lanes wait for their one accumulator, and a sum waits longer than a maximum.
+  const double lanes_in_flight = shape_.reduce == jit::Reduce::max ? 12 : 32;
   const double narrowness =
-      std::max(1.0, 32 / (width < class_depth_ ? lanes : std::max(lanes, 8.0)));
+      std::max(1.0, lanes_in_flight / (width < class_depth_ ? lanes : std::max(lanes, 8.0)));
   const double planes = shape_.group_count(), area = static_cast<double>(map_pixels) * planes;
   const double touched = area * -std::expm1(-demand.reach * (detours_ ? planes : 1) / area);
   const double half = type_ == DataType::f32 ? 1 : 0.5;

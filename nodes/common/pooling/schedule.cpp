@@ -18,7 +18,7 @@ uint32_t place_of(const Box& box, float scale) {
 
 // Not if the map stays in the cache anyway, or if sorting a box takes longer than pooling it.
 bool place_matters(const PoolProblem& p, const Planner& planner) {
-  constexpr double cached_values = 64 << 10, few_reads = 1024;
+  constexpr double cached_values = 128 << 10, few_reads = 1024;
   const auto lanes = static_cast<double>(p.depth);
   return lanes * static_cast<double>(p.map_pixels()) > cached_values &&
          lanes * static_cast<double>(planner.capacity(axis_y, p.pixels)) *
@@ -37,10 +37,37 @@ double span_of(const jit::Tap* header, const jit::Tap* end) {
   return first == nullptr ? 0 : std::abs(last->index - first->index);
 }
 
+Demand demand_of(const Planner& planner, const PoolProblem& problem, int64_t row,
+                 const Streams& streams) {
+  const auto [ys, xs, x_end] = streams;
+  const int rows = planner.stream_bins(axis_y), columns = planner.stream_bins(axis_x);
+  // Streams of separate bins pair up one to one, not each with each.
+  const double pairing = planner.shape.bins_apart ? 1.0 / rows : 1;
+  const auto y_taps = static_cast<double>(xs - ys - rows),
+             x_taps = static_cast<double>(x_end - xs - columns);
+  Demand demand;
+  demand.bins = planner.shape.bin_count();
+  demand.taps = y_taps * x_taps * pairing;
+  if (problem.rotated) {
+    const Box source = problem.box(row);
+    demand.reach = std::min<double>(x_taps * TouchedMap::tile,
+                                    (std::abs(source.high[0]) * planner.scale + 2) *
+                                        (std::abs(source.high[1]) * planner.scale + 12));
+    return demand;
+  }
+  // Rows are packed singly, and columns in whole tiles.
+  const double tiled_columns = x_taps + columns * TouchedMap::tile;
+  demand.reach = planner.shape.grouping != Grouping::none
+                     ? y_taps * tiled_columns * pairing
+                     : std::min(y_taps, span_of(ys, xs) / problem.pixels[axis_x] + 1) *
+                           std::min(tiled_columns, span_of(xs, x_end) + TouchedMap::tile);
+  return demand;
+}
+
 }  // namespace
 
-int64_t order_boxes(const PoolProblem& problem, const Planner& planner, int64_t live,
-                    OrderedBox* order) {
+[[gnu::flatten]] int64_t order_boxes(const PoolProblem& problem, const Planner& planner,
+                                     int64_t live, OrderedBox* order) {
   const float scale = planner.scale;
   const bool by_place = place_matters(problem, planner);
   OrderedBox* end = order;
@@ -65,9 +92,10 @@ int64_t order_boxes(const PoolProblem& problem, const Planner& planner, int64_t 
 int64_t Plans::place(const Planner& planner, const PoolProblem& problem, int64_t count,
                      int64_t room) const {
   const bool varies = planner.varies();
-  const int64_t fixed = planner.capacity(axis_x, problem.pixels);
+  const int64_t y_capacity = planner.capacity(axis_y, problem.pixels),
+                fixed = planner.capacity(axis_x, problem.pixels);
   for (int64_t box = 0, used = 0; box < count; ++box) {
-    starts[box] = used;
+    streams[box].y = taps + used;
     if (boxes[box].image != OrderedBox::no_image)
       used += y_capacity + (varies ? planner.x_room(problem.box(boxes[box].row)) : fixed);
     if (used > room) return box;
@@ -75,34 +103,25 @@ int64_t Plans::place(const Planner& planner, const PoolProblem& problem, int64_t
   return count;
 }
 
-void Plans::make(const Planner& planner, const PoolProblem& problem, int of_class,
-                 int64_t box) const {
-  if (boxes[box].image == OrderedBox::no_image) return;
-  const Box source = problem.box(boxes[box].row);
-  jit::Tap *ys = taps + starts[box], *xs = ys + y_capacity;
-  const jit::Tap* y_end = planner.plan(source, of_class, axis_y, ys);
-  const jit::Tap* x_end = planner.plan(source, of_class, axis_x, xs);
-
-  const int rows = planner.stream_bins(axis_y), columns = planner.stream_bins(axis_x);
-  // Streams of separate bins pair up one to one, not each with each.
-  const double pairing = planner.shape.bins_apart ? 1.0 / rows : 1;
-  const auto y_taps = static_cast<double>(y_end - ys - rows),
-             x_taps = static_cast<double>(x_end - xs - columns);
-  Demand& demand = demands[box];
-  demand.bins = planner.shape.bin_count();
-  demand.taps = y_taps * x_taps * pairing;
-  if (problem.rotated) {
-    demand.reach = std::min<double>(x_taps * TouchedMap::tile,
-                                    (std::abs(source.high[0]) * planner.scale + 2) *
-                                        (std::abs(source.high[1]) * planner.scale + 12));
-    return;
+void Plans::make(const Planner& planner, const PoolProblem& problem, int of_class, int64_t first,
+                 int64_t last) const {
+  jit::Tap* out = streams[first].y;
+  for (int64_t box = first; box < last && boxes[box].image != OrderedBox::no_image; ++box) {
+    streams[box] = planner.plan(problem, boxes[box].row, of_class, out);
+    out = streams[box].end;
   }
-  // Rows are packed singly, and columns in whole tiles.
-  const double tiled_columns = x_taps + columns * TouchedMap::tile;
-  demand.reach = planner.shape.grouping != Grouping::none
-                     ? y_taps * tiled_columns * pairing
-                     : std::min(y_taps, span_of(ys, y_end) / problem.pixels[axis_x] + 1) *
-                           std::min(tiled_columns, span_of(xs, x_end) + TouchedMap::tile);
+}
+
+Demand Plans::demand(const Planner& planner, const PoolProblem& problem, int64_t first,
+                     int64_t last) const {
+  constexpr int64_t most_samples = 128;
+  const int64_t count = last - first, step = ceil_div(count, most_samples);
+  Demand sum;
+  for (int64_t box = first; box < last; box += step) {
+    sum += demand_of(planner, problem, boxes[box].row, streams[box]);
+  }
+  const double scale = static_cast<double>(count) / static_cast<double>(ceil_div(count, step));
+  return {sum.taps * scale, sum.reach * scale, sum.bins * scale};
 }
 
 int64_t share_out(Job* jobs, int64_t count, int workers) {

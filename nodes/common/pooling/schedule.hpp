@@ -21,17 +21,20 @@ int64_t order_boxes(const PoolProblem& problem, const Planner& planner, int64_t 
 struct Plans {
   const OrderedBox* boxes;
   jit::Tap* taps;
-  Demand* demands;
-  int64_t* starts;
-  int64_t y_capacity;
+  Streams* streams;
 
-  const jit::Tap* y(int64_t box) const { return taps + starts[box]; }
-  const jit::Tap* x(int64_t box) const { return y(box) + y_capacity; }
+  const jit::Tap* y(int64_t box) const { return streams[box].y; }
+  const jit::Tap* x(int64_t box) const { return streams[box].x; }
 
   /// Finds room for as many of `count` boxes as fit in `room` taps, and returns their number.
   int64_t place(const Planner& planner, const PoolProblem& problem, int64_t count,
                 int64_t room) const;
-  void make(const Planner& planner, const PoolProblem& problem, int of_class, int64_t box) const;
+  /// Plans placed boxes, one right after the other from the start of the first one's room.
+  void make(const Planner& planner, const PoolProblem& problem, int of_class, int64_t first,
+            int64_t last) const;
+  /// What planned boxes of one image ask of it. Of many, it looks at some.
+  Demand demand(const Planner& planner, const PoolProblem& problem, int64_t first,
+                int64_t last) const;
 };
 
 /// Planned boxes of one image, and how they are pooled. Its tasks are `parts` runs of those boxes

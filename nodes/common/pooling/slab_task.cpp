@@ -103,26 +103,39 @@ class SlabRunner {
 
   void box_by_box() {
     select_source(0);
+    if (run_.policy.writes_output()) return to_output();
+    if (!code_.writes_blocks) return through_stage();
+    run_.stream&& args_.stream == 0 ? through_buffers() : to_output();
+  }
+
+  void to_output() {
+    std::array<jit::PoolItem, 32> items;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+    for (int64_t first = task_.first; first < task_.last; first += std::ssize(items)) {
+      const int64_t count = std::min(std::ssize(items), task_.last - first);
+      for (int64_t i = 0, box = first; i < count; ++i, ++box) {
+        items[i] = {run_.plans.y(box), run_.plans.x(box), output_of(box, 0)};
+      }
+      pool(items.data(), count, shape_.bins[axis_y], shape_.bins[axis_x]);
+    }
+  }
+
+  // Two buffers take turns: one is filled while the other leaves.
+  void through_buffers() {
+    for (int64_t box = task_.first; box < task_.last; ++box) {
+      std::byte* const target = output_of(box, 0);
+      std::byte* const ready = memory_.ready + offset_in_line(target) +
+                               box % 2 * ready_bytes(shape_, problem_, code_.lanes);
+      const jit::PoolItem item{run_.plans.y(box), run_.plans.x(box), ready};
+      pool(&item, 1, shape_.bins[axis_y], shape_.bins[axis_x]);
+      finish_drain(args_.drain);
+      args_.drain = start_drain(ready, target, output_.bytes(code_.lanes * shape_.bin_count()));
+    }
+  }
+
+  void through_stage() {
     const int rows = shape_.bins[axis_y], columns = shape_.bins[axis_x];
     for (int64_t box = task_.first; box < task_.last; ++box) {
       jit::PoolItem item{run_.plans.y(box), run_.plans.x(box), memory_.stage};
-      if (run_.policy.writes_output() ||
-          (code_.writes_blocks && (!run_.stream || args_.stream != 0))) {
-        item.dst = output_of(box, 0);
-        pool(&item, 1, rows, columns);
-        continue;
-      }
-      if (code_.writes_blocks) {
-        // Two buffers take turns: one is filled while the other leaves.
-        std::byte* const target = output_of(box, 0);
-        std::byte* const ready = memory_.ready + offset_in_line(target) +
-                                 box % 2 * ready_bytes(shape_, problem_, code_.lanes);
-        item.dst = ready;
-        pool(&item, 1, rows, columns);
-        finish_drain(args_.drain);
-        args_.drain = start_drain(ready, target, output_.bytes(code_.lanes * shape_.bin_count()));
-        continue;
-      }
       for (int row = 0; row < rows;) {
         const int count = std::min(run_.staged_rows, rows - row);
         pool(&item, 1, count, columns);
