@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Looks for cliffs: times RoiAlign and RoiPool on drawn shapes, beside the fastest peer.
+"""Looks for cliffs: times the pooling operators on drawn shapes, beside the fastest peer.
 
 For each shape it shows roikit's planar time as a ratio to the peer's, and how much slower the f32
 descriptor that is listed first is than the fastest. It needs the package installed, or build/python
@@ -35,12 +35,15 @@ class Shape(NamedTuple):
     map: tuple[int, int]
     bins: int
 
+    def planes(self) -> int:
+        return self.channels * (self.bins**2 if self.op == "PsRoiPool" else 1)
+
     def fits(self) -> bool:
         pooled = self.boxes * self.channels * self.bins**2
-        return max(self.channels * math.prod(self.map), 4 * pooled) <= MOST_ELEMENTS
+        return max(self.planes() * math.prod(self.map), 4 * pooled) <= MOST_ELEMENTS
 
     def case(self) -> Case:
-        x = np.random.default_rng(0).standard_normal((1, self.channels, *self.map), np.float32)
+        x = np.random.default_rng(0).standard_normal((1, self.planes(), *self.map), np.float32)
         rois = proposals(self.boxes, 800, 1216) * np.array([0, *self.map[::-1] * 2], np.float32)
         rois[:, 1:] *= STRIDE / np.array([1216, 800] * 2, np.float32)
         attributes = {"output_size": [self.bins] * 2, "spatial_scale": 1 / STRIDE}
@@ -76,7 +79,7 @@ def main() -> None:
     arguments = parser.parse_args()
     maps = [(7, 7), (25, 38), (50, 76), (200, 304), (400, 608)]
     sizes = (
-        ["RoiAlign", "RoiPool"],
+        ["RoiAlign", "RoiPool", "PsRoiPool"],
         [1, 10, 100, 1000, 10000],
         [3, 21, 64, 256, 2048],
         maps,

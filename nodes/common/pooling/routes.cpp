@@ -118,7 +118,9 @@ double RoutePolicy::cycles(Access access, int width, const Demand& demand,
                                                                                      : 2;
   const double output = demand.bins * (copies + (short_pieces ? 8 : 3) * half);
   if (access == Access::gathered) {
-    return demand.taps * static_cast<double>(class_depth_ + 2) * 0.8 +
+    // A bin with channels of its own finds them cold, and among other bins' channels, colder still.
+    const double a_lane = detours_ ? 2.5 : singly_ ? 1.6 : 0.8;
+    return demand.taps * static_cast<double>(class_depth_ + 2) * a_lane +
            vectors * (touched * 4 * half + output);
   }
   if (access == Access::packed) {
