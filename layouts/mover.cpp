@@ -33,8 +33,9 @@ Mover::Mover(Isa isa, Format from, Format to, int lanes, int64_t usual_pixels, b
       from_memory_(from_memory),
       usual_pixels_(usual_pixels) {
   if (from.layout != Layout::ncsp && to.layout != Layout::ncsp) {
-    copy_ = jit::make_copy({isa, from.type, to.type, block_of(from.layout), block_of(to.layout),
-                            lanes, static_cast<int>(padded_channels(to.layout, lanes))});
+    copy_ = jit::make_copy(
+        {isa, from.type, to.type, block_of(from.layout), block_of(to.layout), lanes,
+         std::max(static_cast<int>(padded_channels(to.layout, lanes)), stored_lanes)});
     return;
   }
   const int block = std::max(block_of(from.layout), block_of(to.layout));

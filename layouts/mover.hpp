@@ -51,8 +51,8 @@ class Mover {
   Mover() = default;
   /// `from_memory` suits a source that is not in the cache: see `read_ahead`.
   /// Calls are fast with `many_pixels` or more, and with exactly `usual_pixels`.
-  /// With `stored_lanes`, fewer than 16 planes fill that many channels-last lanes, the rest with
-  /// zeros.
+  /// With `stored_lanes`, that many channels-last lanes are filled, the rest with zeros. A planar
+  /// source must then have fewer than 16 planes.
   Mover(Isa isa, Format from, Format to, int lanes, int64_t usual_pixels = many_pixels,
         bool from_memory = false, int stored_lanes = 0);
 

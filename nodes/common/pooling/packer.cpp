@@ -44,7 +44,7 @@ Packer::Packer(Isa isa, const PoolShape& shape, const PoolProblem& problem, int 
   const auto mover = [&](int count) {
     const int padding = count == strip_ && lanes > strip_ ? 0 : stride_for(lanes) - lanes;
     return Mover(isa, detours_ ? detour_format : input, slab_format, count, Mover::many_pixels,
-                 problem.layout == Layout::ncsp, pads(problem) ? count + padding : 0);
+                 problem.layout == Layout::ncsp, pads(shape, problem) ? count + padding : 0);
   };
   to_slab_ = mover(strip_);
   if (lanes % strip_ != 0) rest_to_slab_ = mover(lanes % strip_);

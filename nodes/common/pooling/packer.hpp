@@ -14,7 +14,9 @@ class Packer {
   /// Lanes from one pixel of a slab to the next.
   static int stride_for(int lanes) { return static_cast<int>(round_up(lanes, lanes <= 4 ? 4 : 8)); }
   /// Whether the lanes up to that stride hold zeros.
-  static bool pads(const PoolProblem& problem) { return problem.layout == Layout::ncsp; }
+  static bool pads(const PoolShape& shape, const PoolProblem& problem) {
+    return !detours(shape, problem);
+  }
   /// Whether a group can be packed by itself without reading the others' cache lines.
   static bool packs_groups_singly(const PoolShape& shape, const PoolProblem& problem) {
     return shape.grouping == Grouping::per_bin && problem.layout == Layout::ncsp;

@@ -21,7 +21,7 @@ SlabCode make_slab_code(Isa isa, const PoolShape& shape, const PoolProblem& p,
   if (access == Access::packed) {
     code.packer = Packer(isa, shape, p, lanes);
     config.from = DataType::f32;
-    config.padded = Packer::pads(p);
+    config.padded = Packer::pads(shape, p);
     config.pixel_stride = Packer::stride_for(lanes) * bytes_of(DataType::f32);
   } else {
     config.block = access == Access::gathered ? jit::PoolConfig::scattered : block_of(p.layout);
@@ -37,7 +37,7 @@ SlabCode make_slab_code(Isa isa, const PoolShape& shape, const PoolProblem& p,
     config.drain_per_lane = bytes_of(p.type);
   } else if (!policy.writes_output()) {
     // Whole vectors are cheaper to move than parts, and the stage has room for them.
-    if (access == Access::packed && Packer::pads(p)) config.lanes = Packer::stride_for(lanes);
+    if (config.padded) config.lanes = Packer::stride_for(lanes);
     config.to = DataType::f32;
     config.drain_per_lane = bytes_of(p.type);
     code.unstage =
@@ -135,7 +135,9 @@ double RoutePolicy::cycles(Access access, int width, const Demand& demand,
   const bool blocks_collide = block_bytes > 0 && map_pixels * block_bytes % (64 << 10) == 0;
   const double slowness = blocks_collide ? (block_of(layout_) == 8 ? 3 : 1.5) : conflicts ? 1.2 : 1;
   const double memory = std::min(touched, demand.taps) * 4 * half;
-  return vectors * (demand.taps * narrowness * slowness + memory + output);
+  // AVX2 has to piece a last, partial vector together.
+  const double tail = isa_ != Isa::avx512 && class_depth_ % 4 != 0 ? demand.taps : 0;
+  return vectors * (demand.taps * narrowness * slowness + memory + output) + tail;
 }
 
 Access RoutePolicy::choose(int packed_width, const Demand& demand, int64_t map_pixels) const {
