@@ -43,6 +43,9 @@ def agrees(workload: Case, peer: Case, answers: list[Array], *flags: str) -> boo
         case, x = workload, workload.inputs[0]
         field = np.arange(x.shape[1]) % (5 + workload.attributes["class_num"])
         answers = [np.where(np.isin(field, (2, 3))[:, None, None], np.exp(x), answers[0])]
+    if (peer.op, peer.dialect) == ("RoiAlign", "openvino"):
+        # It divides by 0 samples for a box with no area, where the other engines give zeros.
+        answers = [np.where(np.isnan(y).all((1, 2, 3), keepdims=True), 0, y) for y in answers]
     rtol, atol = (5e-3, 5e-3) if "f16" in flags else (1e-4, 2e-4)
     return all(
         ours.shape == theirs.shape and np.allclose(ours, theirs, rtol=rtol, atol=atol)
