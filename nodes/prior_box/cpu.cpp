@@ -68,7 +68,7 @@ class FastPriors final : public Kernel {
     const int64_t row_bytes = cell * grid.cells[0], rows = grid.cells[1];
     std::byte* line = call.scratch;
     for (int64_t column = 0; column < grid.cells[0]; ++column)
-      fill_cell(grid, out.type(), 0, column, line + column * cell);
+      fill_cell<0>(grid, out.type(), column, line + column * cell);
 
     const int workers = useful_threads(call.threads, static_cast<double>(out.desc().bytes()) / 32);
     const int64_t step = ceil_div(rows, workers);
@@ -78,7 +78,7 @@ class FastPriors final : public Kernel {
       run_as(isa_, [&](auto width) {
         const int64_t period = std::lcm(cell, width());
         for (int64_t row = first; row < last; ++row) {
-          fill_cell(grid, out.type(), 1, row, pattern);
+          fill_cell<1>(grid, out.type(), row, pattern);
           for (int64_t at = cell; at < period; at += cell) std::memcpy(pattern + at, pattern, cell);
           merge<width>(out.data<std::byte>() + row * row_bytes, line, pattern, period, row_bytes);
         }
@@ -98,12 +98,18 @@ class FastPriors final : public Kernel {
   static int64_t pattern_bytes(const PriorGrid& grid) { return (grid.priors + 1) * cache_line; }
 
   // The x values (axis 0) or the y values (axis 1) of one cell, with zeros for the others.
-  void fill_cell(const PriorGrid& grid, DataType type, int axis, int64_t cell,
-                 std::byte* out) const {
-    int64_t at = 0;
+  template <int axis>
+  void fill_cell(const PriorGrid& grid, DataType type, int64_t cell, std::byte* out) const {
     for (const Prior& prior : params_.priors) {
-      for (int k = 0; k < 4; ++k)
-        store_real(out, type, at++, k % 2 == axis ? grid.coordinate(prior, k, cell) : 0);
+      float box[4] = {};
+      box[axis] = grid.coordinate(prior, axis, cell);
+      box[axis + 2] = grid.coordinate(prior, axis + 2, cell);
+      if (type == DataType::f32) {
+        for (int k = 0; k < 4; ++k) store_real(out, DataType::f32, k, box[k]);
+      } else {
+        for (int k = 0; k < 4; ++k) store_real(out, type, k, box[k]);
+      }
+      out += 4 * size_of(type);
     }
   }
 
