@@ -404,8 +404,7 @@ class Pool final : public Generator {
         const int count = step * lanes_in(k), piece = piece_of(config_.dst_block, count);
         for (int i = 0; i * piece < count; ++i) {
           const Xbyak::RegExp at = dst_ + dst_offset(k * lanes() + i * piece);
-          i == 0 ? io_.store_bytes(at, sum(k), piece * dst_size_, stream)
-                 : io_.store_piece(at, sum(k), piece * dst_size_, i);
+          io_.store_piece(at, sum(k), piece * dst_size_, i, stream);
         }
       }
     };

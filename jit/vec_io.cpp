@@ -98,8 +98,8 @@ void VecIo::load_piece(const Vec& v, const RegExp& at, int bytes, int index) {
   g_.vinsertf32x8(Zmm(v.getIdx()), Zmm(v.getIdx()), g_.ptr[at], 1);
 }
 
-void VecIo::store_piece(const RegExp& at, const Vec& v, int bytes, int index) {
-  if (index == 0) return store_bytes(at, v, bytes);
+void VecIo::store_piece(const RegExp& at, const Vec& v, int bytes, int index, bool stream) {
+  if (index == 0) return store_bytes(at, v, bytes, stream);
   if (bytes == 32) return g_.vextractf32x8(g_.ptr[at], Zmm(v.getIdx()), 1);
   if (index == 1) return g_.vextractf128(g_.ptr[at], Ymm(v.getIdx()), 1);
   g_.vextractf32x4(g_.ptr[at], Zmm(v.getIdx()), static_cast<std::uint8_t>(index));

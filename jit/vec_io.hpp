@@ -41,10 +41,10 @@ class VecIo {
   /// The bytes as they are, to or from the low end of a register of any width.
   void load_bytes(const Vec& v, const Xbyak::RegExp& at, int bytes);
   void store_bytes(const Xbyak::RegExp& at, const Vec& v, int bytes, bool stream = false);
-  /// Piece `index` of a register that is cut into pieces of 16, 32 or 64 bytes. Loading piece 0
-  /// clears the others, and these stores leave the register as it is.
+  /// Piece `index` of a register that is cut into pieces of 16 or 32 bytes. Piece 0 moves as with
+  /// the two above: it may have any size, and it alone is streamed.
   void load_piece(const Vec& v, const Xbyak::RegExp& at, int bytes, int index);
-  void store_piece(const Xbyak::RegExp& at, const Vec& v, int bytes, int index);
+  void store_piece(const Xbyak::RegExp& at, const Vec& v, int bytes, int index, bool stream);
 
   /// From 16-bit values in `source`, a register of half the width or memory.
   void widen(const Vec& v, const Xbyak::Operand& source, DataType type);

@@ -104,7 +104,7 @@ class FastPriors final : public Kernel {
       float box[4] = {};
       box[axis] = grid.coordinate(prior, axis, cell);
       box[axis + 2] = grid.coordinate(prior, axis + 2, cell);
-      if (type == DataType::f32) {
+      if (type == DataType::f32) {  // a constant type makes these plain stores
         for (int k = 0; k < 4; ++k) store_real(out, DataType::f32, k, box[k]);
       } else {
         for (int k = 0; k < 4; ++k) store_real(out, type, k, box[k]);

@@ -3,7 +3,7 @@
 
 ROIKIT_GEOMETRY int corner_pixel(float v, float scale, bool exact) {
   const float product = v * scale;
-  return exact ? rounded(product, fmaf(v, scale, -product)) : rounded(product, 0);
+  return rounded(product, exact ? fmaf(v, scale, -product) : 0);
 }
 
 ROIKIT_GEOMETRY struct Window max_window(float scale, bool exact, float low, float high, int p,

@@ -89,10 +89,10 @@ class JitPool final : public PoolKernel {
     for (int64_t first = 0, count = 0; first < boxes; first += count) {
       const Plans plans{shared.order + first, shared.taps, shared.streams};
       const PoolRun run{*planner_, policy_, p, plans, sizes.staged_rows, stream};
+      count = plans.place(*planner_, p, std::min(sizes.chunk, boxes - first), sizes.taps);
+      const double cycles = 60.0 * static_cast<double>(count) *
+                            (planner_->stream_bins(axis_y) + planner_->stream_bins(axis_x));
       for (int of_class = 0; of_class < p.classes; ++of_class) {
-        count = plans.place(*planner_, p, std::min(sizes.chunk, boxes - first), sizes.taps);
-        const double cycles = 60.0 * static_cast<double>(count) *
-                              (planner_->stream_bins(axis_y) + planner_->stream_bins(axis_x));
         parallel_ranges(call, count, cycles, [&](int64_t from, int64_t to) {
           plans.make(*planner_, p, of_class, from, to);
         });

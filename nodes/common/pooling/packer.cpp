@@ -1,4 +1,5 @@
 #include "nodes/common/pooling/packer.hpp"
+
 namespace roikit {
 namespace {
 

@@ -29,7 +29,8 @@ struct Plans {
   /// Finds room for as many of `count` boxes as fit in `room` taps, and returns their number.
   int64_t place(const Planner& planner, const PoolProblem& problem, int64_t count,
                 int64_t room) const;
-  /// Plans placed boxes, one right after the other from the start of the first one's room.
+  /// Plans placed boxes, one right after the other from the start of the first one's room. Only
+  /// that one keeps its place, so each class must be planned in the same ranges.
   void make(const Planner& planner, const PoolProblem& problem, int of_class, int64_t first,
             int64_t last) const;
   /// What planned boxes of one image ask of it. Of many, it looks at some.

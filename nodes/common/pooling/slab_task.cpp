@@ -105,7 +105,8 @@ class SlabRunner {
     select_source(0);
     if (run_.policy.writes_output()) return to_output();
     if (!code_.writes_blocks) return through_stage();
-    run_.stream&& args_.stream == 0 ? through_buffers() : to_output();
+    if (run_.stream && args_.stream == 0) return through_buffers();
+    to_output();
   }
 
   void to_output() {
