@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
-project(roikit VERSION 0.1.0 LANGUAGES CXX
+file(STRINGS include/roikit/version.h version REGEX "define ROIKIT_VERSION \"")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(roikit VERSION ${version} LANGUAGES CXX
         DESCRIPTION "RoI pooling and detection operators at close to memory speed")
 
 option(ROIKIT_WITH_DNNL "Let oneDNN do the reorders that it is fast at" ON)
@@ -31,14 +33,16 @@ find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
 # is part of it, so a new operator needs no line here.
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
      jit/*.cpp layouts/*.cpp nodes/*.cpp src/c_api/*.cpp src/files/*.cpp src/graph/*.cpp)
-list(FILTER library_sources EXCLUDE REGEX "_onednn\\.cpp$|/nodes/.*/(cuda|opencl)/")
+list(FILTER library_sources EXCLUDE REGEX "_onednn\\.cpp$|/fmt\\.cpp$|/nodes/.*/(cuda|opencl)/")
 add_library(roikit_objects OBJECT ${library_sources} src/registry.cpp src/system.cpp)
 roikit_own_target(roikit_objects)
 target_include_directories(roikit_objects PUBLIC include)
 target_include_directories(roikit_objects SYSTEM PRIVATE ${XBYAK_INCLUDE_DIR} ${DLPACK_INCLUDE_DIR})
 target_compile_definitions(roikit_objects PRIVATE ROIKIT_BUILDING
                            $<$<BOOL:${BUILD_SHARED_LIBS}>:ROIKIT_BUILDING_SHARED>)
-set(dependencies TBB::tbb fmt::fmt ${CMAKE_DL_LIBS})
+# A process has one TBB and one oneDNN, which roikit shares with its host. The others are its own.
+set(dependencies TBB::tbb ${CMAKE_DL_LIBS})
+set(own_dependencies fmt::fmt nlohmann_json::nlohmann_json)
 
 if(ROIKIT_WITH_DNNL)
   # oneDNN's own package file fails on a machine without OpenCL's development files.
@@ -52,9 +56,9 @@ else()
 endif()
 
 include(cmake/devices.cmake)
-target_link_libraries(roikit_objects PUBLIC ${dependencies} nlohmann_json::nlohmann_json)
+target_link_libraries(roikit_objects PUBLIC ${dependencies} ${own_dependencies})
 
-add_library(roikit $<TARGET_OBJECTS:roikit_objects>)
+include(cmake/sealed.cmake)
 add_library(roikit::roikit ALIAS roikit)
 set_target_properties(roikit PROPERTIES LINKER_LANGUAGE CXX VERSION ${PROJECT_VERSION} SOVERSION 0)
 target_compile_features(roikit INTERFACE cxx_std_20)
@@ -62,10 +66,6 @@ target_include_directories(roikit INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_D
                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_include_directories(roikit SYSTEM INTERFACE $<BUILD_INTERFACE:${DLPACK_INCLUDE_DIR}>)
 target_link_libraries(roikit PRIVATE ${dependencies})
-if(BUILD_SHARED_LIBS)
-  target_link_options(roikit PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map
-                      LINKER:--no-undefined)
-endif()
 
 if(ROIKIT_BUILD_TOOL OR ROIKIT_BUILD_TESTS)
   find_package(benchmark REQUIRED)
@@ -74,7 +74,7 @@ if(ROIKIT_BUILD_TOOL OR ROIKIT_BUILD_TESTS)
   file(GLOB case_sources CONFIGURE_DEPENDS src/cases/*.cpp)
   add_library(roikit_cases STATIC ${case_sources} $<TARGET_OBJECTS:roikit_objects>)
   roikit_own_target(roikit_cases)
-  target_link_libraries(roikit_cases PUBLIC ${dependencies} nlohmann_json::nlohmann_json)
+  target_link_libraries(roikit_cases PUBLIC ${dependencies} ${own_dependencies})
   target_include_directories(roikit_cases PUBLIC include)
 
   add_subdirectory(perf)

@@ -22,7 +22,7 @@ elseif(ROIKIT_WITH_CUDA AND CMAKE_CUDA_COMPILER)
   target_sources(roikit_objects PRIVATE ${cuda_sources})
   set_target_properties(roikit_objects PROPERTIES CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}"
                                           CUDA_STANDARD 20 CUDA_VISIBILITY_PRESET hidden)
-  list(APPEND dependencies CUDA::cudart_static)
+  list(APPEND own_dependencies CUDA::cudart_static)
   set_property(TARGET roikit_objects APPEND PROPERTY ROIKIT_DEVICE_DEFINITIONS ROIKIT_HAS_CUDA)
   set(ROIKIT_HAS_CUDA ON)
 endif()

@@ -5,7 +5,7 @@ option(ROIKIT_WERROR "Treat warnings as errors" OFF)
 function(roikit_own_target target)
   target_compile_features(${target} PUBLIC cxx_std_20)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
-  target_compile_definitions(${target} PRIVATE ROIKIT_VERSION="${PROJECT_VERSION}"
+  target_compile_definitions(${target} PRIVATE
                              $<TARGET_PROPERTY:roikit_objects,ROIKIT_DEVICE_DEFINITIONS>)
   set_target_properties(${target} PROPERTIES
     CXX_EXTENSIONS OFF
@@ -13,9 +13,12 @@ function(roikit_own_target target)
     VISIBILITY_INLINES_HIDDEN ON
     POSITION_INDEPENDENT_CODE ON)
   # One fused multiply-add can move a bin's edge by a pixel, so a host's flags must not add any.
-  set(options -ffp-contract=off -fno-fast-math -Wall -Wextra -Wno-missing-field-initializers
+  # A "unique" symbol could not be made local, as sealed.cmake needs.
+  set(no_unique $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique>)
+  set(options -ffp-contract=off -fno-fast-math -fno-lto ${no_unique} -Wall -Wextra -Wno-missing-field-initializers
       $<$<BOOL:${ROIKIT_WERROR}>:-Werror>)
   target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${options}>")
-  set(options --threads=0 --fmad=false --expt-relaxed-constexpr -Xcompiler=-ffp-contract=off,-Wall)
+  set(options --threads=0 --fmad=false --expt-relaxed-constexpr -Xcompiler=-ffp-contract=off,-Wall
+      $<$<CXX_COMPILER_ID:GNU>:-Xcompiler=-fno-gnu-unique>)
   target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${options}>")
 endfunction()

@@ -4,7 +4,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN roikit
-                    core/array.cpp core/call.cpp core/contexts.cpp core/module.cpp)
+                    core/array.cpp core/call.cpp core/contexts.cpp core/exit_gate.cpp core/module.cpp)
 roikit_own_target(_core)
 target_link_libraries(_core PRIVATE roikit fmt::fmt)
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)

@@ -1,0 +1,37 @@
+# Defines the target roikit so that no symbol of Xbyak, fmt, the JSON library or the CUDA runtime can
+# meet a host's own copy, which may be of another version.
+
+add_library(roikit_fmt OBJECT jit/base/fmt.cpp)
+roikit_own_target(roikit_fmt)
+target_link_libraries(roikit_fmt PRIVATE fmt::fmt-header-only)
+target_compile_options(roikit_fmt PRIVATE -O1 -fno-inline)
+# Where two objects have a function, the linker takes the first, so the one with no inlining is last.
+set(objects $<TARGET_OBJECTS:roikit_objects> $<TARGET_OBJECTS:roikit_fmt>)
+
+if(BUILD_SHARED_LIBS)
+  add_library(roikit ${objects})
+  target_link_libraries(roikit PRIVATE $<$<BOOL:${ROIKIT_HAS_CUDA}>:CUDA::cudart_static>)
+  target_link_options(roikit PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map
+                      LINKER:--no-undefined)
+  return()
+endif()
+
+# An archive cannot hide a symbol. So its objects are linked into one, in which all that is not
+# roikit's own is made local.
+find_program(ROIKIT_PARTIAL_LINKER NAMES ld.bfd ld REQUIRED)
+find_program(ROIKIT_OBJCOPY objcopy REQUIRED)
+if(ROIKIT_HAS_CUDA)
+  set(runtime $<TARGET_FILE:CUDA::cudart_static>)
+  list(APPEND dependencies rt pthread)
+endif()
+set(sealed ${PROJECT_BINARY_DIR}/roikit${CMAKE_CXX_OUTPUT_EXTENSION})
+add_custom_command(
+  OUTPUT ${sealed}
+  COMMAND ${ROIKIT_PARTIAL_LINKER} -r --force-group-allocation -o ${sealed} ${objects} ${runtime}
+  COMMAND ${ROIKIT_OBJCOPY} --wildcard
+          -G roikit_* -G _ZN6roikit* -G _ZNK6roikit* -G _ZT[VIS]N6roikit*
+          -L *5Xbyak* -L *3fmt* -L *nlohmann* -L *4dnnl* ${sealed}
+  DEPENDS roikit_objects roikit_fmt ${objects}
+  COMMAND_EXPAND_LISTS VERBATIM)
+add_library(roikit STATIC ${sealed})
+set_target_properties(roikit_objects roikit_fmt PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
