@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "roikit/node.hpp"
@@ -94,10 +95,13 @@ struct GenerateProposalsParams {
 
 struct SelectDetectionsParams {
   enum class Source {
-    boxes_and_scores,  ///< `[N, B, 4]` and `[N, B, C]`.
-    yolo_v5,           ///< `[N, B, 5 + C]`.
-    yolo_v8,           ///< `[N, 4 + C, B]`.
-    yolo_by_shape,     ///< The longer of the last two axes is B.
+    boxes_and_scores,    ///< `[N, B, 4]` or `[N, B, 1 or C, 4]`, and `[N, B, C]`.
+    yolo_v5,             ///< `[N, B, 5 + C + E]`: box, objectness, classes and extra columns.
+    yolo_v8,             ///< `[N, 4 + C + E, B]`.
+    yolo_by_shape,       ///< The one that the shape and `classes` leave no doubt of.
+    yolo_v8_transposed,  ///< `[N, B, 4 + C + E]`.
+    end_to_end,          ///< `[N, B, 6 + E]`: corners, score and class. Nothing is suppressed.
+    yolo_v5_or_v8,       ///< Of these two, the one whose B is the longer axis.
   };
 
   Source source = Source::boxes_and_scores;
@@ -109,6 +113,14 @@ struct SelectDetectionsParams {
   int background = -1;
   int most = 100;                   ///< Detections in an image.
   int most_candidates = INT32_MAX;  ///< That go into suppression.
+  /// C. With it a YOLO tensor may have extra columns, which a sixth output carries along.
+  int classes = 0;
+  /// Other classes are dropped, after each box's best class is chosen.
+  std::optional<std::vector<int>> wanted_classes{};
+  /// Whether the last extra column is an angle. It must be said if there is just one.
+  std::optional<bool> rotated{};
+  bool inclusive = false;    ///< A score or an IoU that equals its threshold reaches it.
+  bool any_corners = false;  ///< Suppression sorts the two values of each axis first.
 };
 
 ROIKIT_API NodePtr make_node(const MultiLevelRoiAlignParams& params);

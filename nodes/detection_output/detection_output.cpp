@@ -4,6 +4,11 @@
 #include "nodes/detection_output/task.hpp"
 
 namespace roikit {
+
+namespace reference {
+void run(const DetectionOutputParams& p, Views inputs, Views outputs, Workspace& room);
+}
+
 namespace {
 
 class DetectionOutput final : public SelectionNode<DetectionTask> {
@@ -95,6 +100,10 @@ class DetectionOutput final : public SelectionNode<DetectionTask> {
             {}};
   }
 
+  void run_reference(Views given, Views outputs, reference::Workspace& room) const override {
+    reference::run(params_, given, outputs, room);
+  }
+
   DetectionOutputParams params_;
 };
 
@@ -129,7 +138,8 @@ DetectionOutputParams from_openvino(const Attributes& attributes) {
 }  // namespace
 
 NodePtr make_node(const DetectionOutputParams& params) {
-  return within("DetectionOutput", [&] { return std::make_shared<DetectionOutput>(params, ""); });
+  return entry_point("DetectionOutput",
+                     [&] { return std::make_shared<DetectionOutput>(params, ""); });
 }
 
 OperatorEntry detection_output_entry() {

@@ -70,12 +70,16 @@ struct DetectionTask : DetectionInputs {
     return ranks;
   }
 
+  ROIKIT_HOST_DEVICE const Key* gated_keys(int64_t image) const {
+    return gated.of(Selection{.kept = params.top_k}, image);
+  }
+
   template <class Emit>
   ROIKIT_HOST_DEVICE void offer(int64_t image, uint32_t element, float score, Emit emit) const {
     const uint32_t prior = element / classes, own = element % classes;
     if (!is_candidate(image, prior, own, score)) return;
-    if (has_gate() && key_of(score, own * prior_count + prior) <
-                          gated.keys[image * params.top_k + gated.counts[image] - 1])
+    if (has_gate() &&
+        key_of(score, own * prior_count + prior) < gated_keys(image)[gated.counts[image] - 1])
       return;
     emit(own, prior, score);
   }

@@ -4,6 +4,11 @@
 #include "nodes/generate_proposals/task.hpp"
 
 namespace roikit {
+
+namespace reference {
+void run(const GenerateProposalsParams& p, Views inputs, Views outputs, Workspace& room);
+}
+
 namespace {
 
 class GenerateProposals final : public SelectionNode<ProposalTask> {
@@ -89,6 +94,10 @@ class GenerateProposals final : public SelectionNode<ProposalTask> {
             data_of<int64_t>(outputs, 4)};
   }
 
+  void run_reference(Views given, Views outputs, reference::Workspace& room) const override {
+    reference::run(params_, given, outputs, room);
+  }
+
   GenerateProposalsParams params_;
 };
 
@@ -108,8 +117,8 @@ GenerateProposalsParams from_openvino(const Attributes& attributes) {
 }  // namespace
 
 NodePtr make_node(const GenerateProposalsParams& params) {
-  return within("GenerateProposals",
-                [&] { return std::make_shared<GenerateProposals>(params, ""); });
+  return entry_point("GenerateProposals",
+                     [&] { return std::make_shared<GenerateProposals>(params, ""); });
 }
 
 OperatorEntry generate_proposals_entry() {

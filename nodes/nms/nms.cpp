@@ -3,6 +3,11 @@
 #include "nodes/nms/class_lists.hpp"
 
 namespace roikit {
+
+namespace reference {
+void run(const NmsParams& p, Views inputs, Views outputs, Workspace& room);
+}
+
 namespace {
 
 std::vector<Port> ports_of(const NmsParams& p) {
@@ -34,6 +39,10 @@ class Nms final : public SelectionNode<NmsTask> {
              to_string(given[i].shape()), boxes[0]);
     }
     check_score_count("scores", given[1].shape(), 1);
+  }
+
+  void check_settings(Views given) const override {
+    if (params_.per_class) class_lists_of(given, true);
   }
 
   Shape output_shape(std::size_t port, Views given) const override {
@@ -70,6 +79,10 @@ class Nms final : public SelectionNode<NmsTask> {
     return task;
   }
 
+  void run_reference(Views given, Views outputs, reference::Workspace& room) const override {
+    reference::run(params_, given, outputs, room);
+  }
+
   NmsParams params_;
 };
 
@@ -86,7 +99,7 @@ NmsParams translate(Dialect dialect, const Attributes& attributes) {
 }  // namespace
 
 NodePtr make_node(const NmsParams& params) {
-  return within("Nms", [&] { return std::make_shared<Nms>(params, ""); });
+  return entry_point("Nms", [&] { return std::make_shared<Nms>(params, ""); });
 }
 
 OperatorEntry nms_entry() {

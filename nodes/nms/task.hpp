@@ -37,10 +37,7 @@ struct NmsTask : ClassLists {
   ROIKIT_HOST_DEVICE bool decode(int64_t list, uint32_t index, Upright& box) const {
     Corners c = Corners::at(boxes, 4 * box_at(list, index));
     if (encoding == NmsParams::Encoding::centre) c = c.from_centre();
-    if (encoding == NmsParams::Encoding::any_corners) {
-      c = {c.x1 > c.x2 ? c.x2 : c.x1, c.y1 > c.y2 ? c.y2 : c.y1, c.x1 > c.x2 ? c.x1 : c.x2,
-           c.y1 > c.y2 ? c.y1 : c.y2};
-    }
+    if (encoding == NmsParams::Encoding::any_corners) c = c.sorted();
     box = Upright::of(c, groups == nullptr ? 0 : load_integer(groups, group_type, index));
     return true;
   }

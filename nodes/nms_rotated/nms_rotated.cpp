@@ -4,6 +4,11 @@
 #include "nodes/nms_rotated/task.hpp"
 
 namespace roikit {
+
+namespace reference {
+void run(const NmsRotatedParams& p, Views inputs, Views outputs, Workspace& room);
+}
+
 namespace {
 
 class NmsRotated final : public SelectionNode<NmsRotatedTask> {
@@ -21,6 +26,7 @@ class NmsRotated final : public SelectionNode<NmsRotatedTask> {
 
  private:
   void check(Views given) const override { check_class_lists(given, 5); }
+  void check_settings(Views given) const override { class_lists_of(given, true); }
 
   Shape output_shape(std::size_t port, Views given) const override {
     return port < 2 ? Shape{class_lists_of(given, false).plan.rows, 3} : Shape{1};
@@ -41,13 +47,17 @@ class NmsRotated final : public SelectionNode<NmsRotatedTask> {
     return task;
   }
 
+  void run_reference(Views given, Views outputs, reference::Workspace& room) const override {
+    reference::run(params_, given, outputs, room);
+  }
+
   NmsRotatedParams params_;
 };
 
 }  // namespace
 
 NodePtr make_node(const NmsRotatedParams& params) {
-  return within("NmsRotated", [&] { return std::make_shared<NmsRotated>(params, ""); });
+  return entry_point("NmsRotated", [&] { return std::make_shared<NmsRotated>(params, ""); });
 }
 
 OperatorEntry nms_rotated_entry() {

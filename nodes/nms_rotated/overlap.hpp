@@ -7,7 +7,7 @@ namespace roikit {
 
 struct Rotated {
   Corners bounds;  ///< Upright, and a little larger than the box.
-  float area;
+  float area;      ///< 0 for a box with a negative side, or a number that is not finite.
   float x, y, half_width, half_height, cos, sin;
   static constexpr int64_t group = 0;
 
@@ -16,9 +16,10 @@ struct Rotated {
     const auto c = static_cast<float>(::cos(double{angle})),
                s = static_cast<float>(::sin(double{angle}));
     const float w = fabsf(width), h = fabsf(height), slack = 1e-6F * (w + h + fabsf(x) + fabsf(y));
+    const bool sound = width > 0 && height > 0 && std::isfinite(slack) && std::isfinite(angle);
     return {Corners::around(x, y, w * fabsf(c) + h * fabsf(s) + slack,
                             w * fabsf(s) + h * fabsf(c) + slack),
-            width * height,
+            sound ? width * height : 0,
             x,
             y,
             w / 2,
@@ -62,14 +63,18 @@ ROIKIT_HOST_DEVICE inline float common_area(const Rotated& a, const Rotated& b) 
   return lesser(greater(area, 0), lesser(a.area, b.area));
 }
 
-ROIKIT_HOST_DEVICE inline bool suppresses(const Rotated& a, const Rotated& b,
-                                          const OverlapRule& rule) {
+ROIKIT_HOST_DEVICE inline float rotated_iou(const Rotated& a, const Rotated& b) {
   if (!(a.bounds.x1 < b.bounds.x2 && b.bounds.x1 < a.bounds.x2 && a.bounds.y1 < b.bounds.y2 &&
         b.bounds.y1 < a.bounds.y2 && a.area > 0 && b.area > 0))
-    return false;
+    return 0;
   const float both = common_area(a, b);
   // Rounding leaves a trace of area where there is none, which a threshold of 0 would see.
-  return both > 1e-6F * lesser(a.area, b.area) && both / (a.area + b.area - both) > rule.threshold;
+  return both > 1e-6F * lesser(a.area, b.area) ? both / (a.area + b.area - both) : 0;
+}
+
+ROIKIT_HOST_DEVICE inline bool suppresses(const Rotated& a, const Rotated& b,
+                                          const OverlapRule& rule) {
+  return rotated_iou(a, b) > rule.threshold;
 }
 
 }  // namespace roikit

@@ -4,6 +4,7 @@
 
 namespace roikit {
 
-template std::unique_ptr<Kernel> make_cuda_selection(const MakeTask<SelectTask>&, std::size_t);
+template std::unique_ptr<Kernel> make_cuda_selection(const TaskSource<SelectTask>&, std::size_t,
+                                                     const std::string&);
 
 }  // namespace roikit

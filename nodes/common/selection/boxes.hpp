@@ -31,6 +31,11 @@ struct Corners {
   /// Reads its four numbers as a centre and a size.
   ROIKIT_HOST_DEVICE Corners from_centre() const { return around(x1, y1, x2, y2); }
 
+  /// With the lower value of each axis first.
+  ROIKIT_HOST_DEVICE Corners sorted() const {
+    return {x1 > x2 ? x2 : x1, y1 > y2 ? y2 : y1, x1 > x2 ? x1 : x2, y1 > y2 ? y1 : y2};
+  }
+
   /// The one decoder: `deltas` move the centre by fractions of the size, and scale the size by
   /// their exp. With `extra` at 1, the far edges are inclusive.
   ROIKIT_HOST_DEVICE Corners moved_by(const Corners& deltas, float extra) const {

@@ -1,4 +1,4 @@
-// Runs a selection on the CPU: lists in parallel, and then the merges.
+// Runs a selection on the CPU: lists in parallel, and then the merges. plan.hpp has the terms.
 #pragma once
 
 #include <functional>
@@ -17,13 +17,17 @@ class CpuSelection {
       : isa_(isa),
         task_(task),
         plan_(task.plan),
-        workers_(static_cast<int>(std::clamp<int64_t>(plan_.lists, 1, threads))),
-        kept_{carver.take<Key>(plan_.lists * plan_.kept), carver.take<int>(plan_.lists)},
-        found_(carver.take<Key>(plan_.lists_a_unit > 1 ? plan_.lists * plan_.candidates : 0)),
-        floors_(carver.take<Key>(plan_.lists_a_unit > 1 ? plan_.lists : 0)),
-        merged_(
-            carver.take<Key>(plan_.ranks_across_lists() ? plan_.lists_a_merge * plan_.kept : 0)),
-        found_counts_(carver.take<int>(plan_.lists_a_unit > 1 ? plan_.lists : 0)) {
+        workers_(static_cast<int>(std::clamp<int64_t>(plan_.lists, 1, threads))) {
+    const int64_t lists = plan_.lists;
+    kept_.keys = carver.take<Key>(lists * plan_.kept);
+    kept_.counts = carver.take<int>(lists);
+    kept_.starts = carver.take<int64_t>(lists);
+    if (shares_scans()) {
+      found_ = carver.take<Key>(lists * plan_.candidates);
+      found_counts_ = carver.take<int>(lists);
+      units_ = carver.take<Unit>(lists / plan_.lists_a_unit);
+    }
+    if (plan_.ranks_across_lists()) merged_ = carver.take<Key>(plan_.lists_a_merge * plan_.kept);
     Carver one;
     [[maybe_unused]] const Worker measured(one, plan_);
     worker_bytes_ = one.used();
@@ -32,58 +36,17 @@ class CpuSelection {
 
   static void find_ends(Context& /*context*/, const Task& task, int* live) {
     for (int64_t list = 0; list < task.lists_with_ends(); ++list) {
-      for (live[list] = 0; live[list] < task.plan.candidates && !task.ends_list(list, live[list]);)
-        ++live[list];
+      int end = 0;
+      while (end < task.plan.candidates && !task.ends_list(list, end)) ++end;
+      live[list] = end;
     }
   }
 
   Kept select(Context& context) {
-    const int workers = useful_threads(
-        workers_, static_cast<double>(plan_.lists) * (static_cast<double>(plan_.candidates) + 200));
-    const auto for_lists = [&](auto body) {
-      parallel_tasks(context, workers, plan_.lists, [&](int64_t list, int index) {
-        Carver carver(worker_memory_ + index * worker_bytes_);
-        Worker worker(carver, plan_);
-        body(list, worker);
-      });
-    };
-    if (plan_.lists_a_unit == 1) {
-      for_lists([&](int64_t list, Worker& worker) {
-        int found = 0;
-        gather(list, worker.found, &found);
-        kept_.counts[list] = suppress(list, {worker.found, worker.found + found}, worker);
-      });
-      return kept_;
-    }
-
-    // A unit's best candidates go first by themselves, since they mostly fill its cut.
-    const int64_t units = plan_.lists / plan_.lists_a_unit;
-    parallel_tasks(context, workers, units, [&](int64_t unit, int /*worker*/) {
-      const int64_t first = unit * plan_.lists_a_unit;
-      gather(unit, found_ + first * plan_.candidates, found_counts_ + first);
-      floors_[unit] = first_floor(first);
-    });
-    for (bool again = true; again;) {
-      for_lists([&](int64_t list, Worker& worker) {
-        const Key floor = floors_[list / plan_.lists_a_unit];
-        if (floor == done) return;
-        const std::span<Key> all = found_of(list);
-        kept_.counts[list] = suppress(
-            list,
-            {all.begin(),
-             std::partition(all.begin(), all.end(), [=](Key key) { return key >= floor; })},
-            worker);
-      });
-      again = false;
-      for (int64_t unit = 0; unit < units; ++unit) {
-        const int* counts = kept_.counts + unit * plan_.lists_a_unit;
-        const bool falls_short =
-            floors_[unit] != 0 &&
-            std::accumulate(counts, counts + plan_.lists_a_unit, int64_t{0}) < plan_.cut &&
-            floors_[unit] != done;
-        floors_[unit] = falls_short ? 0 : done;
-        again = again || falls_short;
-      }
+    if (shares_scans()) {
+      select_by_unit(context);
+    } else {
+      select_by_list(context);
     }
     return kept_;
   }
@@ -92,9 +55,10 @@ class CpuSelection {
     int64_t row = 0, total = 0;
     for (int64_t merge = 0; merge < plan_.merges(); ++merge) {
       const int64_t count = write_merge(merge, row);
-      task_.finish(merge, count, total += count);
+      total += count;
+      task_.finish(merge, count, total);
       row += count;
-      if (!plan_.packed) fill(row, (merge + 1) * (plan_.rows / plan_.merges()));
+      if (!plan_.packed) row = fill(row, (merge + 1) * (plan_.rows / plan_.merges()));
     }
     fill(row, plan_.rows);
   }
@@ -109,25 +73,104 @@ class CpuSelection {
     KeptBoxes<typename Task::Box> boxes;
   };
 
-  static constexpr Key done = UINT64_MAX;
+  struct Unit {
+    Key least;     // of the candidates that the next round takes
+    bool settled;  // its lists hold all that its cut can use
+  };
+
+  // What a task offers candidates to.
+  struct Collector {
+    Key* keys;
+    int* counts;
+    int64_t capacity;
+
+    void operator()(int64_t list, uint32_t index, float score) const {
+      keys[list * capacity + counts[list]++] = key_of(score, index);
+    }
+    [[noreturn]] static void refuse(const Fault& fault) { roikit::refuse(fault); }
+  };
+
+  bool shares_scans() const { return plan_.lists_a_unit > 1; }
+
+  int useful_workers() const {
+    constexpr double cycles_a_list = 200;  // beside about one for each score
+    const double cycles = static_cast<double>(plan_.candidates) + cycles_a_list;
+    return useful_threads(workers_, static_cast<double>(plan_.lists) * cycles);
+  }
+
+  template <class Body>
+  void for_lists(Context& context, const Body& body) {
+    parallel_tasks(context, useful_workers(), plan_.lists, [&](int64_t list, int index) {
+      Carver carver(worker_memory_ + index * worker_bytes_);
+      Worker worker(carver, plan_);
+      body(list, worker);
+    });
+  }
+
+  // Each list takes just the places that its candidates could fill, so that a huge capacity of
+  // which little is used touches little memory.
+  void select_by_list(Context& context) {
+    std::atomic<int64_t> taken{0};
+    for_lists(context, [&](int64_t list, Worker& worker) {
+      int found = 0;
+      gather(list, worker.found, &found);
+      kept_.starts[list] = taken.fetch_add(std::min<int64_t>(found, plan_.kept));
+      kept_.counts[list] = suppress(list, {worker.found, worker.found + found}, worker);
+    });
+  }
+
+  // A box is suppressed only by better ones, so the best candidates can be settled by themselves.
+  // They mostly fill the unit's cut. Only where they do not, a second round takes all.
+  void select_by_unit(Context& context) {
+    const int64_t units = plan_.lists / plan_.lists_a_unit;
+    parallel_tasks(context, useful_workers(), units, [&](int64_t unit, int /*worker*/) {
+      const int64_t first = unit * plan_.lists_a_unit;
+      gather(unit, found_ + first * plan_.candidates, found_counts_ + first);
+      units_[unit] = {.least = least_of_the_best(first), .settled = false};
+    });
+    suppress_unsettled(context);
+    bool all_settled = true;
+    for (int64_t unit = 0; unit < units; ++unit) {
+      const int* counts = kept_.counts + unit * plan_.lists_a_unit;
+      const bool took_all = units_[unit].least == 0;
+      const bool full = std::reduce(counts, counts + plan_.lists_a_unit, int64_t{0}) >= plan_.cut;
+      units_[unit] = {.least = 0, .settled = took_all || full};
+      all_settled = all_settled && units_[unit].settled;
+    }
+    if (!all_settled) suppress_unsettled(context);
+  }
+
+  void suppress_unsettled(Context& context) {
+    for_lists(context, [&](int64_t list, Worker& worker) {
+      const Unit unit = units_[list / plan_.lists_a_unit];
+      if (unit.settled) return;
+      const std::span<Key> all = found_of(list);
+      const auto end =
+          std::partition(all.begin(), all.end(), [&](Key key) { return key >= unit.least; });
+      kept_.starts[list] = list * plan_.kept;
+      kept_.counts[list] = suppress(list, {all.begin(), end}, worker);
+    });
+  }
 
   std::span<Key> found_of(int64_t list) const {
     return {found_ + list * plan_.candidates, static_cast<std::size_t>(found_counts_[list])};
   }
 
-  // A key that about three times the cut of a unit's candidates reach, or 0. It splits no tie.
-  Key first_floor(int64_t first_list) const {
-    constexpr int bits = 12;
-    if (isa_ == Isa::ref || plan_.lists_a_unit != plan_.lists_a_merge || plan_.cut > INT32_MAX)
-      return 0;
+  // A key that somewhat more of a unit's candidates reach than its cut, or 0. It splits no tie.
+  Key least_of_the_best(int64_t first_list) const {
+    constexpr int bits = 12;      // a score's sign, its exponent, and eighths of an octave
+    constexpr int64_t spare = 3;  // a detector's suppression leaves over a third of the best
+    if (plan_.lists_a_unit != plan_.lists_a_merge || plan_.cut > INT32_MAX) return 0;
     std::array<int, 1 << bits> tally{};
     for (int64_t list = first_list; list < first_list + plan_.lists_a_unit; ++list) {
       for (const Key key : found_of(list)) ++tally[key >> (64 - bits)];
     }
-    Key bucket = tally.size() - 1;
-    for (int64_t above = tally[bucket]; bucket > 0 && above < 3 * plan_.cut;)
-      above += tally[--bucket];
-    return bucket << (64 - bits);
+    int64_t above = 0;
+    for (Key bucket = tally.size() - 1; bucket > 0; --bucket) {
+      above += tally[bucket];
+      if (above >= spare * plan_.cut) return bucket << (64 - bits);
+    }
+    return 0;
   }
 
   void gather(int64_t unit, Key* keys, int* counts) const {
@@ -135,54 +178,51 @@ class CpuSelection {
     if (plan_.kept == 0) return;
     const Task task = task_;  // a copy, which the stores cannot change
     const Scan scan = task.scan(unit);
+    const Collector collector{keys, counts, task.plan.candidates};
     std::array<uint16_t, scan_piece + 16> places;  // NOLINT(cppcoreguidelines-pro-type-member-init)
     for (int64_t first = 0; first < task.plan.scanned; first += scan_piece) {
-      const int passing = find_passing(
-          isa_, scan, first,
-          static_cast<int>(std::min<int64_t>(scan_piece, task.plan.scanned - first)), places);
+      const auto count = static_cast<int>(std::min<int64_t>(scan_piece, task.plan.scanned - first));
+      const int passing = find_passing(isa_, scan, first, count, places);
       for (int i = 0; i < passing; ++i) {
         const auto element = static_cast<uint32_t>(first + places[i]);
-        task.offer(unit, element, scan[element], [&](int64_t list, uint32_t index, float score) {
-          keys[list * task.plan.candidates + counts[list]++] = key_of(score, index);
-        });
+        task.offer(unit, element, scan[element], collector);
       }
     }
   }
 
+  // Returns the number kept.
   int suppress(int64_t list, std::span<Key> keys, Worker& worker) const {
-    const int64_t walked = std::min<int64_t>(std::ssize(keys), plan_.walked),
-                  most = std::min(walked, plan_.kept);
+    const int64_t walked = std::min<int64_t>(std::ssize(keys), plan_.walked);
+    const int64_t most = std::min(walked, plan_.kept);
     if (most == 0) return 0;
-    Ranking ranking(keys.data(), worker.spare, std::ssize(keys), isa_ == Isa::ref);
+    Ranking ranking(keys.data(), worker.spare, std::ssize(keys));
     worker.boxes.start(plan_.rule, most);
+    Key* const kept = kept_.of(plan_, list);
     int count = 0;
-    const auto walk = [&](auto admit) {
-      for (int64_t i = 0; i < walked && count < most; ++i) {
+    run_as(isa_, [&](auto width) {
+      for (int64_t i = 0; i < walked; ++i) {
         const Key key = ranking.next();
-        typename Task::Box box;
-        if (!plan_.suppresses || (task_.decode(list, index_of(key), box) && admit(box)))
-          kept_.keys[list * plan_.kept + count++] = key;
+        if (plan_.suppresses) {
+          typename Task::Box box;
+          if (!task_.decode(list, index_of(key), box) || !worker.boxes.admit(box, width)) continue;
+        }
+        kept[count++] = key;
+        if (count == most) break;
       }
-    };
-    if (isa_ == Isa::ref) {
-      walk([&](const auto& box) { return worker.boxes.admit_plainly(box); });
-    } else {
-      run_as(isa_, [&](auto width) {
-        walk([&](const auto& box) { return worker.boxes.admit(box, width); });
-      });
-    }
+    });
     return count;
   }
 
+  // Returns the number of rows written.
   int64_t write_merge(int64_t merge, int64_t row) const {
     const int64_t first = merge * plan_.lists_a_merge, start = row;
     const auto for_kept = [&](auto body) {
       for (int64_t list = first; list < first + plan_.lists_a_merge; ++list) {
-        for (const Key key : std::span(kept_.keys + list * plan_.kept, kept_.counts[list]))
-          body(list, key);
+        if (kept_.counts[list] == 0) continue;
+        for (const Key key : std::span(kept_.of(plan_, list), kept_.counts[list])) body(list, key);
       }
     };
-    Key lowest = 0;
+    Key lowest = 0;  // of the merge keys that make the cut
     if (plan_.ranks_across_lists()) {
       Key* end = merged_;
       for_kept([&](int64_t list, Key key) { *end++ = plan_.merge_key(key, list); });
@@ -211,17 +251,21 @@ class CpuSelection {
     return std::ssize(keys);
   }
 
-  void fill(int64_t& row, int64_t end) const {
-    for (const int64_t first = row; row < end; ++row) task_.fill(row, row == first);
+  // Returns `end`.
+  int64_t fill(int64_t first, int64_t end) const {
+    if (!plan_.fills) return end;
+    for (int64_t row = first; row < end; ++row) task_.fill(row, row == first);
+    return end;
   }
 
   Isa isa_;
   const Task& task_;
   const Selection& plan_;
   int workers_;
-  Kept kept_;
-  Key *found_, *floors_, *merged_;
-  int* found_counts_;
+  Kept kept_{};
+  Key *found_ = nullptr, *merged_ = nullptr;
+  int* found_counts_ = nullptr;
+  Unit* units_ = nullptr;
   std::byte* worker_memory_;
   int64_t worker_bytes_;
 };

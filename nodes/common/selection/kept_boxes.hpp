@@ -39,14 +39,6 @@ class KeptBoxes {
   }
 
   /// Keeps the box, unless a kept one suppresses it.
-  bool admit_plainly(const Box& box) {
-    if (std::any_of(boxes_, boxes_ + count_,
-                    [&](const Box& other) { return suppresses(other, box, rule_); }))
-      return false;
-    boxes_[count_++] = box;
-    return true;
-  }
-
   template <int bytes>
   bool admit(const Box& box, VectorBytes<bytes> width) {
     if (!(box.area > 0 && box.area < INFINITY)) return true;  // its IoU is never above 0
@@ -226,6 +218,7 @@ class KeptBoxes {
                               std::numeric_limits<float>::denorm_min())
                 << i;
       }
+      mask &= (1U << links_[head].count) - 1;  // the other places name no box
       for (; mask != 0; mask &= mask - 1) {
         if (suppresses(boxes_[page.box[std::countr_zero(mask)]], box, rule_)) return true;
       }

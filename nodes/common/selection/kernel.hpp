@@ -7,21 +7,27 @@
 
 namespace roikit {
 
-/// Makes a call's task, and refuses bad values. With no outputs only its plan counts.
+/// What a kernel needs of its node.
 template <class Task>
-using MakeTask = std::function<Task(Views inputs, Views outputs)>;
+struct TaskSource {
+  /// Makes a call's task, and refuses bad settings. With no outputs only its plan counts.
+  std::function<Task(Views inputs, Views outputs)> make;
+  /// Refuses those settings alone.
+  std::function<void(Views inputs)> check;
+  bool has_count;  ///< Whether a caller can tell the valid rows without their filler.
+};
 
 /// `Runner<Task>` is CpuSelection or its like on the GPU.
 template <template <class> class Runner, class Task>
 class SelectionKernel final : public Kernel {
  public:
-  /// `before` checks a call, and may enqueue work.
-  SelectionKernel(Isa isa, MakeTask<Task> make, std::function<void(const Call&)> before = {})
-      : isa_(isa), make_(std::move(make)), before_(std::move(before)) {}
+  /// `before` checks a call.
+  SelectionKernel(Isa isa, TaskSource<Task> source, std::function<void(const Call&)> before = {})
+      : isa_(isa), source_(std::move(source)), before_(std::move(before)) {}
 
   std::size_t scratch_bytes(Views inputs, int threads) const override {
     Carver carver;
-    const Task task = make_(inputs, {});
+    const Task task = source_.make(inputs, {});
     if constexpr (Gated<Task>) {
       carver.take<int>(task.lists_with_ends());
       const auto gate = task.gate();
@@ -32,8 +38,11 @@ class SelectionKernel final : public Kernel {
     return static_cast<std::size_t>(carver.used());
   }
 
+  void check_values(Views inputs) const override { source_.check(inputs); }
+
   void execute(const Call& call) const override {
-    Task task = make_(call.inputs, call.outputs);
+    Task task = source_.make(call.inputs, call.outputs);
+    task.plan.fills = call.filler == Filler::written || !source_.has_count;
     if (before_) before_(call);
     Carver carver(call.scratch);
     if constexpr (Gated<Task>) {
@@ -53,13 +62,14 @@ class SelectionKernel final : public Kernel {
 
  private:
   Isa isa_;
-  MakeTask<Task> make_;
+  TaskSource<Task> source_;
   std::function<void(const Call&)> before_;
 };
 
 /// The operator's cuda.cu instantiates this. Inputs after the first `device_inputs` are on the
 /// host.
 template <class Task>
-std::unique_ptr<Kernel> make_cuda_selection(const MakeTask<Task>& make, std::size_t device_inputs);
+std::unique_ptr<Kernel> make_cuda_selection(const TaskSource<Task>& source,
+                                            std::size_t device_inputs, const std::string& label);
 
 }  // namespace roikit

@@ -5,6 +5,7 @@
 #include "nodes/common/operator.hpp"
 #include "nodes/common/selection/cpu.hpp"
 #include "nodes/common/selection/kernel.hpp"
+#include "nodes/common/selection/reference.hpp"
 
 namespace roikit {
 
@@ -42,21 +43,57 @@ class SelectionNode : public Operator {
   using Operator::Operator;
 
   virtual Task task(Views inputs, Views outputs) const = 0;
+  /// Refuses bad values in the inputs that stay on the host.
+  virtual void check_settings(Views /*inputs*/) const {}
+  /// The operator in plain loops, for checked inputs.
+  virtual void run_reference(Views inputs, Views outputs, reference::Workspace& room) const = 0;
 
  private:
+  class Reference final : public Kernel {
+   public:
+    explicit Reference(const SelectionNode& node) : node_(node) {}
+
+    std::size_t scratch_bytes(Views inputs, int /*threads*/) const override {
+      Carver carver;
+      workspace(carver, inputs);
+      return static_cast<std::size_t>(carver.used());
+    }
+    void check_values(Views inputs) const override { node_.check_settings(inputs); }
+    void execute(const Call& call) const override {
+      check_values(call.inputs);
+      Carver carver(call.scratch);
+      reference::Workspace room = workspace(carver, call.inputs);
+      room.filler = call.filler;
+      node_.run_reference(call.inputs, call.outputs, room);
+    }
+
+   private:
+    // It takes only sizes from the plan.
+    reference::Workspace workspace(Carver& carver, Views inputs) const {
+      const Selection plan = node_.task(inputs, {}).plan;
+      const int64_t lists = plan.by_score ? plan.lists : plan.lists_a_unit;
+      return {carver, lists * plan.candidates, plan.lists_a_unit > 1 ? plan.walked : plan.kept};
+    }
+
+    const SelectionNode& node_;
+  };
+
   std::vector<Implementation> implementations() const override {
-    const MakeTask<Task> make = [this](Views inputs, Views outputs) {
-      return task(inputs, outputs);
-    };
+    const TaskSource<Task> source{
+        .make = [this](Views inputs, Views outputs) { return task(inputs, outputs); },
+        .check = [this](Views inputs) { check_settings(inputs); },
+        .has_count = outputs()[0].counted_by >= 0};
     [[maybe_unused]] const std::size_t on_device =
         std::count_if(inputs().begin(), inputs().end(),
                       [](const Port& port) { return !stays_on_host(port.role); });
+    [[maybe_unused]] const std::string own_label = label();
     return cpu_implementations(
         VectorCode::compiled,
-        [make](Isa isa, const PrimitiveDesc&) {
-          return std::make_unique<SelectionKernel<CpuSelection, Task>>(isa, make);
+        [this, source](Isa isa, const PrimitiveDesc&) -> std::unique_ptr<Kernel> {
+          if (isa == Isa::ref) return std::make_unique<Reference>(*this);
+          return std::make_unique<SelectionKernel<CpuSelection, Task>>(isa, source);
         },
-        {cuda_implementation(ROIKIT_IF_CUDA(make_cuda_selection(make, on_device)))});
+        {cuda_implementation(ROIKIT_IF_CUDA(make_cuda_selection(source, on_device, own_label)))});
   }
 
   double cost(const PrimitiveDesc& desc, Isa isa) const override {

@@ -1,11 +1,26 @@
-// The pipeline that every selecting operator shares: take candidates in rank order, suppress
-// greedily within lists, and merge the lists into rows of output.
+// The pipeline that every selecting operator shares:
+//
+//   scan scores -> offer candidates to lists -> rank each list -> suppress within it -> merge lists
+//   -> write rows
+//
+// A *list* holds the candidates that may suppress one another. A *unit* is a run of lists that one
+// scan fills. A *merge* is a run of lists whose survivors compete for the same rows of output.
+//
+//   Operator           A list is            A unit is   A merge is     Its cut
+//   Nms, torchvision   all boxes            a list      a list         none
+//   Nms, onnx          a class of an image  a list      all lists      none
+//   NmsRotated         a class of an image  a list      all lists      none, but maybe sorted
+//   DetectionOutput    a class of an image  an image    an image       keep_top_k
+//   GenerateProposals  an image             a list      a list         none
+//   SelectDetections   an image             a list      a list         none
+//
+// Where one list holds several classes, each box has a *group*, and only boxes of a group meet.
 //
 // An operator adds a *task*: a trivially copyable struct for one call, with these members.
 //   Selection plan;
 //   Scan scan(int64_t unit) const;
 //   // For a value that passed the scan, calls `emit(list in the unit, index, score)` for each
-//   // candidate that it makes.
+//   // candidate that it makes, or `emit.refuse(fault)` if the value is bad.
 //   void offer(int64_t unit, uint32_t element, float value, Emit emit) const;
 //   bool decode(int64_t list, uint32_t index, Box& box) const;  // false drops the candidate
 //   void write(int64_t row, int64_t list, uint32_t index, float score) const;
@@ -14,6 +29,7 @@
 // `Box` is Upright, or another type with its members and a `suppresses` of its own.
 #pragma once
 
+#include "nodes/common/fault.hpp"
 #include "nodes/common/selection/boxes.hpp"
 
 namespace roikit {
@@ -38,9 +54,12 @@ struct Scan {
   Reals values;
   int64_t first, step;
   float least;
+  float suspect_below = -INFINITY;  ///< Values under it are offered too, to be refused.
 
   ROIKIT_HOST_DEVICE float operator[](int64_t i) const { return values[first + i * step]; }
-  ROIKIT_HOST_DEVICE bool passes(float value) const { return value >= least || std::isnan(least); }
+  ROIKIT_HOST_DEVICE bool passes(float value) const {
+    return value >= least || std::isnan(least) || value < suspect_below;
+  }
 };
 
 /// It follows from a call's shapes and limits alone.
@@ -61,6 +80,7 @@ struct Selection {
   /// Rows of output. Merges follow one another with no gap or, if not `packed`, share them equally.
   int64_t rows = 0;
   bool packed = true;
+  bool fills = true;  ///< Whether the rows that are left over must be written.
 
   ROIKIT_HOST_DEVICE int64_t merges() const { return lists / lists_a_merge; }
   ROIKIT_HOST_DEVICE bool ranks_across_lists() const {
@@ -78,8 +98,14 @@ struct Selection {
 
 /// What suppression leaves, in scratch.
 struct Kept {
-  Key* keys;  ///< `Selection::kept` places for each list.
+  Key* keys;
   int* counts;
+  /// Where each list's keys start. If it is null, each list has `Selection::kept` places.
+  int64_t* starts = nullptr;
+
+  ROIKIT_HOST_DEVICE Key* of(const Selection& plan, int64_t list) const {
+    return keys + (starts == nullptr ? list * plan.kept : starts[list]);
+  }
 };
 
 /// A task may have two steps before its own. First, for each of `lists_with_ends()`, `live` is set

@@ -11,8 +11,7 @@ namespace roikit {
 int find_passing(Isa isa, const Scan& scan, int64_t first, int count,
                  std::array<uint16_t, scan_piece + 16>& places) {
   int found = 0, at = 0;
-  if (isa != Isa::ref && scan.values.type == DataType::f32 && scan.step == 1 &&
-      !std::isnan(scan.least)) {
+  if (scan.values.type == DataType::f32 && scan.step == 1 && !std::isnan(scan.least)) {
     const float* values = static_cast<const float*>(scan.values.data) + scan.first + first;
     run_as(isa, [&](auto width) {
       constexpr int lanes = width / sizeof(float);
@@ -20,6 +19,12 @@ int find_passing(Isa isa, const Scan& scan, int64_t first, int count,
         std::uint64_t mask = 0;
         for (int i = 0; i < 64; i += lanes)
           mask |= std::uint64_t{at_least_mask(width, values + at + i, scan.least)} << i;
+        if (scan.suspect_below > -INFINITY) {
+          std::uint64_t sound = 0;
+          for (int i = 0; i < 64; i += lanes)
+            sound |= std::uint64_t{at_least_mask(width, values + at + i, scan.suspect_below)} << i;
+          mask |= ~sound;  // NaN too, which a task that has suspects passes over
+        }
         for (; mask != 0; mask &= mask - 1)
           places[found++] = static_cast<uint16_t>(at + std::countr_zero(mask));
       }
@@ -33,8 +38,8 @@ int find_passing(Isa isa, const Scan& scan, int64_t first, int count,
 }
 
 // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): only the buckets in use are cleared
-Ranking::Ranking(Key* keys, Key* spare, int64_t count, bool plainly) : keys_(keys) {
-  if (plainly || count <= 16) {
+Ranking::Ranking(Key* keys, Key* spare, int64_t count) : keys_(keys) {
+  if (count <= 16) {
     std::sort(keys, keys + count, std::greater());
     sorted_ = count;
     return;

@@ -20,8 +20,8 @@ class Ranking {
  public:
   static constexpr int most_buckets = 2048;
 
-  /// `spare` is as large as `keys`. With `plainly` it sorts them all at once.
-  Ranking(Key* keys, Key* spare, int64_t count, bool plainly);
+  /// `spare` is as large as `keys`.
+  Ranking(Key* keys, Key* spare, int64_t count);
 
   Key next() {
     while (at_ == sorted_) sort_bucket();

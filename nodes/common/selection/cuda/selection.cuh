@@ -21,24 +21,40 @@ __global__ void find_list_ends(const Task task, int* live) {
   }
 }
 
+// What a task offers the candidates of one unit to.
+struct Collector {
+  const KeyLists& keys;
+  int64_t first_list;
+  int* refused;  // for each list
+  FaultRecord record;
+
+  __device__ void operator()(int64_t within, uint32_t index, float score) const {
+    const int64_t list = first_list + within;
+    // The threads of a warp that add to one list take their places together.
+    const auto peers = cooperative_groups::labeled_partition(
+        cooperative_groups::coalesced_threads(), static_cast<int>(within));
+    const int first =
+        peers.shfl(peers.thread_rank() == 0 ? atomicAdd(keys.counts + list, peers.size()) : 0, 0);
+    keys.buffers[0][list * keys.capacity + first + peers.thread_rank()] = key_of(score, index);
+  }
+
+  // The unit's first list then keeps nothing. One thread of the whole call records its fault.
+  __device__ void refuse(Fault fault) const {
+    if (atomicExch(refused + first_list, 1) == 0 && atomicExch(refused + keys.lists, 1) == 0)
+      record.write(fault);
+  }
+};
+
 template <class Task>
-__global__ void gather_candidates(const Task task, const KeyLists keys, int64_t pieces) {
+__global__ void gather_candidates(const Task task, const KeyLists keys, int64_t pieces,
+                                  int* refused, const FaultRecord record) {
   const Selection& plan = task.plan;
   for_blocks(plan.lists / plan.lists_a_unit * pieces, [&](int64_t turn) {
     const int64_t unit = turn / pieces, element = turn % pieces * selection_threads + threadIdx.x;
     const Scan scan = task.scan(unit);
     if (element >= plan.scanned || !scan.passes(scan[element])) return;
     task.offer(unit, static_cast<uint32_t>(element), scan[element],
-               [&](int64_t within, uint32_t index, float score) {
-                 const int64_t list = unit * plan.lists_a_unit + within;
-                 // The threads of a warp that add to one list take their places together.
-                 const auto peers = cooperative_groups::labeled_partition(
-                     cooperative_groups::coalesced_threads(), static_cast<int>(within));
-                 const int first = peers.shfl(
-                     peers.thread_rank() == 0 ? atomicAdd(keys.counts + list, peers.size()) : 0, 0);
-                 keys.buffers[0][list * keys.capacity + first + peers.thread_rank()] =
-                     key_of(score, index);
-               });
+               Collector{keys, unit * plan.lists_a_unit, refused, record});
   });
 }
 
@@ -83,7 +99,7 @@ __global__ void write_rows(const Task task, const Kept kept, const int* sums, co
     const auto before = [&](int64_t merge) { return sums[merge * plan.lists_a_merge]; };
     const int64_t share = plan.packed ? 0 : plan.rows / plan.merges();
     if (i < plan.merges()) task.finish(i, before(i + 1) - before(i), before(i + 1));
-    if (i < plan.rows) {
+    if (i < plan.rows && plan.fills) {
       const int64_t end = plan.packed
                               ? sums[plan.lists]
                               : i / share * share + before(i / share + 1) - before(i / share);
@@ -109,6 +125,7 @@ class GpuSelection {
     all_.keys.counts = carver.take<int>(lists);
     all_.kept.counts = carver.take<int>(lists);
     survivors_ = carver.take<int>(lists);
+    all_.refused = carver.take<int>(lists + 1);
     zeroed_bytes_ = carver.used() - start;
     sums_ = carver.take<int>(lists + 1);
     all_.keys = {
@@ -135,8 +152,8 @@ class GpuSelection {
     if (plan_.kept == 0) return all_.kept;
     const int64_t pieces = ceil_div(plan_.scanned, selection_threads);
     launch(gather_candidates<Task>, *stream_,
-           {plan_.lists / plan_.lists_a_unit * pieces, selection_threads}, task_, all_.keys,
-           pieces);
+           {plan_.lists / plan_.lists_a_unit * pieces, selection_threads}, task_, all_.keys, pieces,
+           all_.refused, stream_->fault_record());
     sort_lists(*stream_, all_.keys);
     launch(suppress_chunks<Task>, *stream_,
            {plan_.lists * ceil_div(plan_.walked, chunk_size), chunk_size * chunk_parts}, task_,
@@ -169,9 +186,11 @@ class GpuSelection {
 }  // namespace cuda
 
 template <class Task>
-std::unique_ptr<Kernel> make_cuda_selection(const MakeTask<Task>& make, std::size_t device_inputs) {
+std::unique_ptr<Kernel> make_cuda_selection(const TaskSource<Task>& source,
+                                            std::size_t device_inputs, const std::string& label) {
   return std::make_unique<SelectionKernel<cuda::GpuSelection, Task>>(
-      Isa::ref, make, [device_inputs](const Call& call) { cuda::Stream::of(call, device_inputs); });
+      Isa::ref, source,
+      [=](const Call& call) { cuda::Stream::of(call, device_inputs).report_as(label); });
 }
 
 }  // namespace roikit

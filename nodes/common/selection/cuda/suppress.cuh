@@ -21,6 +21,7 @@ struct Suppression {
   /// For each list, the chunks that are done in the high half, and the boxes kept in the low.
   unsigned long long* progress;
   unsigned* tickets;
+  int* refused;  ///< Whether each list has a bad value, and then whether any has.
 };
 
 using Progress = ::cuda::atomic_ref<unsigned long long, ::cuda::thread_scope_device>;
@@ -46,7 +47,7 @@ __global__ __launch_bounds__(chunk_size* chunk_parts) void suppress_chunks(
   const auto count = static_cast<int>(
       min(min(int64_t{all.keys.counts[list]}, plan.walked) - int64_t{chunk} * chunk_size,
           int64_t{chunk_size}));
-  if (count <= 0 || static_cast<int>(news) >= most) return;
+  if (count <= 0 || static_cast<int>(news) >= most || all.refused[list] != 0) return;
 
   Key key = 0;
   if (part == 0) {

@@ -1,0 +1,145 @@
+// SelectDetections in plain loops.
+#include "nodes/common/selection/reference.hpp"
+
+#include "nodes/common/fault.hpp"
+#include "nodes/select_detections/formats.hpp"
+#include "roikit/heads.hpp"
+
+namespace roikit::reference {
+namespace {
+
+using Source = SelectDetectionsParams::Source;
+
+// One image. A candidate's `first` is its box, and its `second` its class.
+class Image {
+ public:
+  Image(const SelectDetectionsParams& p, Views inputs, int64_t image)
+      : p_(p), inputs_(inputs), image_(image) {
+    if (p.source != Source::boxes_and_scores) {
+      format_ = yolo_format(p, inputs[0].shape());
+    } else {
+      format_ = {
+          .source = p.source, .boxes = inputs[1].shape()[1], .classes = inputs[1].shape()[2]};
+    }
+  }
+
+  const YoloFormat& format() const { return format_; }
+  bool is_finished() const { return format_.source == Source::end_to_end; }
+
+  Real column(int64_t box, int64_t channel) const {
+    const int64_t first = image_ * format_.boxes * format_.columns;
+    return at(inputs_[0], format_.source == Source::yolo_v8
+                              ? first + channel * format_.boxes + box
+                              : first + box * format_.columns + channel);
+  }
+
+  Box corners(const Candidate& one) const {
+    Box box{};
+    if (format_.source == Source::boxes_and_scores) {
+      const Shape& s = inputs_[0].shape();
+      const int64_t each = s.rank() == 4 ? s[2] : 1, row = image_ * format_.boxes + one.first;
+      box = box_at(inputs_[0], 4 * (row * each + (each > 1 ? one.second : 0)));
+    } else {
+      for (int i = 0; i < 4; ++i) box[i] = column(one.first, i);
+    }
+    return p_.centres && !is_finished() ? from_centre(box) : box;
+  }
+
+  // Calls `take(candidate)` in the order of the boxes, and refuses what is not a score.
+  template <class Take>
+  void offer(Take take) const {
+    const auto take_if_wanted = [&](const Candidate& one) {
+      if (!p_.wanted_classes || std::ranges::count(*p_.wanted_classes, one.second) > 0) take(one);
+    };
+    for (int32_t box = 0; box < format_.boxes; ++box) {
+      if (is_finished()) {
+        if (passes(checked(box, 4))) take_if_wanted({column(box, 4), box, class_in_row(box)});
+        continue;
+      }
+      const Real objectness = format_.source == Source::yolo_v5 ? checked(box, 4) : 1;
+      if (format_.source == Source::yolo_v5 && !passes(objectness)) continue;
+      std::optional<Candidate> best;
+      for (int32_t own = 0; own < format_.classes; ++own) {
+        const Real value = value_of(box, own) * objectness;
+        if (own == p_.background || !passes(activated(value))) continue;
+        if (!p_.best_class_only) take_if_wanted({activated(value), box, own});
+        if (!best || value > best->score) best = {value, box, own};
+      }
+      if (p_.best_class_only && best) take_if_wanted({activated(best->score), box, best->second});
+    }
+  }
+
+ private:
+  bool passes(Real score) const {
+    return p_.inclusive ? score >= p_.score_threshold : score > p_.score_threshold;
+  }
+  Real activated(Real value) const {
+    return p_.logits ? static_cast<Real>(1 / (1 + std::exp(-double{value}))) : value;
+  }
+  Real value_of(int64_t box, int64_t own) const {
+    if (format_.source != Source::boxes_and_scores) return checked(box, format_.leading + own);
+    return at(inputs_[1], (image_ * format_.boxes + box) * format_.classes + own);
+  }
+  Real checked(int64_t box, int64_t channel) const {
+    const Real value = column(box, channel);
+    if (value < -score_slack || value > 1 + score_slack)
+      refuse({Fault::score, box, bits_as<uint32_t>(static_cast<float>(value)), channel});
+    return value;
+  }
+  int32_t class_in_row(int64_t box) const {
+    const Real own = column(box, 5);
+    if (!(own >= 0 && own < static_cast<Real>(format_.classes) && own == std::floor(own)))
+      refuse({Fault::class_id, box, bits_as<uint32_t>(static_cast<float>(own)), format_.classes});
+    return static_cast<int32_t>(own);
+  }
+
+  const SelectDetectionsParams& p_;
+  Views inputs_;
+  int64_t image_;
+  YoloFormat format_{};
+};
+
+Candidates select(const SelectDetectionsParams& p, const Image& image, Workspace& room) {
+  room.resize(0);
+  image.offer([&](const Candidate& one) { room.push(one); });
+  if (image.is_finished()) return at_most(room.from(0), p.most);
+  rank(room.from(0));
+  const auto enter = [&](const Candidate& one) {
+    const Box box = image.corners(one);
+    return Entrant{p.any_corners ? with_sorted_corners(box) : box,
+                   p.across_classes ? 0 : one.second};
+  };
+  const auto overlaps = [&](const Box& a, const Box& b) {
+    const Real overlap = iou(a, b);
+    return overlap > p.iou_threshold || (p.inclusive && overlap == p.iou_threshold && overlap > 0);
+  };
+  return room.suppress(at_most(room.from(0), p.most_candidates), p.most, enter, overlaps);
+}
+
+}  // namespace
+
+void run(const SelectDetectionsParams& p, Views inputs, Views outputs, Workspace& room) {
+  const int64_t images = inputs[0].shape()[0];
+  // A bad score in any image is refused before anything is written.
+  for (int64_t index = 0; index < images; ++index)
+    Image(p, inputs, index).offer([](const auto&) {});
+  for (const TensorView& output : outputs) fill_from(output, 0);
+  for (int64_t index = 0; index < images; ++index) {
+    const Image image(p, inputs, index);
+    const Candidates kept = select(p, image, room);
+    put_integer(outputs[0], index, std::ssize(kept));
+    int64_t row = index * p.most;
+    for (const Candidate& one : kept) {
+      put_box(outputs[1], 4 * row, image.corners(one));
+      put(outputs[2], row, one.score);
+      put_integer(outputs[3], row, one.second);
+      put_integer(outputs[4], row, one.first);
+      const int64_t extras = image.format().extras, first = image.format().columns - extras;
+      for (int64_t i = 0; i < extras; ++i)
+        put(outputs[5], row * extras + i, image.column(one.first, first + i));
+      ++row;
+    }
+  }
+}
+
+}  // namespace roikit::reference
