@@ -105,6 +105,26 @@ nb::object capsule_of(const Tensor& tensor) {
 
 bool holds_bf16(nb::handle exported) { return import(exported, "it", false).dtype() == bf16; }
 
+bool is_writable(nb::handle producer) {
+  // How DLPack 1.x's DLManagedTensorVersioned begins.
+  struct Header {
+    std::uint32_t major, minor;
+    void *context, *deleter;
+    std::uint64_t flags;
+  };
+  constexpr std::uint64_t read_only = 1, is_a_copy = 2;
+  nb::object capsule;
+  try {
+    capsule = producer.attr("__dlpack__")(nb::arg("max_version") = nb::make_tuple(1, 0));
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_TypeError) && !error.matches(PyExc_BufferError)) throw;
+    return false;
+  }
+  if (PyCapsule_IsValid(capsule.ptr(), "dltensor_versioned") == 0) return false;
+  const auto* header = static_cast<Header*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor_versioned"));
+  return (header->flags & (read_only | is_a_copy)) == 0;
+}
+
 nb::object reexport(nb::handle exported, bool exchange) {
   const nb::ndarray<nb::ro> array = import(exported, "it", false);
   const nb::capsule owner(new nb::ndarray<nb::ro>(array), [](void* held) noexcept {

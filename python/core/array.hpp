@@ -38,6 +38,8 @@ nb::object capsule_of(const Tensor& tensor);
 
 /// The same memory as a DLPack producer, with bf16 and u16 exchanged if `exchange` is set.
 nb::object reexport(nb::handle exported, bool exchange);
+/// Whether a DLPack producer says that its own memory may be written. The oldest protocol cannot.
+bool is_writable(nb::handle producer);
 bool holds_bf16(nb::handle exported);
 
 }  // namespace roikit::python

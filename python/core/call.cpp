@@ -20,6 +20,13 @@ void ask_for_huge_pages(const TensorView& output) {
   madvise(output.data<char>() + skip, (output.desc().bytes() - skip) / page * page, MADV_HUGEPAGE);
 }
 
+// Whether an array is a feature map of so many channels, in blocks.
+bool is_blocked(const Array& array, std::int64_t channels) {
+  const Shape& s = array.shape;
+  return s.rank() == 5 && (s[4] == 8 || s[4] == 16) && s[1] == (channels + s[4] - 1) / s[4] &&
+         channels > 0;
+}
+
 }  // namespace
 
 Call::Call(const plugins::PrimitiveCache& cache, const nb::list& exported, Options options)
@@ -54,8 +61,9 @@ Call::Call(Primitive primitive, const Node* node, const nb::list& exported)
   const PrimitiveDesc& desc = std::get<Primitive>(target_).desc();
   device_ = desc.device;
   for (std::size_t i = 0; i < desc.inputs.size(); ++i) {
+    const bool is_map = node == nullptr || node->input(i).role == PortRole::features;
     ports_.push_back({node == nullptr ? std::string_view("input") : node->input(i).name,
-                      desc.inputs[i], channels_of(desc.input_shapes[i])});
+                      desc.inputs[i], is_map ? channels_of(desc.input_shapes[i]) : 0});
   }
   take_inputs(exported);
 }
@@ -80,6 +88,8 @@ bool Call::fits(std::size_t index) const {
   const Array& array = arrays_[index];
   const PortDesc& format = ports_[index].format;
   if (format.device == Device::cpu && array.device != Device::cpu && on_cuda()) return false;
+  if (is_blocked(array, ports_[index].channels) && array.shape[4] != block_of(format.layout))
+    return false;
   // A wrong rank is left for the node to refuse.
   if (format.layout == Layout::nspc && array.shape.rank() != 4) return true;
   if (block_of(format.layout) != 0 && array.shape.rank() == 4) return false;
@@ -91,8 +101,17 @@ nb::list Call::misfits() const {
   for (std::size_t i = 0; i < ports_.size(); ++i) {
     const PortDesc& format = ports_[i].format;
     if (fits(i)) continue;
+    const Array& array = arrays_[i];
+    const std::int64_t channels = ports_[i].channels;
+    // In blocks, a few channels too many or too few would no longer show.
+    if (block_of(format.layout) != 0 && array.shape.rank() == 4 && array.shape[1] != channels) {
+      fail("{} has shape {}; must have the {} channels that {} was chosen for", ports_[i].name,
+           to_string(array.shape), channels, name(format.layout));
+    }
+    const bool blocked = is_blocked(array, channels);
+    const bool is_map = blocked || array.shape.rank() == 4;
     all.append(nb::make_tuple(i, format.device == Device::cpu && on_cuda(),
-                              name(arrays_[i].shape.rank() == 4 ? format.layout : Layout::ncsp)));
+                              name(is_map ? format.layout : Layout::ncsp), blocked ? channels : 0));
   }
   return all;
 }
@@ -168,7 +187,8 @@ std::size_t Call::scratch_bytes(std::uintptr_t stream) {
   return std::get<CompiledGraph>(target_).scratch(*context, inputs).bytes;
 }
 
-void Call::run(const nb::list& exported, int threads, std::uintptr_t stream, nb::handle scratch) {
+void Call::run(const nb::list& exported, int threads, std::uintptr_t stream, nb::handle scratch,
+               bool fills) {
   const Views inputs = views();
   if (exported.size() != output_descs().size())
     fail("out has {} arrays; must have {}", exported.size(), outputs_.size());
@@ -183,19 +203,23 @@ void Call::run(const nb::list& exported, int threads, std::uintptr_t stream, nb:
            to_string(array.shape), name(port.format.layout));
     }
     outputs.push_back(array.view(port.format.layout, port.channels, port.name));
-    if (array.device == Device::cpu) ask_for_huge_pages(outputs.back());
+    if (array.device == Device::cpu && fills) ask_for_huge_pages(outputs.back());
   }
   TensorView lent;
   if (!scratch.is_none()) lent = held.emplace_back(scratch, "scratch", true).view({}, 0, "scratch");
 
   const nb::gil_scoped_release released;
   const auto execute = [&](Context& context) {
-    if (const auto* primitive = std::get_if<Primitive>(&target_))
-      return primitive->execute(context, inputs, outputs);
+    if (const auto* primitive = std::get_if<Primitive>(&target_)) {
+      primitive->execute(context, inputs, outputs, fills ? Filler::written : Filler::skipped);
+      return context.trim();
+    }
     std::get<CompiledGraph>(target_).execute(context, inputs, outputs);
   };
   if (!on_cuda()) return execute(cpu_context(threads));
   const CudaContext context(std::max(gpu_, 0), stream);
+  if (std::holds_alternative<CompiledGraph>(target_))
+    (*context).host() = lone_cpu_context(threads);
   (*context).use_scratch(lent.data(), lent.desc().bytes());
   execute(*context);
 }
@@ -223,7 +247,9 @@ nb::object Call::run_directly(const Library& library, nb::handle lead, int threa
   if (std::none_of(ports.begin(), ports.end(), [](const auto& port) { return port.extra; })) {
     for (const TensorDesc& desc : output_descs()) outputs.push_back(make(desc));
     const nb::gil_scoped_release released;
-    primitive.execute(cpu_context(threads), views_, outputs);
+    Context& context = cpu_context(threads);
+    primitive.execute(context, views_, outputs);
+    context.trim();
   } else {
     const Views inputs = views();
     // Allocating may run any Python code, and so another call on this thread.

@@ -24,7 +24,7 @@ class Call {
   Call(CompiledGraph graph, const nb::list& exported);
 
   bool on_cuda() const { return device_ == Device::cuda; }
-  /// (index, to the host, layout) for each input that must be copied before it fits its port.
+  /// (index, to the host, layout, channels) for each input that must be copied before it fits its port.
   nb::list misfits() const;
   void replace(std::size_t index, nb::handle exported);
 
@@ -32,7 +32,8 @@ class Call {
   nb::list outputs();
   /// Of the GPU's memory.
   std::size_t scratch_bytes(std::uintptr_t stream);
-  void run(const nb::list& exported, int threads, std::uintptr_t stream, nb::handle scratch);
+  void run(const nb::list& exported, int threads, std::uintptr_t stream, nb::handle scratch,
+           bool fills);
 
   /// All those steps at once, for a node on the host whose inputs fit: the engine's outputs, made
   /// by `library` like `lead`, with just their valid rows. For any other call it gives None.
@@ -42,7 +43,7 @@ class Call {
   struct Port {
     std::string_view name;
     PortDesc format;
-    std::int64_t channels;
+    std::int64_t channels;  ///< Of a feature map that is bound to them, and otherwise 0.
   };
 
   void take_inputs(const nb::list& exported);

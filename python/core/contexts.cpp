@@ -4,6 +4,8 @@
 #include <map>
 #include <optional>
 
+#include "python/core/exit_gate.hpp"
+
 namespace roikit::python {
 namespace {
 
@@ -13,7 +15,6 @@ std::atomic<bool> used_threads{false}, forked_from_threads{false};
 
 Context& cpu_context(int threads) {
   if (forked_from_threads) threads = 1;
-  if (threads != 1) used_threads = true;
   struct Own {
     int threads = -1;
     std::unique_ptr<Context> context;
@@ -25,13 +26,18 @@ Context& cpu_context(int threads) {
   };
   thread_local Own own;
   if (own.context == nullptr || own.threads != threads) {
-    auto fresh =
-        std::make_unique<Context>(threads == 0 ? Context() : Context::with_threads(threads));
+    auto fresh = std::make_unique<Context>(lone_cpu_context(threads));
     own.drop();
     own.context = std::move(fresh);
     own.threads = threads;
   }
   return *own.context;
+}
+
+Context lone_cpu_context(int threads) {
+  if (forked_from_threads) threads = 1;
+  if (threads != 1) used_threads = true;
+  return threads == 0 ? Context() : Context::with_threads(threads);
 }
 
 CudaContext::CudaContext(int device, std::uintptr_t stream) {
@@ -46,6 +52,9 @@ CudaContext::CudaContext(int device, std::uintptr_t stream) {
       reinterpret_cast<CUstream_st*>(stream));  // NOLINT(performance-no-int-to-ptr)
 }
 
-void after_fork() { forked_from_threads = used_threads.load(); }
+void after_fork() {
+  forked_from_threads = used_threads.load();
+  ExitGate::after_fork();
+}
 
 }  // namespace roikit::python

@@ -10,6 +10,9 @@ namespace roikit::python {
 /// This thread's own. A `threads` of 0 means all.
 Context& cpu_context(int threads);
 
+/// The same, but a new one.
+Context lone_cpu_context(int threads);
+
 /// Holds the one context of a CUDA device, which must be the current one.
 class CudaContext {
  public:

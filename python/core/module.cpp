@@ -10,6 +10,7 @@
 
 #include "python/core/call.hpp"
 #include "python/core/contexts.hpp"
+#include "python/core/exit_gate.hpp"
 
 namespace roikit::python {
 namespace {
@@ -17,6 +18,8 @@ namespace {
 using namespace nb::literals;  // NOLINT(google-build-using-namespace)
 using Name = std::optional<std::string>;
 using Sizes = std::vector<std::int64_t>;
+
+using Gated = nb::call_guard<ExitGate>;
 
 struct PyNode {
   NodePtr node;
@@ -72,6 +75,35 @@ Tensor copy_of(nb::handle exported, std::string_view what) {
   return tensor;
 }
 
+// The inverse of a descriptor's __getstate__.
+PrimitiveDesc descriptor_from(const nb::tuple& state) {
+  const auto text = [](nb::handle one) { return nb::cast<std::string>(one); };
+  const auto ports = [&](nb::handle list) {
+    std::vector<PortDesc> all;
+    for (const nb::handle port : list) {
+      all.push_back({parse<DataType>(text(port[0])), parse<Layout>(text(port[1])),
+                     parse<Device>(text(port[2]))});
+    }
+    return all;
+  };
+  PrimitiveDesc desc{.implementation = text(state[0]),
+                     .device = parse<Device>(text(state[1])),
+                     .layout = parse<Layout>(text(state[2])),
+                     .out_layout = parse<Layout>(text(state[3])),
+                     .precision = parse<DataType>(text(state[4])),
+                     .inputs = ports(state[5]),
+                     .outputs = ports(state[6]),
+                     .cost = nb::cast<double>(state[8])};
+  for (const nb::handle shape : state[7]) desc.input_shapes.emplace_back(nb::cast<Sizes>(shape));
+  return desc;
+}
+
+const char* kind_of(PortRole role) {
+  if (role == PortRole::features) return "map";
+  if (role == PortRole::integers || role == PortRole::sizes) return "whole";
+  return role == PortRole::any ? "any" : "real";
+}
+
 void bind_descriptors(nb::module_& m) {
   nb::class_<Options>(m, "Options")
       .def(
@@ -98,6 +130,16 @@ void bind_descriptors(nb::module_& m) {
       .def_prop_ro("precision", [](D d) { return name(d.precision); })
       .def_prop_ro("inputs", [=](D d) { return formats(d.inputs); })
       .def_prop_ro("outputs", [=](D d) { return formats(d.outputs); })
+      .def("__getstate__", [=](D d) {
+             return nb::make_tuple(d.implementation, name(d.device), name(d.layout),
+                                   name(d.out_layout), name(d.precision), formats(d.inputs),
+                                   formats(d.outputs),
+                                   list_of(d.input_shapes, [](const Shape& s) { return tuple_of(s); }),
+                                   d.cost);
+           })
+      .def("__setstate__", [](PrimitiveDesc* self, const nb::tuple& state) {
+             new (self) PrimitiveDesc(descriptor_from(state));
+           })
       .def("__repr__", [](D d) {
         return nb::str("<Descriptor {} {} {}>{} on {}, about {:.3g} us>")
             .format(d.implementation, name(d.precision), name(d.layout), name(d.out_layout),
@@ -136,7 +178,7 @@ void bind_nodes(nb::module_& m) {
       .def_prop_ro("inputs",
                    [](const PyNode& self) {
                      return list_of(self.node->inputs(), [](const Port& port) {
-                       return nb::make_tuple(port.name, port.role == PortRole::features);
+                       return nb::make_tuple(port.name, kind_of(port.role));
                      });
                    })
       .def_prop_ro("outputs",
@@ -162,17 +204,17 @@ void bind_nodes(nb::module_& m) {
                exported.append(x.type().is(lead.type()) ? library.export_array(x)
                                                         : library_of(x).attr("export")(x));
              return Call(self.cache, exported, options).run_directly(library, lead, threads);
-           })
+           }, Gated())
       .def("bind", [](const PyNode& self, const nb::list& inputs, const Options& options) {
         return Call(self.cache, inputs, options);
-      });
+      }, Gated());
 
   nb::class_<PyPrimitive>(m, "Primitive")
       .def_prop_ro("descriptor",
                    [](const PyPrimitive& self) { return PrimitiveDesc(self.primitive.desc()); })
       .def("bind", [](const PyPrimitive& self, const nb::list& inputs, const Options&) {
         return Call(self.primitive, self.node.get(), inputs);
-      });
+      }, Gated());
 
   m.def(
       "make_reorder",
@@ -191,15 +233,15 @@ void bind_nodes(nb::module_& m) {
                                         parsed<DataType>(precision).value_or(array.type),
                                         parse<Layout>(layout), {.device = array.device})};
       },
-      "input"_a, "layout"_a, "precision"_a.none(), "channels"_a.none());
+      "input"_a, "layout"_a, "precision"_a.none(), "channels"_a.none(), Gated());
 
   nb::class_<Call>(m, "Call")
       .def_prop_ro("on_cuda", &Call::on_cuda)
       .def("misfits", &Call::misfits)
-      .def("replace", &Call::replace)
+      .def("replace", &Call::replace, Gated())
       .def("outputs", &Call::outputs)
-      .def("scratch_bytes", &Call::scratch_bytes)
-      .def("run", &Call::run, "outputs"_a, "threads"_a, "stream"_a, "scratch"_a.none());
+      .def("scratch_bytes", &Call::scratch_bytes, Gated())
+      .def("run", &Call::run, "outputs"_a, "threads"_a, "stream"_a, "scratch"_a.none(), "fills"_a, Gated());
 }
 
 void bind_graphs(nb::module_& m) {
@@ -235,6 +277,7 @@ void bind_graphs(nb::module_& m) {
         const Device device = parse<Device>(accelerator);
         std::optional<Context> gpu;
         if (timed && device == Device::cuda) gpu = Context::for_cuda();
+        if (gpu) gpu->host() = lone_cpu_context(threads);
         return g.compile({options, device, !timed ? nullptr : gpu ? &*gpu : &cpu_context(threads)});
       });
 
@@ -254,7 +297,7 @@ void bind_graphs(nb::module_& m) {
                        return nb::make_tuple(step.name, step.op, PrimitiveDesc(step.desc));
                      });
                    })
-      .def("bind", [](G g, const nb::list& inputs, const Options&) { return Call(g, inputs); });
+      .def("bind", [](G g, const nb::list& inputs, const Options&) { return Call(g, inputs); }, Gated());
 }
 
 nb::dict info() {
@@ -278,6 +321,7 @@ NB_MODULE(_core, m) {              // NOLINT(performance-unnecessary-value-param
   using namespace roikit::python;  // NOLINT(google-build-using-namespace)
   nb::set_leak_warnings(false);    // the package keeps nodes until the process ends
   nb::register_exception_translator(translate);
+  ExitGate::install();
   bind_descriptors(m);
   bind_nodes(m);
   bind_graphs(m);
@@ -288,11 +332,12 @@ NB_MODULE(_core, m) {              // NOLINT(performance-unnecessary-value-param
       return nb::make_tuple(op.name, list_of(op.dialects, [](Dialect d) { return name(d); }));
     });
   });
-  m.def("holds_bf16", holds_bf16);
-  m.def("reexport", reexport);
+  m.def("holds_bf16", holds_bf16, Gated());
+  m.def("is_writable", is_writable, Gated());
+  m.def("reexport", reexport, Gated());
   m.def("after_fork", after_fork);
   m.def(
       "synchronize",
       [](int device, std::uintptr_t stream) { (*CudaContext(device, stream)).synchronize(); },
-      nb::call_guard<nb::gil_scoped_release>());
+      nb::call_guard<ExitGate, nb::gil_scoped_release>());
 }

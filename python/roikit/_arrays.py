@@ -61,6 +61,14 @@ class Library:
             return np.int64
         raise TypeError(f"an array has type {dtype}; must hold real numbers or integers")
 
+    def type_name(self, x: Array) -> str:
+        """In the library's own words."""
+        return str(self.native(x).dtype)
+
+    def is_writable(self, x: Array) -> bool:
+        """Whether nothing that the core cannot see stands against writing to `x`."""
+        return True
+
     def is_f64(self, x: Array) -> bool:
         return bool(x.itemsize == 8 and x.dtype.kind == "f")
 
@@ -102,8 +110,8 @@ class Library:
         """The library's own setting, or 0."""
         return 0
 
-    def refuse_gradient(self, x: Array) -> None:
-        """Raises if the caller expects a gradient for `x`."""
+    def refuse_untracked(self, x: Array, name: str, has_real_outputs: bool) -> None:
+        """Raises if the library is following what happens to `x`, which it cannot do in roikit."""
 
     def on_device_of(self, x: Array) -> contextlib.AbstractContextManager[Any]:
         return contextlib.nullcontext()
@@ -137,6 +145,7 @@ class Torch(Library):
         self._types = [getattr(torch, name) for name in _NAMES]
         self._usable = frozenset(self._types)
         self._to_dlpack = torch.utils.dlpack.to_dlpack
+        self._dual = torch.autograd.forward_ad
         self._cpu = torch.device("cpu")
         self.core = _core.Library(self.export, self.empty, torch._C._from_dlpack)
         self.threads = torch.get_num_threads  # type: ignore[method-assign]
@@ -146,7 +155,7 @@ class Torch(Library):
 
     def export(self, x: Array) -> object:
         if x.dtype not in self._usable:
-            if x.dtype.is_complex or x.dtype == self.xp.bool:
+            if x.dtype.is_complex or x.dtype == self.xp.bool or x.is_quantized:
                 raise TypeError(f"a tensor has type {x.dtype}; must hold real numbers or integers")
             x = x.detach().to(self._types[F32 if x.dtype.is_floating_point else I64])
         try:
@@ -158,11 +167,13 @@ class Torch(Library):
         return x.dtype is self.xp.float64
 
     def is_plain(self, x: Array) -> bool:
-        return (
-            x.is_cpu
-            and x.dtype in self._usable
-            and not (x.requires_grad and self.xp.is_grad_enabled())
-        )
+        return x.is_cpu and x.dtype in self._usable  # type: ignore[no-any-return]
+
+    def type_name(self, x: Array) -> str:
+        return str(x.dtype)
+
+    def is_writable(self, x: Array) -> bool:
+        return not x.is_neg()
 
     def cast(self, x: Array, name: str) -> Array:
         return x.to(getattr(self.xp, name))
@@ -181,12 +192,28 @@ class Torch(Library):
         # It parses sizes faster than a tuple of them.
         return torch.empty(*(shape or [()]), dtype=dtype, device=device)
 
-    def refuse_gradient(self, x: Array) -> None:
-        if x.requires_grad and self.xp.is_grad_enabled():
+    def refuse_untracked(self, x: Array, name: str, has_real_outputs: bool) -> None:
+        torch = self.xp
+        if has_real_outputs and (
+            (x.requires_grad and torch.is_grad_enabled())
+            or (self._dual._current_level >= 0 and self._dual.unpack_dual(x).tangent is not None)
+        ):
             raise ValueError(
-                "the input requires a gradient, which roikit's functions do not give; detach it, or"
+                f"{name} requires a gradient, which roikit's functions do not give; detach it, or"
                 " call torchvision's function under roikit.torch.enable()"
             )
+        # make_fx and torch.export record through a mode, of which there mostly is none.
+        has_mode = torch._C._len_torch_dispatch_stack() or torch._C._len_torch_function_stack()
+        if torch._C._is_tracing() or (has_mode and self._is_recording()):
+            raise ValueError(
+                f"{name} is being traced, and roikit's result would be recorded as a constant;"
+                " call torchvision's function under roikit.torch.enable()"
+            )
+
+    def _is_recording(self) -> bool:
+        from torch.fx.experimental.proxy_tensor import get_proxy_mode
+
+        return get_proxy_mode() is not None or self.xp._guards.active_fake_mode() is not None
 
     def on_device_of(self, x: Array) -> contextlib.AbstractContextManager[Any]:
         if x.get_device() == self.xp._C._cuda_getDevice():
@@ -230,10 +257,17 @@ def _namespace(x: Array) -> Any:
     return sys.modules.get(type(x).__module__.partition(".")[0])
 
 
-class OtherOnHost(_Indirect):
-    """Any other DLPack producer in the host's memory, seen through NumPy."""
+class _Foreign(_Indirect):
+    """A library that is known only by what its arrays say through DLPack."""
 
     channels_last = False
+
+    def is_writable(self, x: Array) -> bool:
+        return _core.is_writable(x)
+
+
+class OtherOnHost(_Foreign):
+    """Any other DLPack producer in the host's memory, seen through NumPy."""
 
     def native(self, x: Array) -> Array:
         if isinstance(x, np.ndarray):
@@ -265,10 +299,8 @@ class OtherOnHost(_Indirect):
         ]
 
 
-class OtherOnCuda(_Indirect):
+class OtherOnCuda(_Foreign):
     """Any other CUDA array with an array API namespace. It has no current stream, so calls wait."""
-
-    channels_last = False
 
     def __init__(self, example: Array) -> None:
         self.xp = _namespace(example)

@@ -96,6 +96,7 @@ def _translate(op: str, dialect: str, given: dict[str, Any]) -> dict[str, Any]:
 
 def _as_f32(x: Array) -> Array:
     library = library_of(x)
+    library.refuse_untracked(x, "boxes", True)
     return library.cast(library.native(x), "float32")
 
 

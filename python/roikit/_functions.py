@@ -254,11 +254,15 @@ def nms_rotated(
 
 def select_detections(
     *inputs: Array, dialect: str | None = None, **attributes: Any
-) -> tuple[Array, Array, Array, Array, Array]:
+) -> tuple[Array, ...]:
     """Thresholds, suppresses and ranks. Returns count, boxes, scores, classes and box indices.
 
     One input is an exported YOLO model's output, in `ultralytics`. Two are `boxes [N, B, 4]` and
     `scores [N, B, C]`, in `tensorrt`.
+
+    A YOLO tensor is `[N, 4 + C, B]` unless `format` says `yolov5`, `yolov8_transposed` or
+    `end2end`. A segmentation or pose model needs `nc`, the number of classes, and a sixth result
+    then holds each kept box's extra columns. `classes` lists the ones to keep.
     """
     dialect = dialect or ("ultralytics" if len(inputs) == 1 else "tensorrt")
     return tuple(_run(node_for("SelectDetections", dialect, attributes), inputs))

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import json
 import os
+import tempfile
 from collections.abc import Sequence
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from . import _core
 from ._arrays import Array, library_of
 from ._nodes import Descriptor, Node, checked_shape, is_shape
+from ._numbers import suited
 from ._run import AS_GIVEN, bind, finish, threads_set
 
 
@@ -33,9 +37,56 @@ class Step(NamedTuple):
     descriptor: Descriptor
 
 
-def _on_host(data: Array) -> object:
-    dense = library_of(data).dense(data, True)
-    return library_of(dense).export(dense)
+def _on_host(data: Array, name: str) -> Array:
+    """A copy that nobody else can change."""
+    library_of(data).refuse_untracked(data, name, True)
+    return library_of(data).dense(data, True)
+
+
+class _File(NamedTuple):
+    """A graph file with the data that it names, which may be gone by the time it is unpickled."""
+
+    content: dict[str, Any]
+    data: dict[str, bytes]
+
+    @staticmethod
+    def read(text: str | bytes, folder: Path) -> _File:
+        file = _File(json.loads(text.lstrip("\ufeff") if isinstance(text, str) else text), {})
+        for entry in (*file.content.get("inputs", ()), *file.content.get("constants", ())):
+            if "file" in entry:
+                name = f"{len(file.data)}.npy"
+                file.data[name] = (folder / entry["file"].replace("\\", "/")).read_bytes()
+                entry["file"] = name
+        return file
+
+    def graph(self, fixed: _Formats) -> Graph:
+        content = dict(self.content)
+        for side in ("inputs", "outputs"):
+            entries = content.get(side, ())
+            content[side] = [one | fixed.get((side, one["name"]), {}) for one in entries]
+        with tempfile.TemporaryDirectory() as folder:
+            for name, data in self.data.items():
+                Path(folder, name).write_bytes(data)
+            return Graph.parse(json.dumps(content), folder)
+
+
+_Formats = dict[tuple[str, str], dict[str, str]]
+"""The layout, type and device of ports, by their side and name."""
+_Part = tuple[str, tuple[Any, ...], dict[str, Any]]
+"""A method of `Graph` that was called, and its arguments."""
+
+
+def _rebuilt(file: _File | None, parts: Sequence[_Part], fixed: _Formats) -> Graph:
+    graph = Graph() if file is None else file.graph(fixed)
+    for method, arguments, keywords in parts:
+        getattr(graph, method)(*arguments, **keywords | fixed.get((f"{method}s", arguments[0]), {}))
+    return graph
+
+
+def _recompiled(
+    file: _File | None, parts: Sequence[_Part], fixed: _Formats, options: dict[str, Any]
+) -> CompiledGraph:
+    return _rebuilt(file, parts, fixed).compile(**options)
 
 
 class Graph:
@@ -47,12 +98,19 @@ class Graph:
 
     def __init__(self) -> None:
         self._core = _core.Graph()
+        # A graph is pickled as the steps that made it.
+        self._file: _File | None = None
+        self._parts: list[_Part] = []
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuilt, (self._file, self._parts, {})
 
     @staticmethod
     def load(path: str | os.PathLike[str]) -> Graph:
         """Reads a graph file."""
         graph = Graph()
         graph._core = _core.Graph.load(os.fsencode(path))
+        graph._file = _File.read(Path(path).read_bytes(), Path(path).parent)
         return graph
 
     @staticmethod
@@ -60,6 +118,7 @@ class Graph:
         """Reads the text of a graph file. Files that it names are looked for in `folder`."""
         graph = Graph()
         graph._core = _core.Graph.parse(text, os.fsencode(folder))
+        graph._file = _File.read(text, Path(folder))
         return graph
 
     def input(
@@ -75,16 +134,22 @@ class Graph:
         """Adds an input, from a typical shape or a sample. `count` is the input that counts it."""
         rule = _core.PortRule(layout, type, device)
         if is_shape(like):
-            self._core.input(name, checked_shape(like), rule)
+            like = checked_shape(like)
+            self._core.input(name, like, rule)
         else:
-            self._core.sampled_input(name, _on_host(like), rule)
+            like = _on_host(like, name)
+            self._core.sampled_input(name, library_of(like).export(like), rule)
         if count is not None:
             self._core.count(name, count)
+        keywords = {"layout": layout, "type": type, "device": device, "count": count}
+        self._parts.append(("input", (name, like), keywords))
         return self
 
     def constant(self, name: str, value: Array) -> Graph:
         """Adds a copy of `value`."""
-        self._core.constant(name, _on_host(value))
+        value = _on_host(value, name)
+        self._core.constant(name, library_of(value).export(value))
+        self._parts.append(("constant", (name, value), {}))
         return self
 
     def node(
@@ -99,10 +164,10 @@ class Graph:
         device: str | None = None,
     ) -> Graph:
         """Adds a node. The keywords narrow its descriptors."""
-        options = _core.Options(layout, out_layout, precision, device)
-        self._core.node(
-            name, node._core, [sources] if isinstance(sources, str) else list(sources), options
-        )
+        sources = [sources] if isinstance(sources, str) else list(sources)
+        narrowed = {"layout": layout, "out_layout": out_layout, "precision": precision, "device": device}
+        self._core.node(name, node._core, sources, _core.Options(**narrowed))
+        self._parts.append(("node", (name, node, sources), narrowed))
         return self
 
     def output(
@@ -116,6 +181,8 @@ class Graph:
     ) -> Graph:
         """Adds an output, whose source is by default its name."""
         self._core.output(name, source or name, _core.PortRule(layout, type, device))
+        keywords = {"layout": layout, "type": type, "device": device}
+        self._parts.append(("output", (name, source), keywords))
         return self
 
     def compile(
@@ -132,15 +199,17 @@ class Graph:
 
         `accelerator` is a GPU that nodes may use. The other keywords narrow every node.
         """
-        options = _core.Options(layout, None, precision, device, max_isa)
-        return CompiledGraph(self._core.compile(options, accelerator, timed, threads_set()))
+        narrowed = {"layout": layout, "precision": precision, "device": device, "max_isa": max_isa}
+        core = self._core.compile(_core.Options(**narrowed), accelerator, timed, threads_set())
+        return CompiledGraph(core, self, {"timed": timed, "accelerator": accelerator, **narrowed})
 
 
 class CompiledGraph:
     """A graph with its layouts chosen. It is immutable, and many threads may call it at once."""
 
-    def __init__(self, core: _core.CompiledGraph) -> None:
+    def __init__(self, core: _core.CompiledGraph, graph: Graph, options: dict[str, Any]) -> None:
         self._core = core
+        self._file, self._parts, self._options = graph._file, list(graph._parts), options
         self.inputs, self.outputs = (
             tuple(
                 Port(name, shape, *form, ports[by][0] if by >= 0 else None)
@@ -149,6 +218,18 @@ class CompiledGraph:
             for ports in (core.inputs, core.outputs)
         )
         self.steps = tuple(Step(*step) for step in core.steps)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The copy is compiled anew, maybe on another machine, but keeps the ports' formats.
+        fixed = {
+            (side, port.name): {"layout": port.layout, "type": port.type, "device": port.device}
+            for side, ports in (("inputs", self.inputs), ("outputs", self.outputs))
+            for port in ports
+        }
+        return _recompiled, (self._file, self._parts, fixed, self._options)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> CompiledGraph:
+        return self
 
     def __call__(self, /, *inputs: Array, **named: Array) -> dict[str, Array]:
         """Takes the inputs in order or by name, and returns the outputs by name.
@@ -165,14 +246,18 @@ class CompiledGraph:
         on_gpu = [x for x, port in zip(arrays, self.inputs, strict=True) if port.device != "cpu"]
         like = (on_gpu or [x for x in arrays if hasattr(x, "dtype")] or [0])[0]
         library = library_of(like)
-        library.refuse_gradient(like)
+        has_reals = any(port.type not in ("i32", "i64") for port in self.outputs)
+        for i, (x, port) in enumerate(zip(arrays, self.inputs, strict=True)):
+            library_of(x).refuse_untracked(x, port.name, has_reals)
+            real_kind = "map" if len(port.shape) == 4 and port.shape[3] not in (4, 5) else "real"
+            arrays[i] = suited(x, port.name, port.type if port.type in ("i32", "i64") else real_kind)
         call = bind(self._core, arrays, AS_GIVEN)
         if call.on_cuda and not on_gpu:
             # No array names a device, so the graph works on the default one, and waits for it.
             if any(port.device != "cpu" for port in self.outputs):
                 raise ValueError("an output is on cuda; an input must then be there too")
             outputs = [library.empty(like, *form) for form in call.outputs()]
-            call.run([library.export(y) for y in outputs], 0, 0, None)
+            call.run([library.export(y) for y in outputs], threads_set(), 0, None, True)
             _core.synchronize(0, 0)
         else:
             outputs = finish(call, library, like)

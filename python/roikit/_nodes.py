@@ -8,6 +8,7 @@ from typing import Any
 
 from . import _core
 from ._arrays import Array, library_of
+from ._numbers import suited
 from ._run import AS_GIVEN, PLANAR_OUT, bind, finish, reordered, threads_set
 
 Descriptor = _core.Descriptor
@@ -18,6 +19,9 @@ def plain_attribute(name: str, value: object) -> str | tuple[float, ...]:
         return value
     plain: Any = value.tolist() if hasattr(value, "tolist") else value
     entries = plain if isinstance(plain, list | tuple) else [plain]
+    entries = [entry.tolist() if hasattr(entry, "tolist") else entry for entry in entries]
+    if all(isinstance(entry, list | tuple) and len(entry) == 2 for entry in entries):
+        entries = [number for pair in entries for number in pair]  # as anchors often come
     try:
         if not any(isinstance(entry, str | bytes) for entry in entries):
             return tuple(float(entry) for entry in entries)
@@ -65,7 +69,8 @@ class Node:
         inputs, outputs = self._core.inputs, self._core.outputs
         self.input_names = tuple(name for name, _ in inputs)
         self.output_names = tuple(name for name, *_ in outputs)
-        self._lead = next((i for i, (_, is_map) in enumerate(inputs) if is_map), 0)
+        self._inputs = inputs
+        self._lead = next((i for i, (_, kind) in enumerate(inputs) if kind == "map"), 0)
         self._reals = [i for i, (*_, whole) in enumerate(outputs) if not whole]
         self._engines = [(i, by) for i, (_, by, extra, _) in enumerate(outputs) if not extra]
         self._has_counts = any(by >= 0 for _, by in self._engines)
@@ -75,6 +80,14 @@ class Node:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Node, (self.op, self.dialect, self._attributes)
+
+    def _port(self, index: int) -> tuple[str, str]:
+        """The name and kind of an input. The last one may repeat."""
+        return self._inputs[min(index, len(self._inputs) - 1)]
+
+    def _refuse_untracked(self, inputs: Sequence[Array]) -> None:
+        for i, x in enumerate(inputs):
+            library_of(x).refuse_untracked(x, self._port(i)[0], bool(self._reals))
 
     def __call__(
         self,
@@ -103,7 +116,10 @@ class Node:
         max_isa: str | None = None,
     ) -> list[Descriptor]:
         """Lists the ways to run on such inputs, best first. An input is an array or a shape."""
-        given = [checked_shape(x) if is_shape(x) else library_of(x).export(x) for x in inputs]
+        given: list[object] = []
+        for i, x in enumerate(inputs):
+            array = None if is_shape(x) else suited(x, *self._port(i))
+            given.append(checked_shape(x) if array is None else library_of(array).export(array))
         options = _core.Options(layout, out_layout, precision, device, max_isa)
         return self._core.descriptors(given, options)
 
@@ -129,22 +145,27 @@ class Node:
             options = _options(out_layout, None, None)
         else:
             options = AS_GIVEN if library.channels_last else PLANAR_OUT
-        if self._reals:
-            library.refuse_gradient(lead)
-        call = bind(target, inputs, options)
+        self._refuse_untracked(inputs)
+        call = bind(target, [suited(x, *self._port(i)) for i, x in enumerate(inputs)], options)
         if out is not None:
             given = list(out) if isinstance(out, list | tuple) else [out]
             finish(call, library, lead, given)
             return given
-        outputs = finish(call, library, lead)
-        if library.is_f64(lead):
-            for i in self._reals:
-                outputs[i] = library.cast(outputs[i], "float64")
+        outputs = finish(call, library, lead, fills=not as_the_engine)
+        reals = self._reals
         if as_the_engine and self._has_counts:
             counts = {by: int(outputs[by][0]) for by in {by for _, by in self._engines} if by >= 0}
+            # Copies, so that the rows do not keep the whole capacity alive.
             outputs = [
-                outputs[i][: counts[by]] if by >= 0 else outputs[i] for i, by in self._engines
+                library_of(outputs[i]).dense(outputs[i][: counts[by]], False)
+                if by >= 0
+                else outputs[i]
+                for i, by in self._engines
             ]
+            reals = [i for i in reals if i < len(outputs)]
+        if library.is_f64(lead):
+            for i in reals:
+                outputs[i] = library.cast(outputs[i], "float64")
         return library.give(lead, outputs)
 
 
@@ -163,9 +184,13 @@ def run_as_the_engine(
         if library.is_plain(lead) and out_layout in (None, "ncsp", "nspc"):
             options = AS_GIVEN if out_layout is None else _options(out_layout, None, None)
             threads = threads_set() or library.threads()
-            outputs = node._core.run_directly(
-                inputs, library.core, lead, library_of, options, threads
-            )
+            node._refuse_untracked(inputs)
+            try:
+                outputs = node._core.run_directly(
+                    inputs, library.core, lead, library_of, options, threads
+                )
+            except TypeError:
+                outputs = None
             if outputs is not None:
                 return outputs
     return _one_or_all(node._run(node._core, inputs, None, out_layout, like, True))
@@ -181,6 +206,9 @@ class Primitive:
     def __init__(self, node: Node, core: _core.Primitive) -> None:
         self.node, self._core = node, core
         self.descriptor = core.descriptor
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.node.create, (self.descriptor,)
 
     def __call__(
         self, *inputs: Array, out: Array | Sequence[Array] | None = None, like: Array | None = None
@@ -198,7 +226,8 @@ def reorder(
     Of a blocked input, `channels` says how many are not padding.
     """
     library = library_of(input)
-    library.refuse_gradient(input)
+    library.refuse_untracked(input, "input", True)
+    suited(input, "input", "map")
     return library.give(input, [reordered(input, layout, precision, channels)])[0]
 
 

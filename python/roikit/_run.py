@@ -49,16 +49,15 @@ def synchronize(like: Array) -> None:
 def bind(target: Any, inputs: Sequence[Array], options: _core.Options) -> _core.Call:
     """Checks shapes and types, and copies the inputs that cannot be used as they lie."""
     call: _core.Call = target.bind([library_of(x).export(x) for x in inputs], options)
-    for index, to_host, layout in call.misfits():
+    for index, to_host, layout, channels in call.misfits():
         x = inputs[index]
-        x = library_of(x).dense(x, to_host) if layout == "ncsp" else _laid_out(x, layout, to_host)
+        if layout == "ncsp" and not channels:
+            x = library_of(x).dense(x, to_host)
+        else:
+            x = library_of(x).dense(x, True) if to_host else library_of(x).native(x)
+            x = reordered(x, layout, None, channels or None)
         call.replace(index, library_of(x).export(x))
     return call
-
-
-def _laid_out(x: Array, layout: str, to_host: bool) -> Array:
-    x = library_of(x).dense(x, True) if to_host else library_of(x).native(x)
-    return reordered(x, layout, None, None)
 
 
 def reordered(x: Array, layout: str, precision: str | None, channels: int | None) -> Array:
@@ -72,7 +71,7 @@ def finish(
     library: Library,
     like: Array,
     out: Sequence[Array] | None = None,
-    threads: int = 0,
+    fills: bool = True,
 ) -> list[Array]:
     """Runs a bound call, into `out` or into new arrays that lie where `like` does."""
     if out is None:
@@ -81,23 +80,29 @@ def finish(
         outputs = [_writable(y) for y in out]
     exported = [library_of(y).export(y) for y in outputs]
     if not call.on_cuda:
-        call.run(exported, threads or _threads or library.threads(), 0, None)
+        call.run(exported, _threads or library.threads(), 0, None, fills)
         return outputs
     with library.on_device_of(like):
         # The library's allocator orders memory by stream, and knows of graph captures.
         stream = library.stream(like)
         size = call.scratch_bytes(stream)
         scratch = library.empty(like, (-(-size // 4),), I32, False, False) if size else None
-        call.run(exported, 0, stream, None if scratch is None else library.export(scratch))
+        lent = None if scratch is None else library.export(scratch)
+        call.run(exported, _threads or library.threads(), stream, lent, fills)
     return outputs
 
 
 def _writable(y: Array) -> Array:
     # Any other type would be converted, and the result written to the copy.
-    name = str(getattr(y, "dtype", type(y)))
+    library = library_of(y)
+    name = library.type_name(y)
     usable = any(word in name for word in ("float32", "float16", "int32", "int64"))
     if not usable or "uint" in name:
         raise TypeError(f"an entry of out has type {name}; must be f32, bf16, f16, i32 or i64")
-    if hasattr(y, "is_neg") and y.is_neg():
-        raise ValueError("an entry of out is a negated view; must be plain memory")
+    if not library.is_writable(y):
+        raise ValueError(
+            "an entry of out is read-only, a negated view, or cannot say which it is through DLPack;"
+            " must be plain, writable memory"
+        )
+    library.refuse_untracked(y, "an entry of out", True)
     return y

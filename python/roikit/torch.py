@@ -9,7 +9,6 @@ import collections
 import contextlib
 import functools
 import inspect
-import sys
 import threading
 import warnings
 from collections.abc import Callable
@@ -29,7 +28,12 @@ _REALS = (torch.float32, torch.bfloat16, torch.float16)
 _served: collections.Counter[str] = collections.Counter()
 _fallbacks: collections.Counter[tuple[str, str]] = collections.Counter()
 _lock = threading.RLock()
-_installed: contextlib.ExitStack | None = None
+_library: Any = None
+"""Holds the kernels for good, since removing one would free it under a thread that is running it."""
+_holds = 0
+"""The calls of `enable` that have not ended. The kernels serve while there is one."""
+_era = 0
+"""Counts the calls of `disable`, each of which ends all holds."""
 
 
 class _DeclinedError(Exception):
@@ -44,10 +48,13 @@ def _run(op: str, attributes: dict[str, Any], *inputs: Any) -> list[Any]:
     try:
         call = bind(node_for(op, "torchvision", attributes)._core, inputs, PLANAR_OUT)
         call.outputs()
+        if call.on_cuda:
+            with library.on_device_of(inputs[0]):
+                call.scratch_bytes(library.stream(inputs[0]))  # refuses a GPU that has no code
     except (ValueError, TypeError) as error:
         raise _DeclinedError(str(error)) from None
     # A bad batch index is raised from here, since torchvision would read out of bounds.
-    return finish(call, library, inputs[0], None, torch.get_num_threads())
+    return finish(call, library, inputs[0], fills=False)
 
 
 def _pool(op: str, x: Any, rois: Any, scale: float, rows: int, columns: int, **more: Any) -> Any:
@@ -76,20 +83,26 @@ def _ps_roi_pool(*arguments: Any) -> Any:
     return _with_channel_map(_pool("PsRoiPool", *arguments))
 
 
-def _roi_pool(x: Any, *arguments: Any) -> Any:
+def _is_called_by(function: Callable[..., Any]) -> bool:
+    """Whether the nearest caller outside PyTorch's dispatch and this module is `function`."""
+    frame = inspect.currentframe()
+    while frame is not None:
+        module = frame.f_globals.get("__name__", "")
+        if module != __name__ and not module.startswith(("torch._ops", "torch._library")):
+            return frame.f_code is inspect.unwrap(function).__code__
+        frame = frame.f_back
+    return False
+
+
+def _roi_pool(x: Any, rois: Any, *arguments: Any) -> Any:
     # roikit does not say where each maximum was. That is known to be unwanted only when
     # torchvision's own function, which drops it, is the caller: a compiled graph may keep it for
     # its backward pass, though no tensor here requires a gradient.
-    function = inspect.unwrap(torchvision.ops.roi_pool).__code__
-    callers: list[object] = []
-    frame = sys._getframe(2)
-    while frame is not None and len(callers) < 2:
-        callers.append(frame.f_code)
-        frame = frame.f_back  # type: ignore[assignment]
-    if x.requires_grad or function not in callers:
+    if x.requires_grad or rois.requires_grad or not _is_called_by(torchvision.ops.roi_pool):
         raise _DeclinedError("the places of the maxima may be needed")
-    y = _pool("RoiPool", x, *arguments)
-    return y, torch.empty(y.shape, dtype=torch.int32, device=y.device)
+    y = _pool("RoiPool", x, rois, *arguments)
+    # -1 means that a bin has no maximum, so that no reader could be led astray.
+    return y, torch.full((), -1, dtype=torch.int32, device=y.device).expand(y.shape)
 
 
 def _nms(*arguments: Any) -> Any:
@@ -149,7 +162,8 @@ def _multi_scale(
         "canonical_scale": mapper.s0,
         "canonical_level": mapper.lvl0,
     }
-    return _run("MultiLevelRoiAlign", attributes, index_first(boxes, None), *x_filtered)[0]
+    rois = index_first([b.detach() for b in boxes], None)  # torchvision gives boxes no gradient
+    return _run("MultiLevelRoiAlign", attributes, rois, *x_filtered)[0]
 
 
 def _note_fallback(name: str, reason: Exception) -> None:
@@ -160,6 +174,8 @@ def _note_fallback(name: str, reason: Exception) -> None:
 
 def _kernel(name: str, ours: Callable[..., Any], theirs: Any) -> Callable[..., Any]:
     def kernel(keyset: Any, *arguments: Any) -> Any:
+        if not _holds:
+            return theirs.call_boxed(keyset, *arguments)
         try:
             result = ours(*arguments)
         except _DeclinedError as reason:
@@ -173,7 +189,7 @@ def _kernel(name: str, ours: Callable[..., Any], theirs: Any) -> Callable[..., A
 
 def _function(name: str, ours: Callable[..., Any], theirs: Any) -> Callable[..., Any]:
     def function(*arguments: Any, **keywords: Any) -> Any:
-        if not torch.compiler.is_compiling():
+        if not torch.compiler.is_compiling() and _holds:
             try:
                 result = ours(*arguments, **keywords)
             except _DeclinedError as reason:
@@ -190,11 +206,10 @@ def _function(name: str, ours: Callable[..., Any], theirs: Any) -> Callable[...,
     return functools.wraps(theirs, updated=())(function)
 
 
-def _install(undo: contextlib.ExitStack) -> None:
+def _install() -> Any:
     if not hasattr(torch.library, "get_kernel"):
         raise RuntimeError(f"PyTorch is {torch.__version__}; roikit.torch needs 2.9 or later")
     library = torch.library.Library("torchvision", "IMPL")
-    undo.callback(library._destroy)
     kernels: dict[str, Callable[..., Any]] = {
         "roi_align": _roi_align,
         "roi_pool": _roi_pool,
@@ -216,16 +231,28 @@ def _install(undo: contextlib.ExitStack) -> None:
     ]
     for name, module, attribute, ours in functions:
         if (theirs := getattr(module, attribute, None)) is not None:
-            undo.callback(setattr, module, attribute, theirs)
             setattr(module, attribute, _function(name, ours, theirs))
+    return library
 
 
-class _Enabled:
-    def __init__(self, was_enabled: bool) -> None:
-        self._was_enabled = was_enabled
+class _Hold:
+    """What one call of `enable` returns. Leaving its block ends that hold and no other."""
+
+    def __init__(self) -> None:
+        self._era: int | None = None
+        self.take()
+
+    def take(self) -> None:
+        global _library, _holds
+        with _lock:
+            if _library is None:
+                _library = _install()
+            if self._era != _era:
+                self._era = _era
+                _holds += 1
 
     def __enter__(self) -> None:
-        enable()
+        self.take()
 
     def __exit__(
         self,
@@ -233,8 +260,11 @@ class _Enabled:
         error: BaseException | None,
         trace: TracebackType | None,
     ) -> None:
-        if not self._was_enabled:
-            disable()
+        global _holds
+        with _lock:
+            if self._era == _era:
+                _holds -= 1
+            self._era = None
 
 
 def enable() -> contextlib.AbstractContextManager[None]:
@@ -242,29 +272,22 @@ def enable() -> contextlib.AbstractContextManager[None]:
 
     It serves `roi_align`, `roi_pool`, `ps_roi_align`, `ps_roi_pool`, `nms`, `batched_nms` and
     `MultiScaleRoIAlign`, with PyTorch's thread count. What it cannot serve goes to torchvision.
-    In a `with` statement, leaving the block restores what was before.
+    In a `with` statement it stays on until the block ends, and any others that are open. Any
+    thread may switch it at any time.
     """
-    global _installed
-    with _lock:
-        was_enabled = _installed is not None
-        if not was_enabled:
-            with contextlib.ExitStack() as undo:
-                _install(undo)
-                _installed = undo.pop_all()
-    return _Enabled(was_enabled)
+    return _Hold()
 
 
 def disable() -> None:
     """Gives the operators back to torchvision."""
-    global _installed
+    global _holds, _era
     with _lock:
-        if _installed is not None:
-            _installed.close()
-        _installed = None
+        _holds = 0
+        _era += 1
 
 
 def is_enabled() -> bool:
-    return _installed is not None
+    return _holds > 0
 
 
 class Stats(NamedTuple):
