@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <array>
-#include <limits>
 
 #include "jit/vec_io.hpp"
 
@@ -23,6 +22,9 @@ constexpr int unrolled_rows = PoolArgs::tap_slack;
 // From this many y taps on, each band is summed by itself first, so that the rounding error of a
 // bin grows with its side and not with its area.
 constexpr int tall_bin = 12;
+// A bin with more taps than this on an axis is summed in runs of so many, and the runs in f64. A
+// sum of n terms of one sign is off by at most n / 2^25 of itself, which keeps a run under 10^-5.
+constexpr int longest_run = 256;
 constexpr int tap_size = sizeof(Tap), weight_at = offsetof(Tap, weight);
 
 class Pool final : public Generator {
@@ -181,7 +183,22 @@ class Pool final : public Generator {
     mov(rax, ARG(y_count));
     test(rax, rax);
     jz(finish);
-    config_.reduce == Reduce::sample_max ? samples() : pixels();
+    if (config_.reduce == Reduce::sum) {
+      Label large;
+      cmp(rax, longest_run);
+      ja(large);
+      lea(col_, ptr[x_ + longest_run * tap_size]);
+      cmp(col_, x_end_);
+      jb(large);
+      pixels();
+      jmp(finish);
+      L(large);
+      sum_in_runs();
+    } else if (config_.reduce == Reduce::sample_max) {
+      samples();
+    } else {
+      pixels();
+    }
     L(finish);
     store_group();
     drain();
@@ -232,7 +249,7 @@ class Pool final : public Generator {
       L(skip);
     };
     if (!sums) {
-      const auto lowest = constant(-std::numeric_limits<float>::infinity());
+      const auto lowest = constant(config_.lowest);
       for_vectors([&](int k) { vmovups(sum(k), lowest); });
     }
     Label next_band, loaded, done;
@@ -270,6 +287,64 @@ class Pool final : public Generator {
     band(1);
     L(done);
     if_tall([&](int k) { vaddps(sum(k), sum(k), total(k)); });
+  }
+
+  // A large bin, one row of pixels at a time. `y_tap_` counts the rows that are done.
+  void sum_in_runs() {
+    // Calls `body(half, its f64 total in memory)` for the lower and upper lanes of sum k.
+    const auto for_halves = [&](int k, auto body) {
+      for (int half = 0; half < 2; ++half)
+        body(half, ptr[args_ + offsetof(PoolArgs, band_sums) + (2 * k + half) * 64]);
+    };
+    zero(wide(value_));
+    for_vectors([&](int k) {
+      for_halves(k, [&](int, const auto& total) { vmovups(total, like(sum(k), value_)); });
+    });
+    mov(ARG(first_x), x_);
+    mov(ARG(run_end), x_end_);
+    for_y_taps(1, [&](const Xbyak::RegExp& y_tap) {
+      Label next_run;
+      offset_of(row_[0], y_tap);
+      vbroadcastss(wide(y_weight_), ptr[y_tap + weight_at]);
+      mov(x_, ARG(first_x));
+      L(next_run);
+      lea(x_end_, ptr[x_ + longest_run * tap_size]);
+      cmp(x_end_, ARG(run_end));
+      cmova(x_end_, ARG(run_end));
+      band(1);
+      for_vectors([&](int k) {
+        const Vec doubles = like(sum(k), value_);
+        for_halves(k, [&](int half, const auto& total) {
+          if (half == 1) move_upper_half_down(sum(k));
+          vcvtps2pd(doubles, VecIo::half(sum(k)));
+          vaddpd(doubles, doubles, total);
+          vmovups(total, doubles);
+        });
+        zero(sum(k));
+      });
+      cmp(x_, ARG(run_end));
+      jb(next_run);
+    });
+    for_vectors([&](int k) {
+      const Vec doubles = like(sum(k), value_);
+      for_halves(k, [&](int half, const auto& total) {
+        vmovups(doubles, total);
+        vcvtpd2ps(VecIo::half(half == 0 ? sum(k) : doubles), doubles);
+      });
+      join_halves(sum(k), doubles);
+    });
+    load_band(y_);  // as the next bin of the row expects it
+  }
+
+  void move_upper_half_down(const Vec& v) {
+    if (v.isZMM()) return vextractf32x8(Xbyak::Ymm(v.getIdx()), Xbyak::Zmm(v.getIdx()), 1);
+    vextractf128(xmm(v.getIdx()), Xbyak::Ymm(v.getIdx()), 1);
+  }
+  void join_halves(const Vec& low, const Vec& high) {
+    const int index = low.getIdx();
+    if (low.isZMM())
+      return vinsertf32x8(Xbyak::Zmm(index), Xbyak::Zmm(index), VecIo::half(high), 1);
+    vinsertf128(Xbyak::Ymm(index), Xbyak::Ymm(index), VecIo::half(high), 1);
   }
 
   void band(int rows) {
@@ -329,9 +404,13 @@ class Pool final : public Generator {
   void combine(const Vec& total, const Xbyak::Operand& pixel, const Vec& product) {
     const Vec weight = like(total, weight_);
     if (config_.reduce == Reduce::sum) return vfmadd231ps(total, weight, pixel);
-    if (config_.reduce == Reduce::max) return vmaxps(total, total, pixel);
-    vmulps(product, weight, pixel);
-    vmaxps(total, total, product);
+    // vmaxps gives its last operand if either is NaN, so in this order a NaN pixel is passed over.
+    if (config_.reduce == Reduce::weighted_max) {
+      vmulps(product, weight, pixel);
+    } else if (pixel.isMEM()) {
+      vmovups(product, pixel);
+    }
+    vmaxps(total, product, total);
   }
 
   void add_pixel() {
@@ -375,7 +454,7 @@ class Pool final : public Generator {
               corner == 0 ? vmulps(sample, weight, pixel) : vfmadd231ps(sample, weight, pixel);
             });
           }
-          vmaxps(sum(k), sum(k), sample);
+          vmaxps(sum(k), sample, sum(k));
         });
       });
     });
@@ -459,10 +538,11 @@ Function<PoolArgs> make_pool(const PoolConfig& c) {
   constexpr std::array reductions{"sum", "weighted_max", "max", "sample_max"};
   return compile<Pool, PoolArgs>(
       fmt::format(
-          "pool_{}_{}_{}_block{}_stride{}_padded{}_to_{}_block{}_stride{}_lanes{}_drain{}_ahead{}",
+          "pool_{}_{}_{}_block{}_stride{}_padded{}_to_{}_block{}_stride{}_lanes{}_drain{}_ahead{}"
+          "_from{}",
           name(c.isa), reductions.at(static_cast<std::size_t>(c.reduce)), name(c.from), c.block,
           c.pixel_stride, c.padded ? 1 : 0, name(c.to), c.dst_block, c.dst_block_stride, c.lanes,
-          c.drain_per_lane, c.prefetches ? 1 : 0),
+          c.drain_per_lane, c.prefetches ? 1 : 0, c.lowest),
       c);
 }
 

@@ -1,6 +1,7 @@
 // The pooling kernel: it runs plans of taps over a fixed number of lanes.
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 
 #include "jit/code.hpp"
@@ -28,6 +29,7 @@ struct PoolConfig {
   /// Destination lanes that lie together: 0 for all, or 8 or 16, which must divide `lanes`. Then
   /// the bytes from one such block to the next.
   int dst_block = 0, dst_block_stride = 0;
+  float lowest = -INFINITY;  ///< What `max` and `weighted_max` start from.
 };
 
 /// A grid of `PoolArgs::rows` by `PoolArgs::columns` bins.
@@ -48,8 +50,9 @@ struct Drain {
 struct alignas(64) PoolArgs {
   static constexpr int tap_slack = 4;
 
-  std::byte band_sums[8 * 64];  // the kernel's own, like the next line
-  std::int64_t rows_left, columns_left, groups_left, y_count, first_x, rows_ahead[tap_slack];
+  std::byte band_sums[8 * 128];  // the kernel's own, like the next line
+  std::int64_t run_end, rows_left, columns_left, groups_left, y_count, first_x,
+      rows_ahead[tap_slack];
 
   const PoolItem* items;
   std::int64_t item_count, rows, columns;

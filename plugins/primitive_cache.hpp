@@ -25,7 +25,7 @@ class PrimitiveCache {
     }
     std::vector<TensorDesc> descs;
     for (const TensorView& input : inputs) descs.push_back(input.desc());
-    Primitive primitive = widest(descs, options);
+    Primitive primitive = node_->prepare(descs, options);
     if (entries_.size() == capacity) entries_.pop_front();
     entries_.push_back({std::move(descs), options, primitive});
     return primitive;
@@ -49,18 +49,6 @@ class PrimitiveCache {
              std::equal(given.begin(), given.end(), inputs.begin(), inputs.end(), same);
     }
   };
-
-  // The first call may be a tiny one, for which the reference is as cheap as any.
-  Primitive widest(Descs inputs, const Options& options) const {
-    Primitive first = node_->prepare(inputs, options);
-    const PrimitiveDesc& own = first.desc();
-    if (own.implementation != "ref") return first;
-    for (const PrimitiveDesc& other :
-         node_->descriptors(inputs, {own.layout, own.out_layout, own.precision, own.device})) {
-      if (other.implementation != "ref") return node_->create(other);
-    }
-    return first;
-  }
 
   NodePtr node_;
   mutable std::mutex mutex_;

@@ -1,6 +1,7 @@
 // For outputs whose length a host must be told before it gives memory for them.
 #pragma once
 
+#include <cstdlib>
 #include <utility>
 
 #include "roikit/node.hpp"
@@ -13,8 +14,14 @@ class ReusedTensors {
   ReusedTensors() : memory_(std::exchange(spare(), {})) {}
   ReusedTensors(const ReusedTensors&) = delete;
   ReusedTensors& operator=(const ReusedTensors&) = delete;
-  ~ReusedTensors() { spare() = std::move(memory_); }
+  ~ReusedTensors() {
+    for (Tensor& tensor : memory_) {
+      if (tensor.desc().bytes() > largest_kept) tensor = {};
+    }
+    spare() = std::move(memory_);
+  }
 
+  /// The rows past an output's count are not written.
   std::vector<TensorView> execute(const Primitive& primitive, Context& context, Views inputs) {
     const std::size_t count = primitive.desc().outputs.size();
     memory_.resize(std::max(memory_.size(), count));
@@ -23,14 +30,26 @@ class ReusedTensors {
     for (std::size_t i = 0; i < count; ++i) {
       const TensorDesc desc = primitive.output_desc(i, inputs);
       if (memory_[i].data() == nullptr || memory_[i].desc().bytes() < desc.bytes())
-        memory_[i] = Tensor(desc);
+        memory_[i] = untouched(desc);
       outputs.emplace_back(memory_[i].data(), desc);
     }
-    primitive.execute(context, inputs, outputs);
+    primitive.execute(context, inputs, outputs, Filler::skipped);
+    context.trim();
     return outputs;
   }
 
  private:
+  // A thread keeps no more for one output. Past this, a new allocation costs little beside the
+  // call.
+  static constexpr std::size_t largest_kept = std::size_t{4} << 20;
+
+  // Without huge pages, since only the first few rows of a large capacity may be written.
+  static Tensor untouched(const TensorDesc& desc) {
+    const std::shared_ptr<void> memory(std::malloc(desc.bytes() + 1), std::free);
+    if (!memory) throw std::bad_alloc();
+    return {desc, memory};
+  }
+
   static std::vector<Tensor>& spare() {
     thread_local std::vector<Tensor> memory;
     return memory;

@@ -55,7 +55,7 @@ NodePtr make_node(std::string_view op, Dialect dialect, const Attributes& attrib
     fail("{}: dialect is {}; must be one of {}", op, name(dialect), fmt::join(names, ", "));
   }
   const std::string label = fmt::format("{} ({})", op, name(dialect));
-  return within(label, [&] { return entry.make(dialect, attributes, label); });
+  return entry_point(label, [&] { return entry.make(dialect, attributes, label); });
 }
 
 std::optional<std::string> why_unsupported(std::string_view op, Dialect dialect,

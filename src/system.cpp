@@ -6,6 +6,12 @@
 
 namespace roikit {
 
+const DeviceInfo* Devices::begin() const {
+  static const std::array<DeviceInfo, size()> all{probe(Device::cpu), probe(Device::cuda),
+                                                  probe(Device::opencl)};
+  return all.data();
+}
+
 SystemInfo system_info() {
   SystemInfo info{ROIKIT_VERSION, jit::cpu_features(), Isa::ref, {}, onednn_version(), {}};
   for (const Isa isa : {Isa::avx2, Isa::avx512}) {
@@ -13,8 +19,6 @@ SystemInfo system_info() {
     if (!info.why_isa.empty()) break;
     info.isa = isa;
   }
-  for (const Device device : {Device::cpu, Device::cuda, Device::opencl})
-    info.devices.push_back(probe(device));
   return info;
 }
 

@@ -22,6 +22,9 @@ struct Task {
 /// any order, and returns when all are done.
 using ParallelFor = std::function<void(int count, Task task)>;
 
+/// Calls `task(0)` once, inside a host's pool, and returns when it is done.
+using EnterPool = std::function<void(Task task)>;
+
 /// Reuse a context from call to call, and give each concurrent caller its own.
 class ROIKIT_API Context {
  public:
@@ -29,10 +32,12 @@ class ROIKIT_API Context {
   Context();
   /// Runs on at most `threads` threads. With 1 it never enters TBB.
   static Context with_threads(int threads);
-  /// Runs on the host's own pool, which has `threads` threads.
-  static Context with_executor(ParallelFor parallel_for, int threads);
+  /// Runs on the host's own pool, which has `threads` threads. Work that one thread can do stays on
+  /// the calling thread, unless `enter` is given: then every kernel starts through that.
+  static Context with_executor(ParallelFor parallel_for, int threads, EnterPool enter = {});
 
   /// Enqueues on a `cudaStream_t`. Its device must be the current one, now and during calls.
+  /// A null one is the legacy default stream.
   static Context for_cuda(CUstream_st* stream = nullptr);
   /// Enqueues on an in-order `cl_command_queue`. With none, it makes one on the best device.
   static Context for_opencl(_cl_command_queue* queue = nullptr);
@@ -51,6 +56,10 @@ class ROIKIT_API Context {
   /// allocates none, and refuses a call that needs more. A null pointer returns to the context's
   /// own memory.
   void use_scratch(void* memory, std::size_t bytes);
+
+  /// Frees the scratch that an unusually large call left, one that needed over 32 MiB even for one
+  /// thread. It costs nothing otherwise, so a long-lived host may call it after every call.
+  void trim();
 
   /// Moves a CUDA context to another stream of its device. Calls that may then overlap need scratch
   /// of their own, through `use_scratch`.

@@ -40,8 +40,14 @@ struct Options {
   std::optional<Layout> layout{};      ///< Of feature maps, in and out.
   std::optional<Layout> out_layout{};  ///< Sets the outputs' layout apart.
   std::optional<DataType> precision{};
-  std::optional<Device> device{};
-  Isa max_isa = Isa::avx512;  ///< `ROIKIT_MAX_ISA` can lower it further.
+  std::optional<Device> device{};  ///< The CPU, if it is unset.
+  Isa max_isa = Isa::avx512;       ///< `ROIKIT_MAX_ISA` can lower it further.
+};
+
+/// What a call does with the rows of an output that lie past its count.
+enum class Filler {
+  written,  ///< They get -1 if they are indices, and otherwise 0.
+  skipped,  ///< They may be left as they are, so a host pays only for the rows that it takes.
 };
 
 /// What a kernel is given. Types, layouts, shapes and overlaps are already checked.
@@ -50,6 +56,7 @@ struct Call {
   Views inputs, outputs;
   int threads;         ///< The number that the scratch was sized for.
   std::byte* scratch;  ///< Aligned to 64 bytes.
+  Filler filler = Filler::written;
 };
 
 /// The code behind a primitive. It is immutable: many threads may run it at once.
@@ -76,7 +83,8 @@ class ROIKIT_API Primitive {
   std::size_t scratch_bytes(const Context& context, Views inputs) const;
 
   /// Bad input is refused before any output is written.
-  void execute(Context& context, Views inputs, Views outputs) const;
+  void execute(Context& context, Views inputs, Views outputs,
+               Filler filler = Filler::written) const;
 
   struct State;
   const State& state() const { return *state_; }
@@ -125,9 +133,12 @@ class ROIKIT_API Node : public std::enable_shared_from_this<Node> {
   /// It reads the data of `sizes` ports alone.
   std::vector<Shape> output_shapes(Views inputs) const;
 
-  /// The ways in which this machine can run the node on such inputs, best first. The layout and
-  /// precision that the feature maps have now do not matter. If there is none, the Error says why.
-  std::vector<PrimitiveDesc> descriptors(Descs inputs, const Options& options = {}) const;
+  /// The ways in which this machine can run the node on such inputs, best first and `ref` last. The
+  /// layout and precision that the feature maps have now do not matter. If there is none, the Error
+  /// says why.
+  std::vector<PrimitiveDesc> descriptors(Descs inputs, Options options = {}) const;
+  /// Those on the context's device.
+  std::vector<PrimitiveDesc> descriptors(Descs inputs, const Context& context) const;
 
   /// Generates the code for one of those descriptors.
   Primitive create(const PrimitiveDesc& desc) const;
@@ -139,6 +150,8 @@ class ROIKIT_API Node : public std::enable_shared_from_this<Node> {
  protected:
   /// `label` opens the node's error messages; it defaults to `op`.
   Node(std::string op, std::vector<Port> inputs, std::vector<Port> outputs, std::string label = {});
+
+  const std::string& label() const { return label_; }
 
   /// Throws an Error if the inputs' shapes do not fit. It must not read their data.
   virtual void check(Views inputs) const = 0;

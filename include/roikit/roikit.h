@@ -39,8 +39,8 @@ typedef enum roikit_status {
 ROIKIT_API const char* roikit_last_error(void);
 ROIKIT_API const char* roikit_version(void);
 
-/* Values for the int32_t members below. In options, ROIKIT_ANY leaves the choice free. Elsewhere it
-   means f32, ncsp and the CPU. */
+/* Values for the int32_t members below. In options, ROIKIT_ANY leaves the choice free, but for the
+   device, which is then the CPU. Elsewhere it means f32, ncsp and the CPU. */
 enum { ROIKIT_ANY };
 enum { ROIKIT_F32 = 1, ROIKIT_BF16, ROIKIT_F16, ROIKIT_I32, ROIKIT_I64 };
 enum { ROIKIT_NCSP = 1, ROIKIT_NSPC, ROIKIT_NCHW8C, ROIKIT_NCHW16C, ROIKIT_RGBA };

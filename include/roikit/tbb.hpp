@@ -15,7 +15,7 @@ inline Context make_context(tbb::task_arena& arena) {
         arena.execute(
             [&] { tbb::this_task_arena::isolate([&] { tbb::parallel_for(0, count, task); }); });
       },
-      arena.max_concurrency());
+      arena.max_concurrency(), [&arena](Task task) { arena.execute([&] { task(0); }); });
 }
 
 }  // namespace roikit

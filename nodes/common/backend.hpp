@@ -31,6 +31,8 @@ class Backend {
  public:
   virtual ~Backend() = default;
 
+  /// The number of a CUDA device.
+  virtual int device_id() const { return 0; }
   /// Only a CUDA stream can be exchanged.
   virtual void use_stream(void* /*stream*/) {}
   /// The scratch that a context starts with.

@@ -39,7 +39,8 @@ run_as_avx512(const Body& body) {
 /// not inlined stays baseline code, so no wide instruction can leak into a shared function.
 template <class Body>
 void run_as(Isa isa, const Body& body) {
-  isa == Isa::avx512 ? run_as_avx512(body) : run_as_avx2(body);
+  if (isa == Isa::avx512) return run_as_avx512(body);
+  run_as_avx2(body);
 }
 
 }  // namespace roikit

@@ -12,6 +12,8 @@ struct Fault {
     index,          ///< `value` is in batch_indices.
     index_in_rois,  ///< `value` holds the bits of a float.
     count,
+    score,     ///< `value` holds the bits of a float, and `limit` its channel.
+    class_id,  ///< `value` holds the bits of a float, and `limit` the number of classes.
   };
 
   Kind kind;

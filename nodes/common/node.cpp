@@ -62,8 +62,9 @@ void Node::check_inputs(Views inputs) const {
   check(inputs);
 }
 
-std::vector<PrimitiveDesc> Node::descriptors(Descs inputs, const Options& options) const {
-  return within(label_, [&] {
+std::vector<PrimitiveDesc> Node::descriptors(Descs inputs, Options options) const {
+  if (!options.device) options.device = Device::cpu;
+  return entry_point(label_, [&] {
     if (options.precision && !is_real(*options.precision)) {
       fail("precision is {}; must be f32, bf16 or f16", name(*options.precision));
     }
@@ -76,8 +77,7 @@ std::vector<PrimitiveDesc> Node::descriptors(Descs inputs, const Options& option
     }
     if (offers.empty()) {
       fail_as(ErrorKind::unsupported, "no implementation on device {} fits the options{}{}",
-              options.device ? name(*options.device) : "any", declined.empty() ? "" : ": ",
-              fmt::join(declined, "; "));
+              name(*options.device), declined.empty() ? "" : ": ", fmt::join(declined, "; "));
     }
     for (PrimitiveDesc& desc : offers) {
       if (desc.inputs.size() != inputs.size() || desc.outputs.size() != outputs_.size()) {
@@ -87,14 +87,20 @@ std::vector<PrimitiveDesc> Node::descriptors(Descs inputs, const Options& option
       desc.input_shapes.clear();
       for (const TensorDesc& input : inputs) desc.input_shapes.push_back(input.shape);
     }
-    std::stable_sort(offers.begin(), offers.end(),
-                     [](const auto& a, const auto& b) { return a.cost < b.cost; });
+    // The reference may be cheapest for a few boxes, but a primitive must serve any number.
+    std::stable_sort(offers.begin(), offers.end(), [](const auto& a, const auto& b) {
+      return std::pair(is_reference(a), a.cost) < std::pair(is_reference(b), b.cost);
+    });
     return offers;
   });
 }
 
+std::vector<PrimitiveDesc> Node::descriptors(Descs inputs, const Context& context) const {
+  return descriptors(inputs, {.device = context.device()});
+}
+
 std::vector<Shape> Node::output_shapes(Views inputs) const {
-  return within(label_, [&] {
+  return entry_point(label_, [&] {
     check_inputs(inputs);
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       if (input(i).role == PortRole::sizes) check_pointer(input(i).name, inputs[i]);
@@ -107,7 +113,7 @@ std::vector<Shape> Node::output_shapes(Views inputs) const {
 }
 
 Primitive Node::create(const PrimitiveDesc& desc) const {
-  return within(label_, [&] {
+  return entry_point(label_, [&] {
     // A descriptor is plain data, so it is trusted only if this node would offer it.
     if (desc.input_shapes.size() != desc.inputs.size()) fail("the descriptor lacks input shapes");
     std::vector<TensorView> views;
@@ -131,7 +137,6 @@ Primitive Node::create(const PrimitiveDesc& desc) const {
 }
 
 Primitive Node::prepare(Descs inputs, Options options) const {
-  if (!options.device) options.device = Device::cpu;
   for (std::size_t i = 0; i < inputs.size() && !inputs_.empty(); ++i) {
     if (!takes_precision(input(i).role)) continue;
     if (!options.layout) options.layout = inputs[i].layout;

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "jit/base/arithmetic.hpp"
+#include "jit/base/float_mode.hpp"
 #include "layouts/strides.hpp"
 #include "nodes/common/backend.hpp"
 #include "roikit/attributes.hpp"
@@ -19,6 +20,8 @@ constexpr bool takes_precision(PortRole role) {
 constexpr bool stays_on_host(PortRole role) {
   return role == PortRole::sizes || role == PortRole::settings;
 }
+
+inline bool is_reference(const PrimitiveDesc& desc) { return desc.implementation == "ref"; }
 
 using Make = std::function<std::unique_ptr<Kernel>(const PrimitiveDesc&)>;
 

@@ -1,35 +1,16 @@
 // The parallel loop of every CPU kernel.
 #pragma once
 
-#include <xmmintrin.h>
-
 #include <algorithm>
 #include <atomic>
 #include <exception>
 
 #include "jit/base/arithmetic.hpp"
+#include "jit/base/float_mode.hpp"
 #include "nodes/common/carver.hpp"
 #include "roikit/node.hpp"
 
 namespace roikit {
-
-/// Results must not depend on the rounding and flush-to-zero modes that a host left on a thread.
-class DefaultFloatMode {
- public:
-  DefaultFloatMode() {
-    if (differs()) _mm_setcsr(default_mode);
-  }
-  DefaultFloatMode(const DefaultFloatMode&) = delete;
-  DefaultFloatMode& operator=(const DefaultFloatMode&) = delete;
-  ~DefaultFloatMode() {
-    if (differs()) _mm_setcsr(before_);
-  }
-
- private:
-  static constexpr unsigned default_mode = 0x1f80, status_flags = 0x3f;
-  bool differs() const { return (before_ & ~status_flags) != default_mode; }
-  unsigned before_ = _mm_getcsr();
-};
 
 /// How many of `threads` are worth waking for about `cycles` of work.
 inline int useful_threads(int threads, double cycles) {

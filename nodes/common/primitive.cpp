@@ -92,7 +92,8 @@ void Primitive::State::check_outputs(Views inputs, Views outputs) const {
           output.desc() == inputs[0].desc()) {
         continue;
       }
-      if (overlap(output, inputs[j], desc.device)) {
+      const TensorView count(inputs[j].count(), {inputs[j].count() == nullptr ? 0 : 1});
+      if (overlap(output, inputs[j], desc.device) || overlap(output, count, desc.device)) {
         fail("output {} overlaps input {}; they must be apart", port.name, node->input(j).name);
       }
     }
@@ -104,40 +105,45 @@ void Primitive::State::check_outputs(Views inputs, Views outputs) const {
   }
 }
 
-void Primitive::State::execute(Context& context, Views inputs, Views outputs) const {
+void Primitive::State::execute(Context& context, Views inputs, Views outputs, Filler filler) const {
   if (context.device() != desc.device) {
     fail("the context is for device {}; the primitive runs on {}", roikit::name(context.device()),
          roikit::name(desc.device));
   }
-  const DefaultFloatMode mode;
   check_inputs(inputs);
   for (std::size_t i = 0; i < inputs.size(); ++i) check_pointer(node->input(i).name, inputs[i]);
   check_outputs(inputs, outputs);
   const int threads = context.threads();
-  std::byte* scratch = context.state().reserve(kernel->scratch_bytes(inputs, threads));
-  kernel->execute({context, inputs, outputs, threads, scratch});
+  const std::size_t bytes = kernel->scratch_bytes(inputs, threads);
+  Context::State& where = context.state();
+  if (bytes > where.usual_bytes &&
+      kernel->scratch_bytes(inputs, 1) <= Context::State::usual_bytes_a_thread)
+    where.usual_bytes = bytes;
+  const Call call{context, inputs, outputs, threads, where.reserve(bytes), filler};
+  if (!where.enter) return kernel->execute(call);
+  where.run_in_pool([&] { kernel->execute(call); });
 }
 
 const PrimitiveDesc& Primitive::desc() const { return state_->desc; }
 
 TensorDesc Primitive::output_desc(std::size_t port, Views inputs) const {
-  return within(state_->node->label_, [&] {
+  return entry_point(state_->node->label_, [&] {
     state_->check_inputs(inputs);
     return state_->output_desc(port, inputs);
   });
 }
 
 std::size_t Primitive::scratch_bytes(const Context& context, Views inputs) const {
-  return within(state_->node->label_, [&] {
+  return entry_point(state_->node->label_, [&] {
     state_->check_inputs(inputs);
     return Context::State::with_alignment(state_->kernel->scratch_bytes(inputs, context.threads()));
   });
 }
 
-void Primitive::execute(Context& context, Views inputs, Views outputs) const {
+void Primitive::execute(Context& context, Views inputs, Views outputs, Filler filler) const {
   using Clock = std::chrono::steady_clock;
   const Clock::time_point start = verbose() ? Clock::now() : Clock::time_point();
-  within(state_->node->label_, [&] { state_->execute(context, inputs, outputs); });
+  entry_point(state_->node->label_, [&] { state_->execute(context, inputs, outputs, filler); });
   if (!verbose()) return;
   const std::chrono::duration<double, std::milli> time = Clock::now() - start;
   std::vector<std::string> shapes;

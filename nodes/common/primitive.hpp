@@ -13,7 +13,7 @@ struct Primitive::State {
   void check_inputs(Views inputs) const;
   TensorDesc output_desc(std::size_t port, Views inputs) const;
   void check_outputs(Views inputs, Views outputs) const;
-  void execute(Context& context, Views inputs, Views outputs) const;
+  void execute(Context& context, Views inputs, Views outputs, Filler filler) const;
 };
 
 /// Refuses a tensor whose type or layout is not the port's.

@@ -94,7 +94,7 @@ class Concat final : public Operator {
 }  // namespace
 
 NodePtr make_node(const ConcatParams& params) {
-  return within("Concat", [&] { return std::make_shared<Concat>(params.axis, ""); });
+  return entry_point("Concat", [&] { return std::make_shared<Concat>(params.axis, ""); });
 }
 
 OperatorEntry concat_entry() {

@@ -56,7 +56,7 @@ DeformablePsRoiPoolParams from_openvino(const Attributes& attributes) {
 }  // namespace
 
 NodePtr make_node(const DeformablePsRoiPoolParams& params) {
-  return within("DeformablePsRoiPool", [&] { return make(params, {}); });
+  return entry_point("DeformablePsRoiPool", [&] { return make(params, {}); });
 }
 
 OperatorEntry deformable_ps_roi_pool_entry() {

@@ -173,8 +173,8 @@ Params from_openvino(const Attributes& attributes) {
 }  // namespace
 
 NodePtr make_node(const MultiLevelRoiAlignParams& params) {
-  return within("MultiLevelRoiAlign",
-                [&] { return std::make_shared<MultiLevelRoiAlign>(params, ""); });
+  return entry_point("MultiLevelRoiAlign",
+                     [&] { return std::make_shared<MultiLevelRoiAlign>(params, ""); });
 }
 
 OperatorEntry multi_level_roi_align_entry() {

@@ -92,7 +92,7 @@ NodePtr make_prior_box(const std::string& op, const PriorBoxParams& p, const std
 }
 
 NodePtr make_node(const PriorBoxParams& params) {
-  return within("PriorBox", [&] { return make_prior_box("PriorBox", params, {}); });
+  return entry_point("PriorBox", [&] { return make_prior_box("PriorBox", params, {}); });
 }
 
 }  // namespace roikit

@@ -24,7 +24,7 @@ PsRoiAlignParams from_torchvision(const Attributes& attributes) {
 }  // namespace
 
 NodePtr make_node(const PsRoiAlignParams& params) {
-  return within("PsRoiAlign", [&] { return make(params, {}); });
+  return entry_point("PsRoiAlign", [&] { return make(params, {}); });
 }
 
 OperatorEntry ps_roi_align_entry() {

@@ -78,7 +78,7 @@ PsRoiPoolParams from_torchvision(const Attributes& attributes) {
 }  // namespace
 
 NodePtr make_node(const PsRoiPoolParams& params) {
-  return within("PsRoiPool", [&] { return make(params, {}); });
+  return entry_point("PsRoiPool", [&] { return make(params, {}); });
 }
 
 OperatorEntry ps_roi_pool_entry() {

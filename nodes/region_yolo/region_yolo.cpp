@@ -88,7 +88,7 @@ RegionYoloParams from_openvino(const Attributes& attributes) {
 }  // namespace
 
 NodePtr make_node(const RegionYoloParams& params) {
-  return within("RegionYolo", [&] { return std::make_shared<RegionYolo>(params, ""); });
+  return entry_point("RegionYolo", [&] { return std::make_shared<RegionYolo>(params, ""); });
 }
 
 OperatorEntry region_yolo_entry() {

@@ -11,15 +11,15 @@ static float4 pool_bin(MAP map, struct Planes planes, Rule rule, struct Bin bin)
   const bool corners = bin.reduce == reduce_weighted_max, sums = bin.reduce == reduce_sum;
   // The samples that are passed over lie outside, and so offer 0 to a maximum.
   const bool all_near = length_of(rows) == ys.count && length_of(columns) == xs.count;
-  float4 total = corners && all_near ? -INFINITY : 0;
+  float4 largest = corners && all_near ? -INFINITY : 0;
+  struct LongSum sum = {(float4)0, (float4)0};
   for (int i = rows.low; i < rows.high; ++i) {
     const struct AxisSample y = sample_of(ys, i);
-    float4 row = sums ? 0 : total;
     for (int j = columns.low; j < columns.high; ++j) {
       const float4 value = read_sample(map, planes, y, sample_of(xs, j), corners);
-      row = sums ? row + value : fmax(row, value);
+      if (sums) sum = added(sum, value);
+      largest = fmax(largest, value);
     }
-    total = sums ? total + row : row;
   }
-  return sums ? total / ((float)ys.count * (float)xs.count) : total;
+  return sums ? sum.total / ((float)ys.count * (float)xs.count) : largest;
 }

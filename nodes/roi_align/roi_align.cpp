@@ -36,7 +36,7 @@ NodePtr make_roi_align(const RoiAlignParams& params, const std::string& label) {
 }
 
 NodePtr make_node(const RoiAlignParams& params) {
-  return within("RoiAlign", [&] { return make_roi_align(params, {}); });
+  return entry_point("RoiAlign", [&] { return make_roi_align(params, {}); });
 }
 
 }  // namespace roikit

@@ -7,6 +7,8 @@ namespace cuda {
 namespace {
 
 constexpr int threads = 256, depth = 8, items_a_block = 1024;
+// Samples that are summed in f32, which keeps their error under 10^-5. Runs are summed in f64.
+constexpr int longest_run = 64;
 
 __global__ void pool_rotated(const PoolJob<RotatedGeometry> job, int64_t parts) {
   const PoolProblem& p = job.problem;
@@ -30,6 +32,16 @@ __global__ void pool_rotated(const PoolJob<RotatedGeometry> job, int64_t parts) 
       const auto bin = static_cast<int>(planar ? item % bins : item / runs);
       const int64_t channel = planar ? item / bins : item % runs;
       float sums[depth] = {};
+      double totals[depth] = {};
+      int in_run = 0;
+      const auto end_run = [&] {
+#pragma unroll
+        for (int k = 0; k < depth; ++k) {
+          totals[k] += sums[k];
+          sums[k] = 0;
+        }
+        in_run = 0;
+      };
       if (image >= 0) {
         job.geometry.for_samples(
             frame, bin, [&](const AxisSample& y, const AxisSample& x, float share) {
@@ -48,12 +60,15 @@ __global__ void pool_rotated(const PoolJob<RotatedGeometry> job, int64_t parts) 
                 : p.type == DataType::f16 ? add(__half())
                                           : add(__nv_bfloat16());
               });
+              if (++in_run == longest_run) end_run();
             });
       }
+      end_run();
 #pragma unroll
       for (int k = 0; k < depth; ++k) {
         if (channel + k * runs < p.channels)
-          store_real(p.y, p.type, out.at(row, channel + k * runs, bin), sums[k]);
+          store_real(p.y, p.type, out.at(row, channel + k * runs, bin),
+                     static_cast<float>(totals[k]));
       }
     }
   });

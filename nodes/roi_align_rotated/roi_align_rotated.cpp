@@ -135,7 +135,7 @@ RoiAlignRotatedParams translate(Dialect dialect, const Attributes& attributes) {
 }  // namespace
 
 NodePtr make_node(const RoiAlignRotatedParams& params) {
-  return within("RoiAlignRotated", [&] { return make(params, {}); });
+  return entry_point("RoiAlignRotated", [&] { return make(params, {}); });
 }
 
 OperatorEntry roi_align_rotated_entry() {

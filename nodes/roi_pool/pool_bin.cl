@@ -11,7 +11,7 @@ static float4 pool_bin(MAP map, struct Planes planes, Rule exact, struct Bin bin
       max_window(bin.scale, exact, bin.low.y, bin.high.y, bin.at.y, bin.bins.y, bin.pixels.y);
   const struct Window columns =
       max_window(bin.scale, exact, bin.low.x, bin.high.x, bin.at.x, bin.bins.x, bin.pixels.x);
-  float4 largest = length_of(rows) > 0 && length_of(columns) > 0 ? -INFINITY : 0;
+  float4 largest = length_of(rows) > 0 && length_of(columns) > 0 ? bin.lowest : 0;
   for (int y = rows.low; y < rows.high; ++y) {
     for (int x = columns.low; x < columns.high; ++x)
       largest = fmax(largest, pixel_at(map, planes, y, x));

@@ -1,5 +1,5 @@
 // RoiPool: its reference, its node and its dialects.
-#include <limits>
+#include <cfloat>
 
 #include "nodes/common/attribute_reader.hpp"
 #include "nodes/common/limits.hpp"
@@ -18,7 +18,7 @@ float reference_value(const RoiPoolGeometry& geometry, const OutputElement& e) {
   const Window rows = geometry.window(e.box, e.bin, axis_y),
                columns = geometry.window(e.box, e.bin, axis_x);
   if (length_of(rows) == 0 || length_of(columns) == 0) return 0;
-  float largest = -std::numeric_limits<float>::infinity();
+  float largest = geometry.shape.lowest;
   for (int y = rows.low; y < rows.high; ++y) {
     for (int x = columns.low; x < columns.high; ++x) largest = std::max(largest, plane.at(y, x));
   }
@@ -31,10 +31,11 @@ NodePtr make(const RoiPoolParams& p, const std::string& label) {
   check_pooling(p.out_h, p.out_w, p.scale);
   check_enum("method", p.method, Method::bilinear);
   const bool bilinear = p.method == Method::bilinear;
-  const RoiPoolGeometry geometry{
-      {{p.out_h, p.out_w}, bilinear ? jit::Reduce::sum : jit::Reduce::max},
-      bilinear ? 1 : p.scale,
-      p.method};
+  // OpenVINO starts from a bin's first pixel, and the other engines from the lowest finite number.
+  const PoolShape shape{.bins = {p.out_h, p.out_w},
+                        .reduce = bilinear ? jit::Reduce::sum : jit::Reduce::max,
+                        .lowest = p.method == Method::max ? -FLT_MAX : -INFINITY};
+  const RoiPoolGeometry geometry{shape, bilinear ? 1 : p.scale, p.method};
   PoolDefinition definition =
       define_pool("RoiPool", label, {geometry.shape, p.boxes, p.bad_index}, geometry);
   constexpr std::string_view source =
@@ -73,7 +74,7 @@ RoiPoolParams translate(Dialect dialect, const Attributes& attributes) {
 }  // namespace
 
 NodePtr make_node(const RoiPoolParams& params) {
-  return within("RoiPool", [&] { return make(params, {}); });
+  return entry_point("RoiPool", [&] { return make(params, {}); });
 }
 
 OperatorEntry roi_pool_entry() {

@@ -104,7 +104,7 @@ YoloGrid grid_of(const YoloBoxParams& p, Views inputs, Views outputs) {
 }
 
 NodePtr make_node(const YoloBoxParams& params) {
-  return within("YoloBox", [&] { return std::make_shared<YoloBox>(params, ""); });
+  return entry_point("YoloBox", [&] { return std::make_shared<YoloBox>(params, ""); });
 }
 
 OperatorEntry yolo_box_entry() {

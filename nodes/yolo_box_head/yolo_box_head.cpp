@@ -61,7 +61,7 @@ YoloBoxHeadParams from_paddle(const Attributes& attributes) {
 }  // namespace
 
 NodePtr make_node(const YoloBoxHeadParams& params) {
-  return within("YoloBoxHead", [&] { return std::make_shared<YoloBoxHead>(params, ""); });
+  return entry_point("YoloBoxHead", [&] { return std::make_shared<YoloBoxHead>(params, ""); });
 }
 
 OperatorEntry yolo_box_head_entry() {

@@ -3,7 +3,7 @@
 
 #include <cstring>
 
-#include "jit/base/fail.hpp"
+#include "jit/base/float_mode.hpp"
 #include "roikit/roikit.h"
 #include "roikit/roikit.hpp"
 
@@ -18,6 +18,7 @@ roikit_status report() noexcept;
 
 template <class Body>
 roikit_status guarded(Body body) noexcept {
+  const DefaultFloatMode mode;
   try {
     body();
     return ROIKIT_OK;

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "layouts/strides.hpp"
+#include "nodes/common/context.hpp"
 
 namespace roikit::c_api {
 namespace {
@@ -101,6 +102,54 @@ void copy_elements(const DLTensor& tensor, const Tensor& dense, bool to_dense) {
   }
 }
 
+// The lowest address of a tensor's bytes, and the one after its highest.
+std::pair<const char*, const char*> extent_of(const DLTensor& tensor) {
+  const Shape shape = shape_of(tensor);
+  const Steps steps = steps_of(tensor, shape);
+  const auto size = static_cast<int64_t>(size_of(type_of(tensor)));
+  const char *low = start_of(tensor), *high = low + size;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    const int64_t reach = (shape[axis] - 1) * steps.at(axis) * size;
+    (reach < 0 ? low : high) += reach;
+  }
+  return {low, high};
+}
+
+std::vector<const char*> addresses_of(const DLTensor& tensor) {
+  const Shape shape = shape_of(tensor);
+  const Steps steps = steps_of(tensor, shape);
+  std::vector<const char*> all{start_of(tensor)};
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (steps.at(axis) == 0) continue;
+    const std::size_t before = all.size();
+    const int64_t step = steps.at(axis) * static_cast<int64_t>(size_of(type_of(tensor)));
+    for (std::size_t i = 0; i < before * (shape[axis] - 1); ++i) all.push_back(all[i] + step);
+  }
+  return all;
+}
+
+// Views may interleave and yet be apart, like two columns of one table.
+bool share_memory(const DLTensor& a, const DLTensor& b) {
+  if (a.data == nullptr || b.data == nullptr) return false;
+  if (shape_of(a).elements() == 0 || shape_of(b).elements() == 0) return false;
+  const auto [a_low, a_high] = extent_of(a);
+  const auto [b_low, b_high] = extent_of(b);
+  if (a_high <= b_low || b_high <= a_low) return false;
+  std::vector<const char*> in_a = addresses_of(a);
+  std::sort(in_a.begin(), in_a.end());
+  const std::size_t a_size = size_of(type_of(a)), b_size = size_of(type_of(b));
+  return std::ranges::any_of(addresses_of(b), [&](const char* element) {
+    const auto next = std::upper_bound(in_a.begin(), in_a.end(), element - a_size);
+    return next != in_a.end() && *next < element + b_size;
+  });
+}
+
+bool is_same_view(const DLTensor& a, const DLTensor& b) {
+  const Shape shape = shape_of(a);
+  return start_of(a) == start_of(b) && type_of(a) == type_of(b) && shape == shape_of(b) &&
+         steps_of(a, shape) == steps_of(b, shape);
+}
+
 }  // namespace
 
 Found find_format(const DLTensor& tensor, std::string_view what) {
@@ -167,6 +216,37 @@ TensorView BoundCall::bind(const DLTensor& tensor, const PortDesc& format, int64
   const Copy& copy = copies_.emplace_back(Copy{&tensor, Tensor(desc), writes});
   if (reads) copy_elements(tensor, copy.dense, true);
   return copy.dense;
+}
+
+void BoundCall::check(const Context& context, bool in_place) const {
+  const std::span inputs(call_.inputs, call_.input_count);
+  const std::span outputs(call_.outputs, call_.output_count);
+  if (context.device() == Device::cuda) {
+    const int own = context.state().backend->device_id();
+    for (const auto& [side, tensors] : {std::pair("inputs", inputs), {"outputs", outputs}}) {
+      for (std::size_t i = 0; i < tensors.size(); ++i) {
+        const DLDevice& device = tensors[i].device;
+        if (device.device_type == kDLCUDA && device.device_id != own)
+          fail("call.{}[{}] has device_id {}; must be {}, the context's", side, i, device.device_id,
+               own);
+      }
+    }
+  }
+  if (copies_.empty()) return;  // the primitive or the graph sees every tensor as it is
+  const auto meet = [](const DLTensor& a, const DLTensor& b) {
+    return device_of(a) == Device::cpu && device_of(b) == Device::cpu && share_memory(a, b);
+  };
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    for (std::size_t j = 0; j < inputs.size(); ++j) {
+      if (in_place && i == 0 && j == 0 && is_same_view(outputs[0], inputs[0])) continue;
+      if (meet(outputs[i], inputs[j]))
+        fail("call.outputs[{}] overlaps call.inputs[{}]; they must be apart", i, j);
+    }
+    for (std::size_t j = 0; j < i; ++j) {
+      if (meet(outputs[i], outputs[j]))
+        fail("call.outputs[{}] overlaps call.outputs[{}]; they must be apart", i, j);
+    }
+  }
 }
 
 void BoundCall::finish() {

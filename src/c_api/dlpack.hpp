@@ -24,6 +24,9 @@ class BoundCall {
   /// `reads` is false where the shape is enough.
   void add_input(std::string_view what, const PortDesc& format, int64_t channels, bool reads);
   void add_output(std::string_view what, const PortDesc& format, int64_t channels);
+  /// Refuses a tensor on another GPU than the context's, and an output that shares memory with
+  /// another tensor where a copy would hide that. `in_place` lets output 0 be input 0 itself.
+  void check(const Context& context, bool in_place) const;
   /// Fills the outputs that were not used in place.
   void finish();
 

@@ -106,7 +106,8 @@ roikit_status roikit_graph_execute(const roikit_graph* graph, roikit_context* co
            own.outputs().size());
     for (const GraphPort& port : own.outputs())
       bound.add_output(port.name, port.format, channels_of(port.shape));
-    own.execute(given(context, "context").context, bound.inputs(), bound.outputs());
+    bound.check(given(context, "context").context, false);
+    own.execute(context->context, bound.inputs(), bound.outputs());
     bound.finish();
   });
 }

@@ -185,7 +185,8 @@ roikit_status roikit_primitive_execute(const roikit_primitive* primitive, roikit
                                    : 0;
       bound.add_output(own.state().node->outputs()[i].name, formats[i], channels);
     }
-    own.execute(given(context, "context").context, bound.inputs(), bound.outputs());
+    bound.check(given(context, "context").context, own.state().node->outputs()[0].in_place);
+    own.execute(context->context, bound.inputs(), bound.outputs());
     bound.finish();
   });
 }

@@ -27,7 +27,7 @@ std::vector<PortDesc> formats_within(const PortRule& rule, const Value& value, D
         "than ncsp",
         name(*rule.layout), name(value.type), to_string(value.shape));
   }
-  if (rule.type && !is_real(*rule.type) && *rule.type != value.type)
+  if (!is_input && rule.type && !is_real(*rule.type) && *rule.type != value.type)
     fail("its type is {}; the tensor holds {}", name(*rule.type), name(value.type));
   if (rule.layout == Layout::rgba &&
       (rule.device != Device::opencl || rule.type == DataType::bf16)) {
@@ -39,7 +39,8 @@ std::vector<PortDesc> formats_within(const PortRule& rule, const Value& value, D
 
   std::vector<Layout> layouts{rule.layout.value_or(Layout::ncsp)};
   if (!rule.layout && is_map) layouts.assign(all_layouts.begin(), all_layouts.end());
-  std::vector<DataType> types{is_real(value.type) ? rule.type.value_or(value.type) : value.type};
+  std::vector<DataType> types{value.type};
+  if (is_real(value.type) && rule.type && is_real(*rule.type)) types = {*rule.type};
   if (!rule.type && is_real(value.type))
     types.insert(types.end(), value.halves.begin(), value.halves.end());
   std::vector<Device> devices{rule.device.value_or(Device::cpu)};
@@ -51,6 +52,14 @@ std::vector<PortDesc> formats_within(const PortRule& rule, const Value& value, D
     }
   }
   return formats;
+}
+
+// Whether a kernel's `check_values` may look at what a use reads in that place.
+bool is_checked(const Use& use, std::size_t place) {
+  if (place >= use.counts.size()) return true;
+  const PortRole role = use.node->input(place).role;
+  const bool is_own = dynamic_cast<const Operator*>(use.node.get()) != nullptr;
+  return role != PortRole::features && !(is_own && role == PortRole::reals);
 }
 
 class Compiler {
@@ -145,7 +154,9 @@ class Compiler {
     for (const int buffer : buffers_of_[value]) {
       if (program_.buffers[buffer].format == format) return buffer;
     }
-    if (const Value& held = model_.values[value]; held.constant) {
+    // An OpenCL buffer belongs to one queue's context, so there each call uploads its constants.
+    const Value& held = model_.values[value];
+    if (held.constant && format.device != Device::opencl) {
       if (format.device != uploader_.device() && format.device != Device::cpu)
         uploader_ = context_for(format.device);
       return add_buffer(value,
@@ -180,8 +191,9 @@ class Compiler {
     const Graph::State::Input& input = graph_.inputs[index];
     origins_[index] = format;
     add_buffer(index, {format, Home::input, index});
-    program_.inputs.push_back({input.name, format, input.shape, model_.values[index].count,
-                               names_[index], input.sample.value_or(Tensor())});
+    const Tensor sample = input.sample ? model_.values[index].data.value() : Tensor();
+    program_.inputs.push_back(
+        {input.name, format, input.shape, model_.values[index].count, names_[index], sample});
   }
 
   void add_use(const Use& use, const PrimitiveDesc& desc) {
@@ -193,8 +205,7 @@ class Compiler {
       const Home home =
           program_.buffers[buffers.emplace_back(provide(use.reads[i], format_read(use, desc, i)))]
               .home;
-      const bool is_map = i < use.counts.size() && use.node->input(i).role == PortRole::features;
-      if (home == Home::slot && !is_map) instruction.checks_early = false;
+      if (home == Home::slot && is_checked(use, i)) instruction.checks_early = false;
     }
     for (std::size_t i = 0; i < use.counts.size(); ++i) {
       instruction.reads.push_back(buffers[i]);
@@ -240,6 +251,7 @@ class Compiler {
 }  // namespace graph
 
 CompiledGraph Graph::compile(const GraphOptions& options) const {
+  const DefaultFloatMode mode;
   return CompiledGraph(
       std::make_shared<const CompiledGraph::State>(graph::Compiler(*state_, options).compile()));
 }

@@ -44,12 +44,6 @@ void Costs::time_use(Use& use) {
     }
     value.data = normal_tensor(value.shape, use.reads[i]);
   }
-  // A reference would take most of the time, and never win.
-  const auto is_slow = [](const PrimitiveDesc& desc) { return desc.implementation == "ref"; };
-  const auto is_fast = [&](const PrimitiveDesc& desc) {
-    return desc.device == Device::cpu && !is_slow(desc);
-  };
-  if (std::any_of(use.descs.begin(), use.descs.end(), is_fast)) std::erase_if(use.descs, is_slow);
   for (PrimitiveDesc& desc : use.descs) {
     Rehearsal rehearsal(model_, use, desc, *context_);
     desc.cost = microseconds_of(*context_, desc.device, [&] { rehearsal.run(); });

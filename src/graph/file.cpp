@@ -1,9 +1,10 @@
 // Reads graph files. docs/graphs.md describes the format.
-#include "jit/base/fail.hpp"
+#include "jit/base/float_mode.hpp"
 #include "roikit/graph.hpp"
 #include "roikit/operators.hpp"
 #include "src/files/json.hpp"
 #include "src/files/npy.hpp"
+#include "src/files/versions.hpp"
 #include "src/graph/staging.hpp"
 
 namespace roikit {
@@ -68,10 +69,8 @@ std::optional<Tensor> read_tensor(const Json& object, const fs::path& folder,
     refuse(object["shape"], "shape",
            fmt::format("that of its data, {}", to_string(tensor->shape())));
   }
-  if (tensor && object.contains("type") && type && type != tensor->type() &&
-      !(is_real(*type) && is_real(tensor->type()))) {
-    refuse(object["type"], "type", fmt::format("that of its data, {}", name(tensor->type())));
-  }
+  if (tensor && object.contains("type") && type && !(is_real(*type) && is_real(tensor->type())))
+    tensor = graph::retyped(*tensor, *type, "its data");
   return tensor;
 }
 
@@ -102,7 +101,6 @@ void for_entries(const Json& file, const std::string& key, List<std::string_view
 }
 
 Graph read_graph(const Json& file, const fs::path& folder, const HostOperators& host) {
-  check_version(file, 1);
   check_keys(file, "the file", {"version", "about", "inputs", "constants", "nodes", "outputs"});
   Graph graph;
   std::uint64_t seed = 0;
@@ -151,12 +149,14 @@ Graph read_graph(const Json& file, const fs::path& folder, const HostOperators& 
 }  // namespace
 
 Graph Graph::load(const fs::path& file, const HostOperators& host) {
-  return within(file.string(),
-                [&] { return read_graph(read_json(file), file.parent_path(), host); });
+  return entry_point(file.string(), [&] {
+    return read_graph(migrated(read_json(file)), file.parent_path(), host);
+  });
 }
 
 Graph Graph::parse(std::string_view json, const fs::path& folder, const HostOperators& host) {
-  return read_graph(parse_json(json), folder, host);
+  const DefaultFloatMode mode;
+  return read_graph(migrated(parse_json(json)), folder, host);
 }
 
 }  // namespace roikit

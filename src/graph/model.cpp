@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 #include "jit/base/fail.hpp"
 #include "jit/base/names.hpp"
 #include "nodes/common/operator.hpp"
@@ -172,7 +174,11 @@ class Resolver {
     Use use{part.name, part.node};
     std::vector<TensorView> views;
     for (std::size_t port = 0; port < part.sources.size(); ++port) {
-      Value& value = model_.values[use.reads.emplace_back(value_of(find(part.sources[port])))];
+      int read = value_of(find(part.sources[port]));
+      if (!node.inputs().empty())
+        read = within(port_name(index, port), [&] { return suited(read, node.input(port).role); });
+      read_.insert(read);
+      Value& value = model_.values[use.reads.emplace_back(read)];
       views.emplace_back(nullptr, TensorDesc{value.shape, value.type});
       if (node.inputs().empty() || node.input(port).role != PortRole::sizes) continue;
       if (!value.data) {
@@ -183,13 +189,18 @@ class Resolver {
       views.back() = {value.data->data(), views.back().desc()};
     }
     within(fmt::format("node \"{}\"", part.name), [&] {
+      const bool widens = widen_mixed_reals(node, views);
       const std::vector<Shape> shapes = node.output_shapes(views);
       add_counts(use);
       const bool constant =
           !use.reads.empty() && std::all_of(use.reads.begin(), use.reads.end(),
                                             [&](int v) { return model_.values[v].constant; });
-      const std::vector<DataType> halves =
-          list_descriptors(use, views, joined(part.options, options_.nodes), constant);
+      const Options options = joined(part.options, options_.nodes);
+      std::vector<DataType> halves = list_descriptors(use, views, options, constant);
+      if (widens) {
+        halves = common_halves(use, [](PortRole role) { return role == PortRole::any; });
+        for (const DataType half : halves) add_descriptors_in(half, use, views, options, constant);
+      }
       const auto in_f32 = std::find_if(use.descs.begin(), use.descs.end(),
                                        [](auto& desc) { return desc.precision == DataType::f32; });
       const PrimitiveDesc& typical = in_f32 != use.descs.end() ? *in_f32 : use.descs.front();
@@ -200,12 +211,95 @@ class Resolver {
         model_.values.push_back(
             {shapes.size() == 1 ? part.name : part.name + "." + port.name, shapes[i],
              typical.outputs[i].type,
-             takes_precision(port.role) ? halves : std::vector{typical.outputs[i].type}});
+             takes_precision(port.role) || widens ? halves : std::vector{typical.outputs[i].type}});
         if (port.counted_by >= 0)
           model_.values.back().count = first_value_[index] + port.counted_by;
       }
       constant ? fold(use, typical) : model_.uses.push_back(std::move(use));
     });
+  }
+
+  // Users write boxes as integers, and find class ids in a column of reals. A constant is converted
+  // for the port that reads it. So is an input's sample, if that alone gave the input its type.
+  int suited(int index, PortRole role) {
+    const Value value = model_.values[index];
+    const bool wants_whole = role == PortRole::integers || role == PortRole::sizes;
+    const bool wants_real =
+        role == PortRole::boxes || role == PortRole::reals || role == PortRole::settings;
+    if (!(is_real(value.type) ? wants_whole : wants_real) || !value.data) return index;
+    if (!value.constant && (index >= std::ssize(graph_.inputs) || read_.contains(index)))
+      return index;
+    const DataType type = wants_whole ? DataType::i64 : DataType::f32;
+    if (value.constant) {
+      index = static_cast<int>(model_.values.size());
+      model_.values.push_back(value);
+    }
+    Value& own = model_.values[index];
+    own.data = retyped(*value.data, type, fmt::format("\"{}\"", value.name));
+    own.type = type;
+    own.halves = {type};
+    return index;
+  }
+
+  // Ports of any type must agree on one. Where their precisions differ, f32 holds them all.
+  static bool widen_mixed_reals(const Node& node, std::vector<TensorView>& views) {
+    bool mixed = false;
+    for (std::size_t port = 0; port < views.size(); ++port) {
+      if (node.inputs().empty() || node.input(port).role != PortRole::any ||
+          !is_real(views[port].type()))
+        return false;
+      mixed = mixed || views[port].type() != views[0].type();
+    }
+    if (!mixed) return false;
+    for (TensorView& view : views) view = {nullptr, TensorDesc{view.shape()}};
+    return true;
+  }
+
+  void add_descriptors_in(DataType type, Use& use, Views views, const Options& options,
+                          bool constant) const {
+    std::vector<TensorView> narrow;
+    for (const TensorView& view : views)
+      narrow.emplace_back(nullptr, TensorDesc{view.shape(), type});
+    Use other = use;
+    list_descriptors(other, narrow, options, constant);
+    use.descs.insert(use.descs.end(), other.descs.begin(), other.descs.end());
+  }
+
+  // The 16-bit precisions that lose nothing of what the ports of some roles read.
+  template <class Counts>
+  std::vector<DataType> common_halves(const Use& use, Counts counts) const {
+    std::vector<DataType> halves{DataType::bf16, DataType::f16};
+    bool any = false;
+    for (std::size_t port = 0; port < use.counts.size(); ++port) {
+      if (!counts(use.node->input(port).role)) continue;
+      any = true;
+      std::erase_if(halves, [&](DataType type) {
+        return !holds(model_.values[use.reads[port]].halves, type);
+      });
+    }
+    return any ? halves : std::vector<DataType>();
+  }
+
+  // A host's node need not heed the options, and no node need have every device.
+  std::vector<PrimitiveDesc> on_devices(const Node& node, Descs inputs, Options options) const {
+    std::vector<Device> devices{options.device.value_or(Device::cpu)};
+    if (!options.device && model_.accelerator != Device::cpu)
+      devices.insert(devices.begin(), model_.accelerator);
+    std::vector<PrimitiveDesc> all;
+    for (const Device device : devices) {
+      options.device = device;
+      try {
+        for (PrimitiveDesc& desc : node.descriptors(inputs, options)) {
+          if (desc.device == device) all.push_back(std::move(desc));
+        }
+      } catch (const Error& error) {
+        const bool is_last_hope = all.empty() && device == devices.back();
+        if (error.kind() != ErrorKind::unsupported || is_last_hope) throw;
+      }
+    }
+    if (all.empty())
+      fail_as(ErrorKind::unsupported, "it has no descriptor on device {}", name(devices.front()));
+    return all;
   }
 
   void add_counts(Use& use) const {
@@ -221,30 +315,20 @@ class Resolver {
   // Returns the 16-bit precisions that the node may work in without losing what its inputs hold.
   std::vector<DataType> list_descriptors(Use& use, Views views, Options options,
                                          bool constant) const {
-    std::vector<DataType> halves{DataType::bf16, DataType::f16};
-    std::vector<TensorDesc> descs;
-    bool has_precision = false;
-    for (std::size_t port = 0; port < views.size(); ++port) {
-      descs.push_back(views[port].desc());
-      if (!takes_precision(use.node->input(port).role)) continue;
-      has_precision = true;
-      std::erase_if(halves, [&](DataType type) {
-        return !holds(model_.values[use.reads[port]].halves, type);
-      });
-    }
-    if (!has_precision) halves.clear();
+    std::vector<DataType> halves = common_halves(use, takes_precision);
     if (options.precision) halves = {*options.precision};
-    if (constant || (!options.device && model_.accelerator == Device::cpu))
-      options.device = Device::cpu;
-    use.descs = use.node->descriptors(descs, options);
-    // A host's node need not heed the options.
+    if (constant) options.device = Device::cpu;
+    std::vector<TensorDesc> descs;
+    for (const TensorView& view : views) descs.push_back(view.desc());
+    use.descs = on_devices(*use.node, descs, options);
+    // Shapes are only typical, so the reference is no choice where vector code takes its formats.
+    const std::vector<PrimitiveDesc> all = use.descs;
     std::erase_if(use.descs, [&](const PrimitiveDesc& desc) {
-      return options.device ? desc.device != *options.device
-                            : desc.device != Device::cpu && desc.device != model_.accelerator;
+      return is_reference(desc) && std::any_of(all.begin(), all.end(), [&](const auto& other) {
+               return !is_reference(other) && other.inputs == desc.inputs &&
+                      other.outputs == desc.outputs;
+             });
     });
-    if (use.descs.empty())
-      fail_as(ErrorKind::unsupported, "it has no descriptor on device {}",
-              name(options.device.value_or(model_.accelerator)));
     const auto loses = [&](const PrimitiveDesc& desc) {
       return desc.precision != DataType::f32 && !holds(halves, desc.precision);
     };
@@ -268,6 +352,7 @@ class Resolver {
   const GraphOptions& options_;
   Model model_;
   std::map<std::string, Source> sources_;
+  std::set<int> read_;            // the values that a node reads
   std::vector<int> first_value_;  // of each node's outputs; negative until it is added
 };
 

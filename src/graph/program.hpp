@@ -23,7 +23,7 @@ struct Instruction {
   std::string label;
   std::vector<int> reads, writes;  ///< Buffers.
   std::vector<int> counts;         ///< For each that is read, the buffer of its count, or -1.
-  /// Whether all that it reads, but for feature maps, is there before the first step.
+  /// Whether all the values that its kernel checks are there before the first step.
   bool checks_early = false;
 };
 

@@ -4,6 +4,8 @@
 #include <numbers>
 #include <random>
 
+#include "jit/base/fail.hpp"
+#include "layouts/elements.hpp"
 #include "layouts/memory.hpp"
 #include "nodes/common/context.hpp"
 #include "roikit/reorder.hpp"
@@ -11,8 +13,32 @@
 namespace roikit::graph {
 
 Tensor converted(const Tensor& tensor, DataType type, Layout layout) {
-  return tensor.type() == type && tensor.layout() == layout ? tensor
-                                                            : reorder(tensor, type, layout);
+  if (tensor.type() == type && tensor.layout() == layout) return tensor;
+  const Primitive primitive = make_reorder(tensor.desc(), type, layout);
+  Tensor to(primitive.output_desc(0, {tensor}));
+  Context context = Context::with_threads(1);  // the host has given no threads for this
+  primitive.execute(context, {tensor}, {to});
+  return to;
+}
+
+Tensor retyped(const Tensor& tensor, DataType type, std::string_view what) {
+  if (is_real(tensor.type()) && is_real(type)) return converted(tensor, type, Layout::ncsp);
+  if (tensor.type() == type) return tensor;
+  Tensor to({tensor.shape(), type});
+  const double limit = type == DataType::i32 ? 0x1p31 : 0x1p63;
+  for (int64_t i = 0; i < tensor.shape().elements(); ++i) {
+    const double value = is_real(tensor.type())
+                             ? double{load_real(tensor.data(), tensor.type(), i)}
+                             : static_cast<double>(load_integer(tensor.data(), tensor.type(), i));
+    if (is_real(type)) {
+      store_real(to.data(), type, i, static_cast<float>(value));
+      continue;
+    }
+    if (value != std::floor(value) || value < -limit || value >= limit)
+      fail("{} holds {}; must hold whole numbers that fit {}", what, value, name(type));
+    store_integer(to.data(), type, i, static_cast<int64_t>(value));
+  }
+  return to;
 }
 
 Tensor allocated(const Shape& shape, const PortDesc& format, Context& context) {

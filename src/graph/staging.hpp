@@ -13,6 +13,9 @@ constexpr Layout host_layout(Layout layout) {
 /// A host tensor in another format, or the same tensor if it has that one.
 Tensor converted(const Tensor& tensor, DataType type, Layout layout);
 
+/// A planar host tensor's numbers in another type. It refuses a fraction for an integer type.
+Tensor retyped(const Tensor& tensor, DataType type, std::string_view what);
+
 /// `context` is for the format's device, or for any if that is the CPU.
 Tensor allocated(const Shape& shape, const PortDesc& format, Context& context);
 Tensor staged(const Tensor& host, const PortDesc& format, Context& context);

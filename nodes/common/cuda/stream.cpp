@@ -30,6 +30,11 @@ void allocate_relaxed(const char* what, Allocate allocate) {
 void check(cudaError_t status, const char* what) {
   if (status == cudaSuccess) return;
   cudaGetLastError();  // so that the host does not meet it again
+  if (status == cudaErrorNoKernelImageForDevice || status == cudaErrorUnsupportedPtxVersion) {
+    fail_as(ErrorKind::unsupported,
+            "this build has no code for the GPU ({}); add it to CMAKE_CUDA_ARCHITECTURES",
+            cudaGetErrorString(status));
+  }
   fail_as(status == cudaErrorMemoryAllocation ? ErrorKind::out_of_memory : ErrorKind::device,
           "{} failed: {}", what, cudaGetErrorString(status));
 }
@@ -42,6 +47,11 @@ Stream::Stream(cudaStream_t stream) : stream_(stream) {
   read(multiprocessors_, cudaDevAttrMultiProcessorCount);
   read(shared_bytes_, cudaDevAttrMaxSharedMemoryPerBlockOptin);
   read(reaches_host_, cudaDevAttrPageableMemoryAccess);
+  // Loading code may allocate.
+  allocate_relaxed("loading the kernels", [&] {
+    const cudaError_t status = find_device_code();
+    return status == cudaErrorInvalidDeviceFunction ? cudaErrorNoKernelImageForDevice : status;
+  });
   void* memory = nullptr;
   allocate_relaxed("cudaHostAlloc",
                    [&] { return cudaHostAlloc(&memory, sizeof(Fault), cudaHostAllocMapped); });
@@ -65,14 +75,15 @@ Stream& Stream::of(const Call& call, std::size_t device_inputs) {
     if (call.outputs[i].shape().elements() > 0)
       stream.check_reach(call.outputs[i].data(), "output", i);
   }
+  if (call.scratch != nullptr) stream.check_reach(call.scratch, "the scratch of context", 0);
   return stream;
 }
 
 void Stream::check_reach(const void* data, const char* kind, std::size_t port) const {
-  if (reaches_host_ != 0) return;
   cudaPointerAttributes attributes{};
   check(cudaPointerGetAttributes(&attributes, data), "cudaPointerGetAttributes");
-  if (attributes.devicePointer == nullptr) {
+  const bool is_plain_host_memory = attributes.type == cudaMemoryTypeUnregistered;
+  if (is_plain_host_memory ? reaches_host_ == 0 : attributes.devicePointer == nullptr) {
     fail("{} {} is at {}; must be memory that CUDA device {} can reach", kind, port, data, device_);
   }
 }

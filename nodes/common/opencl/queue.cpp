@@ -109,6 +109,16 @@ cl_kernel Queue::kernel(const std::string& source, const std::string& name) {
   return kernel.get();
 }
 
+std::size_t Queue::largest_group(cl_kernel kernel) const {
+  std::size_t items = 0;
+  ROIKIT_CL_CALL(clGetKernelWorkGroupInfo, kernel, device_, CL_KERNEL_WORK_GROUP_SIZE, sizeof items,
+                 &items, nullptr);
+  // A device has at least three axes, and none is known to have more.
+  const auto axes = info_of<std::array<std::size_t, 8>>(ROIKIT_CL(clGetDeviceInfo), device_,
+                                                        CL_DEVICE_MAX_WORK_ITEM_SIZES);
+  return std::min(items, axes[0]);
+}
+
 cl_mem Queue::memory_of(const TensorView& view, std::string_view port) const {
   auto* const memory = view.data<_cl_mem>();
   if (view.shape().elements() == 0 && view.layout() != Layout::rgba) return status();  // never read

@@ -19,6 +19,8 @@ class Queue final : public Backend {
 
   /// Builds the program the first time that this queue meets it.
   cl_kernel kernel(const std::string& source, const std::string& name);
+  /// The most items that a work-group of the kernel may have.
+  std::size_t largest_group(cl_kernel kernel) const;
   /// Refuses a memory object whose kind, size or format does not suit the view.
   cl_mem memory_of(const TensorView& view, std::string_view port) const;
 

@@ -37,6 +37,8 @@ struct PoolShape {
   int groups[2] = {1, 1};
   /// Each bin has taps of its own, rather than those of its row and its column.
   bool bins_apart = false;
+  /// What a maximum starts from, and so gives for pixels that are all NaN or minus infinity.
+  float lowest = -INFINITY;
 
   ROIKIT_HOST_DEVICE int bin_count() const { return bins[axis_y] * bins[axis_x]; }
   ROIKIT_HOST_DEVICE int group_count() const { return groups[axis_y] * groups[axis_x]; }

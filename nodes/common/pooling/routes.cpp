@@ -18,6 +18,7 @@ SlabCode make_slab_code(Isa isa, const PoolShape& shape, const PoolProblem& p,
   SlabCode code;
   code.lanes = lanes;
   jit::PoolConfig config{isa, shape.reduce, p.type, p.type, 0, 0, lanes};
+  config.lowest = shape.lowest;
   if (access == Access::packed) {
     code.packer = Packer(isa, shape, p, lanes);
     config.from = DataType::f32;

@@ -26,20 +26,22 @@ __device__ __noinline__ float pool_wide_row(Geometry geometry, Box box, Bin bin,
                                             int cell_y, Read read) {
   geometry.shape.reduce = reduce;
   const Tap y[2] = {y0, y1};
-  Total<reduce, 1> row;
-  for_taps<row.step>(geometry, box, bin, axis_x, [&](const Tap* x, int cell_x) {
-    row.add_sample(y, x, [&](int pixel) {
+  LongTotal<reduce> row;
+  for_taps<Total<reduce, 1>::step>(geometry, box, bin, axis_x, [&](const Tap* x, int cell_x) {
+    Total<reduce, 1> sample;
+    sample.add_sample(y, x, [&](int pixel) {
       return Pack<float, 1>{read(pixel, cell_y * geometry.shape.groups[axis_x] + cell_x)};
     });
+    row.add(sample[0]);
   });
-  return row[0];
+  return static_cast<float>(row.value);
 }
 
 /// `read(pixel, cell)` gives one value of the input.
 template <Reduce reduce, class Geometry, class Read>
 __device__ float pool_element(const Geometry& geometry, const Box& box, const Bin& bin, Read read) {
   constexpr int room = 12;
-  Total<reduce, 1> total;
+  Total<reduce, 1> total(true, geometry.shape.lowest);
   Tap taps[2][room];
   short cells[2][room];
   int counts[2];
@@ -54,11 +56,11 @@ __device__ float pool_element(const Geometry& geometry, const Box& box, const Bi
   }
   if (counts[axis_y] == 0 || counts[axis_x] == 0) return 0;
   if (counts[axis_y] > room || counts[axis_x] > room) {
+    LongTotal<reduce> rows{total[0]};
     for_taps<total.step>(geometry, box, bin, axis_y, [&](const Tap* y, int cell) {
-      total.add(1, Pack<float, 1>{pool_wide_row<reduce>(geometry, box, bin, y[0], y[total.step - 1],
-                                                        cell, read)});
+      rows.add(pool_wide_row<reduce>(geometry, box, bin, y[0], y[total.step - 1], cell, read));
     });
-    return total[0];
+    return static_cast<float>(rows.value);
   }
 #pragma unroll 1
   for (int y = 0; y < counts[axis_y]; y += total.step) {

@@ -33,8 +33,8 @@ __device__ void add_strip(BinTotal& total, const T* source, unsigned stride, con
 
 template <Reduce reduce, class T, int N>
 __device__ Total<reduce, N> pool_bin(const T* source, unsigned stride, const Tap* taps, TapList ys,
-                                     TapList xs) {
-  Total<reduce, N> total(ys.count > 0 && xs.count > 0);
+                                     TapList xs, float lowest) {
+  Total<reduce, N> total(ys.count > 0 && xs.count > 0, lowest);
   const Tap *y = taps + ys.first, *x = taps + xs.first;
   if constexpr (N > 1 && reduce != Reduce::sample_max) {
     if (ys.count <= 16 && xs.count <= 16) {
@@ -81,7 +81,8 @@ __global__ __launch_bounds__(box_threads, 4) void pool_channels_last(const PoolJ
          column += blockDim.y) {
       const TapList xs = plan.xs[column];
       for (int row = threadIdx.z; row < plan.rows; row += blockDim.z) {
-        const auto total = pool_bin<reduce, T, N>(source, stride, plan.taps, plan.ys[row], xs);
+        const auto total = pool_bin<reduce, T, N>(source, stride, plan.taps, plan.ys[row], xs,
+                                                  job.geometry.shape.lowest);
         const int bin = row * plan.columns + column;
         if (p.out_layout == Layout::nspc) {
           Pack<T, N>::of(total.values).store(advanced(target, bin, stride));

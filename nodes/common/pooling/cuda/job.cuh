@@ -13,8 +13,7 @@ template <class Geometry>
 struct PoolJob {
   Geometry geometry;
   PoolProblem problem;
-  Fault* fault;
-  int64_t label;
+  FaultRecord faults;
 
   /// Whether large boxes cost little more than small ones.
   bool bins_are_alike() const { return geometry.max_taps(axis_x, 1 << 20) < 1 << 20; }
@@ -62,9 +61,8 @@ struct PoolJob {
  private:
   static __device__ bool is_first_block() { return blockIdx.x == 0 && blockIdx.y == 0; }
 
-  __device__ void record(Fault found) const {
-    found.label = label;
-    if (is_first_block() && thread_rank() == 0 && fault->kind == Fault::none) *fault = found;
+  __device__ void record(const Fault& found) const {
+    if (is_first_block() && thread_rank() == 0) faults.write(found);
   }
 
   template <class Test>

@@ -69,7 +69,8 @@ class CudaPool final : public PoolKernel {
       p.x = call.scratch;
       p.layout = Layout::nspc;
     }
-    if (p.boxes > 0) launch_(stream, {geometry_, p, stream.fault(), stream.label_id(label_)});
+    stream.report_as(label_);
+    if (p.boxes > 0) launch_(stream, {geometry_, p, stream.fault_record()});
   }
 
  private:

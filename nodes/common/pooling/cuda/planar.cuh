@@ -45,8 +45,9 @@ __device__ void add_short_column(BinTotal& total, const T* planes, unsigned plan
 // A sharer's part of a bin, in `channels` planes.
 template <Reduce reduce, class T>
 __device__ Total<reduce, planar_depth> pool_share(const T* planes, unsigned plane, int channels,
-                                                  const Tap* taps, TapList ys, TapList xs) {
-  Total<reduce, planar_depth> total(xs.count > 0);
+                                                  const Tap* taps, TapList ys, TapList xs,
+                                                  float lowest) {
+  Total<reduce, planar_depth> total(xs.count > 0, lowest);
 #pragma unroll 1
   for (int tap = threadIdx.x % planar_sharers * total.step; tap < xs.count;
        tap += planar_sharers * total.step) {
@@ -97,8 +98,9 @@ __global__ __launch_bounds__(box_threads, 4) void pool_planar(const PoolJob<Geom
 #pragma unroll 1
       for (int first = 0; first < plan.channels;
            first += planar_depth, staged += planar_depth * bins) {
-        auto total = pool_share<reduce>(advanced(image, first, plane_bytes), plane_bytes,
-                                        plan.channels - first, plan.taps, ys, xs);
+        auto total =
+            pool_share<reduce>(advanced(image, first, plane_bytes), plane_bytes,
+                               plan.channels - first, plan.taps, ys, xs, job.geometry.shape.lowest);
         fold<reduce, 8>(total.values, 2);
         fold<reduce, 4>(total.values, 1);
         for (int i = 0; i < 2 && is_bin; ++i) {

@@ -16,11 +16,11 @@ template <Reduce reduce, int N>
 struct Total {
   float values[N];
 
-  /// A bin with no taps is 0.
-  __device__ explicit Total(bool has_taps = true) {
+  /// A bin with no taps is 0. `lowest` is the shape's.
+  __device__ explicit Total(bool has_taps = true, float lowest = -CUDART_INF_F) {
     constexpr bool from_lowest = reduce == Reduce::max || reduce == Reduce::weighted_max;
 #pragma unroll
-    for (float& value : values) value = from_lowest && has_taps ? -CUDART_INF_F : 0;
+    for (float& value : values) value = from_lowest && has_taps ? lowest : 0;
   }
 
   __device__ float operator[](int i) const { return values[i]; }
@@ -59,6 +59,20 @@ struct Total {
 #pragma unroll unroll
     for (int row = 0; row < rows; row += step) column.add_sample(y + row, x, read);
     add(1, column);
+  }
+};
+
+/// Combines the parts of a bin that has thousands of them, which f32 could not sum closely enough.
+template <Reduce reduce>
+struct LongTotal {
+  std::conditional_t<reduce == Reduce::sum, double, float> value = Total<reduce, 1>()[0];
+
+  __device__ void add(float part) {
+    if constexpr (reduce == Reduce::sum) {
+      value += part;
+    } else {
+      value = fmaxf(value, part);
+    }
   }
 };
 

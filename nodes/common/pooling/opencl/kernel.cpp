@@ -29,7 +29,7 @@ struct Problem {
   cl_int counted;
   jit::Reduce reduce;
   cl_int height, width, rows, columns, rois_height, rois_width;
-  cl_float scale;
+  cl_float scale, lowest;
 };
 
 std::array<cl_long, 4> strides_of(const TensorView& map) {
@@ -88,15 +88,18 @@ class Pool final : public Kernel {
                           shape.bins[axis_x],
                           static_cast<cl_int>(rois.shape()[2]),
                           static_cast<cl_int>(rois.shape()[3]),
-                          scale_};
+                          scale_,
+                          shape.lowest};
 
     cl_kernel find = queue.kernel(source_, "find_live_rows"), pool = queue.kernel(source_, "pool");
     set_arguments(find, problem, boxes, indices, status, count);
     set_arguments(pool, problem, boxes, indices, status, x_memory, y_memory);
     ROIKIT_CL_CALL(clSetKernelArg, pool, 6, rule_.size(), rule_.data());
-    constexpr std::size_t one = 1, group = 64;
+    constexpr std::size_t one = 1, usual_group = 64;  // a whole number of warps on every GPU
+    const std::size_t group = std::min(usual_group, queue.largest_group(pool));
     const auto items = static_cast<std::size_t>(
-        round_up(p.boxes * ceil_div(problem.stored_channels, 4) * shape.bin_count(), group));
+        round_up(p.boxes * ceil_div(problem.stored_channels, 4) * shape.bin_count(),
+                 static_cast<int64_t>(group)));
     ROIKIT_CL_CALL(clEnqueueNDRangeKernel, queue.handle(), find, 1, nullptr, &one, &one, 0, nullptr,
                    nullptr);
     ROIKIT_CL_CALL(clEnqueueNDRangeKernel, queue.handle(), pool, 1, nullptr, &items, &group, 0,

@@ -7,7 +7,7 @@ struct Problem {
   int bad_index, counted, reduce;
   int height, width, rows, columns;
   int rois_height, rois_width;  // of boxes in an image
-  float scale;
+  float scale, lowest;
 };
 
 #if ROIS_IS_IMAGE
@@ -81,7 +81,8 @@ kernel void pool(struct Problem p, ROIS rois, global const void* indices, global
                           (int2)(p.columns, p.rows),
                           (int2)(p.width, p.height),
                           p.scale,
-                          p.reduce};
+                          p.reduce,
+                          p.lowest};
   const long image = batch_index(rois, indices, p, row);
   const long4 channel = 4 * quad + (long4)(0, 1, 2, 3), real = min(channel, p.channels - 1);
   float4 value = 0;

@@ -50,6 +50,7 @@ struct Bin {
   int2 at, bins, pixels;
   float scale;
   int reduce;
+  float lowest;  // what a maximum starts from
 };
 
 #define TEXEL(image, at) read_imagef(image, nearest, at)
@@ -68,6 +69,17 @@ static float4 pixel_at(MAP map, struct Planes planes, int y, int x) {
                   load_real(map, planes.type, at.z), load_real(map, planes.type, at.w));
 }
 #endif
+
+// A sum of very many terms, which keeps what each addition rounds away (Kahan's method).
+struct LongSum {
+  float4 total, lost;
+};
+
+static struct LongSum added(struct LongSum sum, float4 term) {
+  const float4 corrected = term - sum.lost, total = sum.total + corrected;
+  const struct LongSum next = {total, isfinite(total) ? (total - sum.total) - corrected : 0.F};
+  return next;
+}
 
 // The sum of the four weighted corners of a sample, or the largest of them.
 static float4 read_sample(MAP map, struct Planes planes, struct AxisSample y, struct AxisSample x,
