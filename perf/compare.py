@@ -66,6 +66,8 @@ def compare(path: Path, arguments: argparse.Namespace) -> dict[str, Any]:
         rows += json.loads(roikit("bench", path, "--json", "--threads", arguments.threads, *flags))
         for peer, run in runners:
             name = "torchvision" if on_gpu else PACKAGES[peer.dialect]
+            if workload.dialect == "ultralytics":
+                name = "ultralytics"
             ms = gpu_ms(peer, arguments.precision) if on_gpu else best_ms(run)
             peers[name] = min(peers.get(name, np.inf), ms)
     rows.sort(key=lambda row: row["ms"])
@@ -73,6 +75,8 @@ def compare(path: Path, arguments: argparse.Namespace) -> dict[str, Any]:
     best = rows[0]["layout"]
     # A GPU too must give the CPU engine's answer: its own kernels round coordinates otherwise.
     answers = [(peer, run()) for peer, run in runners]
+    if workload.dialect == "ultralytics":  # timed in f32, as it is used, but exact only in f64
+        answers = [(peer, ENGINES["ultralytics"](peer, arguments.threads)()) for peer in cases]
     return {
         "workload": path.stem,
         "threads": rows[0]["threads"],

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections import OrderedDict
 from typing import Any
 
+import numpy as np
 import torch
 from torchvision import ops
 
@@ -49,50 +51,42 @@ def yolo_box(x: Any, sizes: Any, **a: Any) -> tuple[Any, Any]:
     return boxes.reshape(images, -1, 4), scores.reshape(images, -1, a["class_num"])
 
 
-def _select(boxes: Any, scores: Any, rules: dict[str, Any]) -> list[Any]:
-    if rules["best"]:
+def _select(boxes: Any, scores: Any, a: dict[str, Any]) -> list[Any]:
+    least, most = float(np.float32(a["score_threshold"])), a["max_output_boxes"]
+    if a.get("best_class_only"):
         best, classes = scores.max(1)
-        (places,) = torch.nonzero(best > rules["least"], as_tuple=True)
+        (places,) = torch.nonzero(best >= least, as_tuple=True)
         classes = classes[places]
     else:
-        places, classes = torch.nonzero(scores > rules["least"], as_tuple=True)
-    order = scores[places, classes].argsort(descending=True, stable=True)[: rules["candidates"]]
+        places, classes = torch.nonzero(scores >= least, as_tuple=True)
+    order = scores[places, classes].argsort(descending=True, stable=True)
     places, classes = places[order], classes[order]
     # Ranks stand in for the scores, so that ties keep their order.
-    ranks = -torch.arange(len(order), dtype=torch.float32, device=boxes.device)
-    groups = classes * (not rules["agnostic"])
-    kept = ops.batched_nms(boxes[places].double(), ranks.double(), groups, rules["iou"])
-    places, classes = places[kept[: rules["most"]]], classes[kept[: rules["most"]]]
-    spare, pad = rules["most"] - len(places), torch.nn.functional.pad
+    ranks = -torch.arange(len(order), dtype=torch.float64, device=boxes.device)
+    groups = classes * (not a.get("class_agnostic"))
+    first, second = boxes[places, classes].double().tensor_split(2, dim=1)
+    corners = torch.cat([first.minimum(second), first.maximum(second)], 1)
+    # torchvision keeps an IoU that equals its threshold.
+    just_below = math.nextafter(float(np.float32(a["iou_threshold"])), -math.inf)
+    kept = ops.batched_nms(corners, ranks, groups, just_below)[:most]
+    places, classes = places[kept], classes[kept]
+    spare, pad = most - len(places), torch.nn.functional.pad
     return [
         torch.tensor([len(places)], dtype=torch.int32),
-        pad(boxes[places], (0, 0, 0, spare)),
+        pad(boxes[places, classes], (0, 0, 0, spare)),
         pad(scores[places, classes], (0, spare)),
         pad(classes.int(), (0, spare), value=-1),
         pad(places.int(), (0, spare), value=-1),
     ]
 
 
-def select_detections(*inputs: Any, **a: Any) -> list[Any]:
-    if len(inputs) == 2:
-        boxes, scores = inputs
-        scores = scores.sigmoid() if a.get("score_activation") else scores
-        if a.get("background_class", -1) >= 0:
-            scores = scores.index_fill(2, torch.tensor(a["background_class"]), -torch.inf)
-    elif inputs[0].shape[1] < inputs[0].shape[2]:
-        boxes, scores = inputs[0].transpose(1, 2).tensor_split([4], dim=2)
-    else:
-        boxes, objectness, scores = inputs[0].tensor_split([4, 5], dim=2)
-        scores = scores * objectness
-    if a.get("box_coding", len(inputs) == 1):
+def efficient_nms(boxes: Any, scores: Any, **a: Any) -> list[Any]:
+    """Stands in for TensorRT's plugin: a score at the threshold stays, and an IoU at it goes."""
+    scores = scores.sigmoid() if a.get("score_activation") else scores
+    if a.get("background_class", -1) >= 0:
+        scores = scores.index_fill(2, torch.tensor(a["background_class"]), -torch.inf)
+    if a.get("box_coding"):
         boxes = ops.box_convert(boxes, "cxcywh", "xyxy")
-    rules = {
-        "least": a.get("score_threshold", a.get("conf_thres", 0.25)),
-        "iou": a.get("iou_threshold", a.get("iou_thres", 0.45)),
-        "best": a.get("best_class_only", not a.get("multi_label", len(inputs) == 2)),
-        "agnostic": a.get("class_agnostic", a.get("agnostic", False)),
-        "most": a.get("max_output_boxes", a.get("max_det", 300)),
-        "candidates": a.get("max_nms", 30000 if len(inputs) == 1 else None),
-    }
-    images = [_select(*image, rules) for image in zip(boxes, scores, strict=True)]
+    boxes = (boxes if boxes.dim() == 4 else boxes[:, :, None]).expand(*scores.shape, 4)
+    images = [_select(one, its_scores, a) for one, its_scores in zip(boxes, scores, strict=True)]
     return [torch.stack(parts) for parts in zip(*images, strict=True)]

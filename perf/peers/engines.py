@@ -102,7 +102,7 @@ def torch_call(case: Case) -> Callable[..., Any]:
     import torch
     from torchvision import ops
 
-    from . import eager
+    from . import eager, yolo
 
     function = {
         "RoiAlign": ops.roi_align,
@@ -112,7 +112,9 @@ def torch_call(case: Case) -> Callable[..., Any]:
         "MultiLevelRoiAlign": eager.multi_level,
         "Nms": eager.nms if case.dialect == "torchvision" else eager.nms_by_class,
         "YoloBox": eager.yolo_box,
-        "SelectDetections": eager.select_detections,
+        "SelectDetections": yolo.select_detections
+        if len(case.inputs) == 1
+        else eager.efficient_nms,
         SIGMOID: torch.sigmoid,
     }[case.op]
     return lambda *inputs: function(*inputs, **case.attributes)
@@ -129,6 +131,12 @@ def torchvision(case: Case, threads: int) -> Runner:
         return [y.numpy() for y in (outputs if isinstance(outputs, list | tuple) else [outputs])]
 
     return run
+
+
+def ultralytics(case: Case, threads: int) -> Runner:
+    """In f64: it parts the classes by adding 7680 for each, which in f32 moves the boxes."""
+    inputs = [array.astype(np.float64) for array in case.inputs]
+    return torchvision(Case(case.op, case.dialect, case.attributes, inputs), threads)
 
 
 def paddle(case: Case, _threads: int) -> Runner:
@@ -192,9 +200,9 @@ ENGINES: dict[str, Callable[[Case, int], Runner]] = {
     "opencv": opencv,
     "mnn": mnn,
     "paddle": paddle,
-    # These two have no CPU engine, so plain torchvision code stands in.
+    "ultralytics": ultralytics,
+    # It has no CPU build, so plain torchvision code stands in.
     "tensorrt": torchvision,
-    "ultralytics": torchvision,
 }
 PACKAGES = {"onnx": "onnxruntime", "openvino": "openvino", "torchvision": "torchvision"}
 """The engines that are timed, and the packages that they come in."""

@@ -1,12 +1,15 @@
 """The head operators give the engines' answers on seeded random cases.
 
-mmcv and detectron2 have no builds on PyPI. SelectDetections is held against torchvision code.
+SelectDetections' `ultralytics` dialect is held against the real package. Its `tensorrt` dialect
+meets no real engine: TensorRT has no CPU build, so our own torchvision code stands in for it. mmcv
+and detectron2 have no builds on PyPI, and are not here.
 """
 
 import numpy as np
 import pytest
 from drawing import Draw, assert_same_answer
 from peers.case import Case
+from peers.engines import ENGINES
 
 
 def corners(d, *shape, extent=100.0):
@@ -212,12 +215,9 @@ def select_detections_ultralytics(d):
         "max_det": d.int(1, 200),
         "max_nms": d.pick(50, 30000),
     }
-    return Case(
-        "SelectDetections",
-        "ultralytics",
-        attributes,
-        [d.pick(rows, rows.transpose(0, 2, 1).copy())],
-    )
+    if d.pick(True, False):
+        return Case("SelectDetections", "ultralytics", attributes | {"format": "yolov5"}, [rows])
+    return Case("SelectDetections", "ultralytics", attributes, [rows.transpose(0, 2, 1).copy()])
 
 
 @pytest.mark.parametrize("seed", range(16))
@@ -240,3 +240,31 @@ def select_detections_ultralytics(d):
 )
 def test_same_answer_as_the_engine(make, seed):
     assert_same_answer(make(Draw(seed)), ["ncsp", "nspc"][seed % 2], atol=2e-4)
+
+
+def test_the_tensorrt_stand_in_keeps_an_equal_score_and_drops_an_equal_iou():
+    boxes = np.float32([[[0, 0, 2, 2], [0, 0, 2, 1], [2, 2, 0, 0], [5, 5, 6, 6]]])
+    scores = np.float32([[[0.9], [0.8], [0.7], [0.3]]])
+    attributes = {"score_threshold": 0.3, "iou_threshold": 0.5, "max_output_boxes": 3}
+    case = Case("SelectDetections", "tensorrt", attributes, [boxes, scores])
+    assert ENGINES["tensorrt"](case, 1)()[4].tolist() == [[0, 3, -1]]
+
+
+def test_the_ultralytics_peer_passes_on_nc_classes_and_end_to_end_rows():
+    def answer(prediction, **attributes):
+        case = Case("SelectDetections", "ultralytics", attributes | {"max_det": 2}, [prediction])
+        return [output.tolist() for output in ENGINES["ultralytics"](case, 1)()]
+
+    head = np.zeros((2, 7, 6), "f4")
+    head[1, :, 1], head[1, :, 4] = [5, 5, 2, 2, 0.75, 0, 8], [9, 9, 2, 2, 0, 0.5, -3]
+    count, _, _, classes, indices, extras = answer(head, nc=2, classes=[1])
+    assert (count, classes[1], indices[1]) == ([[0], [1]], [1, -1], [4, -1])
+    assert extras == [[[0], [0]], [[-3], [0]]]
+    rows = np.float32([[[1, 1, 2, 2, 0.125, 7], [30, 40, 90, 120, 0.75, 3]]])
+    assert answer(rows, format="end2end") == [
+        [[1]],
+        [[[30, 40, 90, 120], [0] * 4]],
+        [[0.75, 0]],
+        [[3, -1]],
+        [[1, -1]],
+    ]
