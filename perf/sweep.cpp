@@ -16,16 +16,15 @@ namespace roikit::perf {
 namespace {
 
 std::vector<PrimitiveDesc> worth_timing(const Node& node, Descs inputs, Options options) {
+  // OpenCL is often the CPU again, only far slower, and few maps fit into its images.
   const bool images = options.layout == Layout::rgba;
   if (images && !options.device) options.device = Device::opencl;
-  if (!options.device && !probe(Device::cuda).usable) options.device = Device::cpu;
-  std::vector<PrimitiveDesc> descs = node.descriptors(inputs, options);
+  std::vector<PrimitiveDesc> descs =
+      cases::descriptors_on({Device::cpu, Device::cuda}, node, inputs, options);
   const bool keeps_layout =
       !options.out_layout && node.outputs().front().role == PortRole::features;
-  // OpenCL is often the CPU again, only far slower, and few maps fit into its images.
   std::erase_if(descs, [&](const PrimitiveDesc& desc) {
     return (keeps_layout && desc.layout != desc.out_layout) ||
-           (desc.device == Device::opencl && options.device != Device::opencl) ||
            (desc.layout == Layout::rgba && !images);
   });
   if (descs.empty())
@@ -42,12 +41,13 @@ std::vector<PrimitiveDesc> worth_timing(const Node& node, Descs inputs, Options 
 // What the reference gives in each precision. Errors of rounding grow with the largest value.
 class Judge {
  public:
-  Judge(const Node& node, const cases::Case& workload) : node_(node), workload_(workload) {}
+  Judge(const Node& node, const cases::Case& workload, int threads)
+      : node_(node), workload_(workload), threads_(threads) {}
 
   void verify(const std::vector<Tensor>& outputs, const PrimitiveDesc& desc) {
     if (precision_ != desc.precision) {
       precision_ = desc.precision;
-      want_ = cases::reference_outputs(node_, workload_.inputs, desc.precision, 0);
+      want_ = cases::reference_outputs(node_, workload_.inputs, desc.precision, threads_);
       float largest = 1;
       for (const Tensor& output : want_) {
         for (int64_t i = 0; i < output.shape().elements() && is_real(output.type()); ++i) {
@@ -55,8 +55,9 @@ class Judge {
           if (size > largest && size < INFINITY) largest = size;
         }
       }
-      tolerance_ = {std::max(workload_.tolerance.absolute, 2e-5 + 1e-6 * largest),
-                    std::max(workload_.tolerance.relative, 1e-5), true};
+      const cases::Tolerance stated = workload_.tolerance.value_or(cases::Tolerance{});
+      tolerance_ = {std::max(stated.absolute, 2e-5 + 1e-6 * largest),
+                    std::max(stated.relative, 1e-5), true};
     }
     if (const std::string why = cases::difference(outputs, want_, tolerance_); !why.empty())
       throw WrongAnswer(fmt::format("{}: {}: {}", workload_.name, cases::describe(desc), why));
@@ -65,6 +66,7 @@ class Judge {
  private:
   const Node& node_;
   const cases::Case& workload_;
+  int threads_;
   std::optional<DataType> precision_;
   std::vector<Tensor> want_;
   cases::Tolerance tolerance_;
@@ -76,7 +78,8 @@ class Sweep {
       : workload_(workload),
         settings_(settings),
         node_(workload.node()),
-        judge_(*node_, workload) {}
+        judge_(*node_, workload,
+               *std::max_element(settings.threads.begin(), settings.threads.end())) {}
 
   Table run() {
     std::vector<std::pair<PrimitiveDesc, int>> turns;
@@ -169,8 +172,8 @@ class Sweep {
 // it is held against the reference kernels in the same precision, and with the room that needs.
 void verify_graph(const Graph& graph, cases::GraphTrial& trial, const Options& options,
                   const std::string& name) {
-  cases::GraphTrial reference(graph, {.precision = options.precision, .max_isa = Isa::ref}, 0,
-                              false);
+  cases::GraphTrial reference(graph, {.precision = options.precision, .max_isa = Isa::ref},
+                              trial.threads(), false);
   reference.run();
   trial.run();
   const double room = options.precision.value_or(DataType::f32) == DataType::f32 ? 1e-3 : 5e-2;
@@ -186,9 +189,7 @@ Table sweep(const cases::Case& workload, const Settings& settings) {
   return Sweep(workload, settings).run();
 }
 
-Table sweep_graph(const std::filesystem::path& path, const Settings& settings) {
-  const Graph file = Graph::load(path);
-  const std::string name = files::as_utf8(path.stem().string());
+Table sweep_graph(const Graph& file, const std::string& name, const Settings& settings) {
   Table rows;
   for (const int threads : settings.threads) {
     settings.progress(0, "the graph");

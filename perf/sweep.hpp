@@ -2,6 +2,7 @@
 #pragma once
 
 #include "perf/row.hpp"
+#include "roikit/graph.hpp"
 #include "src/cases/case.hpp"
 
 namespace roikit::perf {
@@ -24,6 +25,6 @@ struct WrongAnswer : std::runtime_error {
 Table sweep(const cases::Case& workload, const Settings& settings);
 
 /// For each thread count, a row for the whole graph and then one for each step.
-Table sweep_graph(const std::filesystem::path& path, const Settings& settings);
+Table sweep_graph(const Graph& file, const std::string& name, const Settings& settings);
 
 }  // namespace roikit::perf

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "jit/base/fail.hpp"
+#include "layouts/memory.hpp"
+#include "src/cases/inputs.hpp"
 #include "src/files/json.hpp"
-#include "src/files/npy.hpp"
-#include "src/graph/staging.hpp"
 
 namespace roikit::cases {
 namespace {
@@ -13,12 +13,17 @@ namespace {
 using namespace files;  // NOLINT(google-build-using-namespace)
 namespace fs = std::filesystem;
 
-Tensor read_input(const Json& input, const fs::path& folder, std::size_t index) {
+Source read_source(const Json& input, const fs::path& folder, std::size_t index) {
   const std::string what = fmt::format("inputs[{}]", index);
-  if (input.is_string()) return read_npy(path_in(folder, input.get<std::string>()));
+  if (input.is_string()) {
+    const fs::path file = path_in(folder, input.get<std::string>());
+    return {file, peek_npy(file)};
+  }
   if (!input.is_object()) refuse(input, what, R"(a file name or {"normal": [shape]})");
   check_keys(input, what, {"normal"});
-  return graph::normal_tensor(as_shape(member(input, "normal"), what + ".normal"), index);
+  const Shape shape = as_shape(member(input, "normal"), what + ".normal");
+  check_stored_size(what, shape);
+  return {{}, {shape, 'f', sizeof(float)}};
 }
 
 double tolerance(const Json& file, const std::string& key) {
@@ -41,7 +46,8 @@ Case parse_case(const Json& file, const fs::path& path) {
   read.op = as_string(member(file, "op"), "op");
   read.dialect = as_string(member(file, "dialect"), "dialect");
   if (file.contains("attributes")) read.attributes = as_attributes(file["attributes"]);
-  read.tolerance = {tolerance(file, "atol"), tolerance(file, "rtol")};
+  if (file.contains("atol") || file.contains("rtol"))
+    read.tolerance = Tolerance{tolerance(file, "atol"), tolerance(file, "rtol")};
   if (file.contains("error")) read.error = as_string(file["error"], "error");
   if (file.contains("outputs")) {
     if (read.error) fail(R"(it has both "outputs" and "error"; it may have one of them)");
@@ -49,8 +55,14 @@ Case parse_case(const Json& file, const fs::path& path) {
       read.outputs.push_back(path_in(folder, as_string(name, "an entry of outputs")));
     }
   }
-  for (const Json& input : as_list(member(file, "inputs"), "inputs")) {
-    read.inputs.push_back(read_input(input, folder, read.inputs.size()));
+  std::vector<Source> sources;
+  for (const Json& input : as_list(member(file, "inputs"), "inputs"))
+    sources.push_back(read_source(input, folder, sources.size()));
+  try {
+    read.inputs = read_inputs(*read.node(), sources);
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::out_of_memory) throw;
+    read.refusal = error;
   }
   return read;
 }
@@ -71,6 +83,11 @@ void collect(const fs::path& folder, std::vector<fs::path>& found) {
 
 }  // namespace
 
+NodePtr Case::node() const {
+  if (refusal) throw Error(*refusal);
+  return make_node(op, parse<Dialect>(dialect), attributes);
+}
+
 Case read_case(const fs::path& path) {
   return within(path.string(), [&] { return parse_case(read_json(path), path); });
 }
@@ -79,7 +96,11 @@ std::vector<fs::path> find_cases(const std::vector<fs::path>& paths) {
   std::vector<fs::path> found;
   for (const fs::path& path : paths) {
     if (!fs::exists(path)) fail("{}: there is no such file or folder", path.string());
-    fs::is_directory(path) ? collect(path, found) : found.push_back(path);
+    if (fs::is_directory(path)) {
+      collect(path, found);
+    } else {
+      found.push_back(path);
+    }
   }
   return found;
 }

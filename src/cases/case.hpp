@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <optional>
 
+#include "roikit/error.hpp"
 #include "roikit/operators.hpp"
 
 namespace roikit::cases {
@@ -11,6 +12,9 @@ namespace roikit::cases {
 struct Tolerance {
   double absolute = 0, relative = 0;
   bool nans_match = false;
+  /// A share of the largest value in the same row, along the last axis. A box's corner is a
+  /// difference, whose rounding error follows the box's other coordinates.
+  double of_row = 0;
 };
 
 struct Case {
@@ -20,9 +24,13 @@ struct Case {
   std::vector<Tensor> inputs;  ///< Planar.
   std::vector<std::filesystem::path> outputs;
   std::optional<std::string> error;
-  Tolerance tolerance;
+  std::optional<Tolerance> tolerance;  ///< If the file states one.
+  /// Why the operator does not take these attributes or inputs, which a case may expect. There are
+  /// then no `inputs`.
+  std::optional<Error> refusal;
 
-  NodePtr node() const { return make_node(op, parse<Dialect>(dialect), attributes); }
+  /// Throws the `refusal`, if there is one.
+  NodePtr node() const;
 };
 
 Case read_case(const std::filesystem::path& path);

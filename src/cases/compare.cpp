@@ -6,6 +6,8 @@
 #include <map>
 
 #include "layouts/elements.hpp"
+#include "nodes/common/operator.hpp"
+#include "src/cases/tolerance.hpp"
 #include "src/files/npy.hpp"
 
 namespace roikit::cases {
@@ -31,6 +33,29 @@ std::string place_of(const Shape& shape, int64_t index) {
   return to_string(Shape(std::span(at.data(), shape.rank())));
 }
 
+// Of the finite values.
+double largest_of(const float* values, int64_t count) {
+  float largest = 0;
+  for (const float value : std::span(values, count)) {
+    if (std::isfinite(value)) largest = std::max(largest, std::abs(value));
+  }
+  return largest;
+}
+
+// Why a precision's answer would say nothing of its kernels; empty if it would.
+std::string why_too_narrow(DataType precision, const Node& node,
+                           const std::vector<Tensor>& inputs) {
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (!takes_precision(node.input(i).role)) continue;
+    const auto largest =
+        static_cast<float>(largest_of(inputs[i].data<float>(), inputs[i].shape().elements()));
+    if (std::isinf(rounded_to(precision, largest)))
+      return fmt::format("{} reaches {}, which {} cannot hold", node.input(i).name, largest,
+                         name(precision));
+  }
+  return {};
+}
+
 Verdict judge_refusal(const Case& one, const Error& error) {
   if (!one.error) return {Kind::failed, fmt::format("refused: {}", error.what())};
   if (std::string_view(error.what()).find(*one.error) == std::string_view::npos) {
@@ -48,6 +73,9 @@ std::string difference(const Tensor& got, const Tensor& want, Tolerance toleranc
     return fmt::format("is {}, not {}", to_string(planar.desc()), to_string(want.desc()));
   }
   if (!padding_is_zero(got)) return "has padding that is not zero";
+  const int rank = want.shape().rank();
+  const int64_t row = rank == 0 ? 1 : want.shape()[rank - 1];
+  double for_row = 0;
   for (int64_t i = 0; i < want.shape().elements(); ++i) {
     if (!is_real(want.type())) {
       const int64_t a = load_integer(planar.data(), want.type(), i),
@@ -55,10 +83,12 @@ std::string difference(const Tensor& got, const Tensor& want, Tolerance toleranc
       if (a != b) return fmt::format("at {} is {}, not {}", place_of(want.shape(), i), a, b);
       continue;
     }
+    if (tolerance.of_row > 0 && i % row == 0)
+      for_row = tolerance.of_row * largest_of(want.data<float>() + i, row);
     const float a = planar.data<float>()[i], b = rounded_to(got.type(), want.data<float>()[i]);
     if (a == b || (tolerance.nans_match && std::isnan(a) && std::isnan(b))) continue;
     const double allowed =
-        tolerance.absolute + tolerance.relative * std::abs(b) + last_place(got.type(), b);
+        tolerance.absolute + for_row + tolerance.relative * std::abs(b) + last_place(got.type(), b);
     if (std::isinf(b) || !(std::abs(double{a} - b) <= allowed)) {
       return fmt::format("at {} is {}, not {} within {:.3g}", place_of(want.shape(), i), a, b,
                          allowed);
@@ -88,18 +118,27 @@ Verdict check_case(const Case& one, const Options& options, int threads) {
   std::vector<PrimitiveDesc> descs;
   try {
     node = one.node();
-    descs = node->descriptors(descs_of(one.inputs), options);
+    descs = descriptors_on({Device::cpu, Device::cuda, Device::opencl}, *node, descs_of(one.inputs),
+                           options);
   } catch (const Error& error) {
     return error.kind() == ErrorKind::unsupported ? Verdict{Kind::skipped, error.what()}
                                                   : judge_refusal(one, error);
   }
+  std::string why_not;
+  for (const DataType precision : {DataType::bf16, DataType::f16}) {
+    const std::string why = why_too_narrow(precision, *node, one.inputs);
+    const auto has_it = [&](const PrimitiveDesc& desc) { return desc.precision == precision; };
+    if (!why.empty() && std::erase_if(descs, has_it) > 0) why_not = why;
+  }
+  if (descs.empty()) return {Kind::skipped, why_not};
   // Low precisions are judged against the reference, so the file's answer must vouch for that.
   if (!one.error && options.precision.value_or(DataType::f32) != DataType::f32) {
     Options plain{Layout::ncsp, Layout::ncsp, DataType::f32, Device::cpu, Isa::ref};
     descs.insert(descs.begin(), node->descriptors(descs_of(one.inputs), plain).front());
   }
+  const Tolerance tolerance =
+      one.tolerance ? *one.tolerance : promised_tolerance(*node, one.inputs);
   std::size_t ran = descs.size();
-  std::string why_not;
   for (const PrimitiveDesc& desc : descs) {
     std::string why;
     try {
@@ -111,7 +150,7 @@ Verdict check_case(const Case& one, const Options& options, int threads) {
       }
       why = one.error ? "it was not refused"
                       : difference(as_the_engine_gives(*node, trial.outputs()),
-                                   wanted[desc.precision], one.tolerance);
+                                   wanted[desc.precision], tolerance);
     } catch (const Error& error) {
       // A case may be too large for a device's images.
       if (error.kind() == ErrorKind::unsupported && desc.layout == Layout::rgba) {

@@ -17,7 +17,7 @@ struct Verdict {
   std::string detail;
 };
 
-/// Runs a case through every descriptor within `options`.
+/// Runs a case through every descriptor within `options`, on each usable device if they name none.
 Verdict check_case(const Case& one, const Options& options, int threads);
 
 }  // namespace roikit::cases

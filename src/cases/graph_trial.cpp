@@ -3,12 +3,72 @@
 #include "jit/base/fail.hpp"
 #include "jit/base/names.hpp"
 #include "layouts/elements.hpp"
+#include "layouts/memory.hpp"
 #include "src/cases/trial.hpp"
 #include "src/files/json.hpp"
 #include "src/files/npy.hpp"
 #include "src/graph/staging.hpp"
 
 namespace roikit::cases {
+namespace {
+
+using files::Json;
+
+// Turns each large random input or constant into an input that has only a shape, and says whether
+// there was one. What is malformed stays, for the graph's reader to refuse.
+bool drop_large_samples(Json& file) {
+  constexpr int64_t large = 1 << 22;  // takes longer to make than a graph takes to compile
+  const auto drop = [](Json& entry) {
+    if (!entry.contains("normal") || entry.contains("file") || entry.contains("values"))
+      return false;
+    const Shape shape = files::as_shape(entry["normal"], "normal");
+    check_stored_size("a random tensor", shape);
+    if (shape.elements() < large) return false;
+    entry["shape"] = entry["normal"];
+    entry.erase("normal");
+    return true;
+  };
+  if (!file.is_object()) return false;
+  Json inputs = file.value("inputs", Json::array()),
+       constants = file.value("constants", Json::array());
+  if (!inputs.is_array() || !constants.is_array()) return false;
+  bool dropped = false;
+  for (Json& input : inputs) dropped |= drop(input);
+  file["constants"] = Json::array();
+  for (Json& constant : constants) {
+    if (drop(constant)) {
+      inputs.push_back(constant);
+      dropped = true;
+    } else {
+      file["constants"].push_back(constant);
+    }
+  }
+  file["inputs"] = inputs;
+  return dropped;
+}
+
+// Integers in the width of the graph's input.
+Tensor as_integers(const Tensor& read, DataType type) {
+  if (read.type() == type) return read;
+  Tensor resized({read.shape(), type});
+  for (int64_t i = 0; i < read.shape().elements(); ++i) {
+    const int64_t value = load_integer(read.data(), read.type(), i);
+    if (type == DataType::i32 && value != static_cast<int32_t>(value))
+      fail("element {} is {}; must fit i32", i, value);
+    store_integer(resized.data(), type, i, value);
+  }
+  return resized;
+}
+
+}  // namespace
+
+Graph load_graph(const std::filesystem::path& path) {
+  within(path.string(), [&] {
+    Json file = files::read_json(path);
+    if (drop_large_samples(file)) Graph::parse(file.dump(), path.parent_path()).compile();
+  });
+  return Graph::load(path);
+}
 
 bool is_graph_file(const std::filesystem::path& path) {
   const files::Json file = within(path.string(), [&] { return files::read_json(path); });
@@ -31,21 +91,19 @@ void GraphTrial::feed(const std::string& input, const std::filesystem::path& fil
   for (const GraphPort& port : graph_.inputs()) names.push_back(port.name);
   if (names.empty()) fail("input \"{}\" is given; the graph has no inputs", input);
   const DataType type = graph_.inputs()[find_name("input", input, names)].format.type;
-  Tensor read = files::read_npy(file);
-  if (is_real(read.type()) != is_real(type))
-    fail("{} holds {}; input \"{}\" has type {}", file.string(), name(read.type()), input,
-         name(type));
-  if (!is_real(type) && read.type() != type) {
-    const Tensor resized({read.shape(), type});
-    for (int64_t i = 0; i < read.shape().elements(); ++i) {
-      const int64_t value = load_integer(read.data(), read.type(), i);
-      if (type == DataType::i32 && value != static_cast<int32_t>(value))
-        fail("{} holds {}; input \"{}\" has type i32", file.string(), value, input);
-      store_integer(resized.data(), type, i, value);
+  fed_[input] = within(fmt::format("input \"{}\"", input), [&] {
+    if (!is_real(type)) return as_integers(files::read_npy(file, files::Numbers::integers), type);
+    // A map of integers is quantised, and its scale is not in the file. Boxes on a grid have rank 4
+    // too, and are known by their last axis and by integers wider than a byte.
+    const files::NpyContents contents = files::peek_npy(file);
+    const Shape& shape = contents.shape;
+    const bool is_map = shape.rank() == 4 && (shape[3] != 4 || contents.size == 1);
+    if (contents.kind != 'f' && is_map) {
+      fail_as(ErrorKind::invalid_type, "{} has type {}; a feature map must hold floats",
+              file.string(), contents.dtype());
     }
-    read = resized;
-  }
-  fed_[input] = read;
+    return files::read_npy(file, files::Numbers::reals);
+  });
 }
 
 void GraphTrial::stage() {

@@ -8,6 +8,9 @@ namespace roikit::cases {
 /// Whether a JSON file is a graph, and not a case.
 bool is_graph_file(const std::filesystem::path& path);
 
+/// As `Graph::load`, but the nodes check the shapes of large random tensors before those are made.
+Graph load_graph(const std::filesystem::path& path);
+
 class GraphTrial {
  public:
   /// `options` narrow every node. A `threads` of 0 means all.

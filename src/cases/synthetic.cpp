@@ -7,6 +7,7 @@
 
 #include "jit/base/names.hpp"
 #include "nodes/common/limits.hpp"
+#include "src/cases/inputs.hpp"
 #include "src/files/json.hpp"
 #include "src/graph/staging.hpp"
 
@@ -82,17 +83,11 @@ const std::vector<Usual>& usual_workloads() {
   return all;
 }
 
-template <class T>
-Tensor tensor_of(const Shape& shape, const std::function<T(int64_t)>& value) {
-  Tensor tensor(TensorView(static_cast<T*>(nullptr), shape).desc());
-  for (int64_t i = 0; i < shape.elements(); ++i) tensor.data<T>()[i] = value(i);
-  return tensor;
-}
-
 class Maker {
  public:
-  Maker(const Case& workload, const Shape& map, int64_t boxes, int64_t classes)
-      : workload_(workload), map_(map), boxes_(boxes), classes_(classes) {}
+  // An input of more than `largest` elements gets its shape and type, but no data.
+  Maker(const Case& workload, const Shape& map, int64_t boxes, int64_t classes, int64_t largest)
+      : workload_(workload), map_(map), boxes_(boxes), classes_(classes), largest_(largest) {}
 
   std::vector<Tensor> inputs() {
     const std::string& op = workload_.op;
@@ -114,12 +109,25 @@ class Maker {
               scattered({map_[2], map_[3], map_[1], 4}, height, width),
               small({map_[0], 4 * map_[1], map_[2], map_[3]}), scores(map_)};
     }
-    const Tensor x = graph::normal_tensor(map_, 0);
+    const Tensor x = normal(map_, 0);
     if (op == "YoloBox") return {x, pair({map_[0], 2}, 8)};
     return std::vector(op == "Concat" ? 2 : 1, x);
   }
 
  private:
+  template <class T>
+  Tensor tensor_of(const Shape& shape, const std::function<T(int64_t)>& value) const {
+    const TensorDesc desc = TensorView(static_cast<T*>(nullptr), shape).desc();
+    if (shape.elements() > largest_) return {desc, nullptr};
+    Tensor tensor(desc);
+    for (int64_t i = 0; i < shape.elements(); ++i) tensor.data<T>()[i] = value(i);
+    return tensor;
+  }
+  Tensor normal(const Shape& shape, std::uint64_t seed) const {
+    return shape.elements() > largest_ ? Tensor({shape}, nullptr)
+                                       : graph::normal_tensor(shape, seed);
+  }
+
   float unit() { return static_cast<float>(random_() >> 8) * 0x1p-24F; }
   Tensor small(const Shape& shape) {
     return tensor_of<float>(shape, [&](int64_t) { return (unit() - 0.5F) / 4; });
@@ -179,7 +187,7 @@ class Maker {
       return fractions ? 1 : static_cast<float>(map_[axis]) / scale;
     };
     const int columns = (workload_.op == "RoiAlignRotated" ? 5 : 4) + (apart ? 0 : 1);
-    std::vector<Tensor> all{graph::normal_tensor(map_, 0),
+    std::vector<Tensor> all{normal(map_, 0),
                             scattered({boxes_, columns}, extent(2), extent(3), !apart)};
     if (apart)
       all.push_back(tensor_of<int64_t>({boxes_}, [&](int64_t i) { return i * map_[0] / boxes_; }));
@@ -195,14 +203,14 @@ class Maker {
     const std::size_t levels =
         workload_.attributes.at(indexed ? "scales" : "pyramid_scales").numbers()->size();
     for (std::size_t i = 0; i < levels; ++i)
-      all.push_back(graph::normal_tensor(
-          {map_[0], map_[1], ceil_div(map_[2], 1 << i), ceil_div(map_[3], 1 << i)}, i));
+      all.push_back(
+          normal({map_[0], map_[1], ceil_div(map_[2], 1 << i), ceil_div(map_[3], 1 << i)}, i));
     return all;
   }
 
   std::vector<Tensor> for_selection() {
     const std::string &op = workload_.op, &dialect = workload_.dialect;
-    const auto setting = [](float value) {
+    const auto setting = [&](float value) {
       return tensor_of<float>({1}, [=](int64_t) { return value; });
     };
     if (op == "DetectionOutput") {
@@ -232,7 +240,7 @@ class Maker {
 
   const Case& workload_;
   Shape map_;
-  int64_t boxes_, classes_;
+  int64_t boxes_, classes_, largest_;
   std::mt19937 random_;
 };
 
@@ -263,14 +271,14 @@ Case make_workload(const Recipe& recipe) {
     workload.attributes.emplace(usual.op == "RegionYolo" ? "classes" : "class_num",
                                 recipe.classes.value_or(static_cast<int>(map[1] / 3 - 5)));
   }
-  workload.node();  // refuses bad attributes before they are relied on
+  const NodePtr node = workload.node();  // refuses bad attributes before they are relied on
   const int boxes = recipe.boxes.value_or(usual.boxes);
   workload.name =
       fmt::format("{}{}{}{}", usual.op, has_map ? " " : "", fmt::join(map.begin(), map.end(), "x"),
                   usual.boxes > 0 ? fmt::format(", {} boxes", boxes) : "");
-  workload.inputs =
-      Maker(workload, map, boxes, recipe.classes.value_or(usual.op.starts_with("Nms") ? 1 : 80))
-          .inputs();
+  const int classes = recipe.classes.value_or(usual.op.starts_with("Nms") ? 1 : 80);
+  check_shapes(*node, Maker(workload, map, boxes, classes, small_input).inputs());
+  workload.inputs = Maker(workload, map, boxes, classes, INT64_MAX).inputs();
   return workload;
 }
 

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <map>
 
+#include "jit/base/fail.hpp"
 #include "layouts/strides.hpp"
 #include "nodes/common/context.hpp"
 #include "nodes/common/operator.hpp"
@@ -51,6 +52,28 @@ std::vector<TensorDesc> descs_of(const std::vector<Tensor>& tensors) {
   descs.reserve(tensors.size());
   for (const Tensor& tensor : tensors) descs.push_back(tensor.desc());
   return descs;
+}
+
+std::vector<PrimitiveDesc> descriptors_on(List<Device> devices, const Node& node, Descs inputs,
+                                          Options options) {
+  if (options.device) return node.descriptors(inputs, options);
+  std::vector<PrimitiveDesc> all;
+  std::string why_none;
+  for (const Device device : devices) {
+    if (device != Device::cpu && !probe(device).usable) continue;
+    options.device = device;
+    try {
+      const std::vector<PrimitiveDesc> own = node.descriptors(inputs, options);
+      all.insert(all.end(), own.begin(), own.end());
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::unsupported) throw;
+      why_none += fmt::format("{}{}", why_none.empty() ? "" : "; ", error.what());
+    }
+  }
+  if (all.empty()) fail_as(ErrorKind::unsupported, "{}", why_none);
+  std::stable_sort(all.begin(), all.end(),
+                   [](const auto& a, const auto& b) { return a.cost < b.cost; });
+  return all;
 }
 
 std::string describe(const PrimitiveDesc& desc) {

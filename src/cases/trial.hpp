@@ -8,6 +8,11 @@ namespace roikit::cases {
 
 std::vector<TensorDesc> descs_of(const std::vector<Tensor>& tensors);
 
+/// The descriptors of the device that `options` name or, if they name none, of all the usable ones
+/// among `devices`. The cheapest come first.
+std::vector<PrimitiveDesc> descriptors_on(List<Device> devices, const Node& node, Descs inputs,
+                                          Options options);
+
 /// For example `jit_avx2 bf16 nspc>ncsp`.
 std::string describe(const PrimitiveDesc& desc);
 

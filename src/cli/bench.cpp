@@ -5,14 +5,17 @@
 #include <charconv>
 
 #include "jit/base/fail.hpp"
+#include "jit/base/names.hpp"
 #include "perf/regressions.hpp"
 #include "perf/report.hpp"
 #include "perf/sweep.hpp"
 #include "src/cases/graph_trial.hpp"
 #include "src/cases/synthetic.hpp"
 #include "src/cli/commands.hpp"
+#include "src/cli/read_files.hpp"
 #include "src/cli/write_files.hpp"
 #include "src/files/json.hpp"
+#include "src/files/text.hpp"
 
 namespace roikit::cli {
 namespace {
@@ -76,8 +79,14 @@ std::optional<cases::Recipe> recipe_of(const Request& request) {
   const std::vector<OperatorInfo> known = operators();
   const bool has_flags = !own.shape.empty() || !own.dialect.empty() || own.rois || own.classes ||
                          !own.attributes.empty();
-  const bool is_operator = std::any_of(known.begin(), known.end(),
-                                       [&](const OperatorInfo& op) { return op.name == first; });
+  std::vector<std::string_view> names;
+  names.reserve(known.size());
+  for (const OperatorInfo& op : known) names.push_back(op.name);
+  const bool is_operator = std::find(names.begin(), names.end(), first) != names.end();
+  if (!fs::exists(first) && first.find_first_of("/.") == std::string::npos) {
+    within(fmt::format("there is no file or folder {}", first),
+           [&] { return find_name("operator", first, names); });
+  }
   if (!has_flags && (!is_operator || fs::exists(first))) return std::nullopt;
   if (request.paths.size() > 1 || (!is_operator && fs::exists(first)))
     fail(
@@ -100,11 +109,30 @@ std::vector<int> thread_counts(const std::vector<int>& wanted) {
   return counts;
 }
 
+// A workload's own files are known once it has been read, which is still before the long work.
+void check_report(const BenchRequest& request) {
+  if (!request.html.empty()) check_targets({request.html});
+}
+
+perf::Table measure_file(const fs::path& path, const BenchRequest& request,
+                         const perf::Settings& settings) {
+  if (cases::is_graph_file(path)) {
+    const Graph graph = cases::load_graph(path);
+    check_report(request);
+    return perf::sweep_graph(graph, files::as_utf8(path.stem().string()), settings);
+  }
+  const cases::Case workload = cases::read_case(path);
+  check_report(request);
+  return perf::sweep(workload, settings);
+}
+
 std::vector<perf::Table> measure_all(const Request& request) {
   const BenchRequest& own = request.bench;
   const std::optional<cases::Recipe> recipe = recipe_of(request);
   const std::vector<fs::path> paths = recipe ? request.paths : cases::find_cases(request.paths);
   if (paths.empty()) fail("{}: there is no .json workload in it", request.paths.front().string());
+  for (const fs::path& path : paths) remember_read(path);
+  check_report(own);
   perf::Settings settings{request.options, thread_counts(own.threads), own.from, own.cold,
                           request.timed};
   std::vector<perf::Table> tables;
@@ -116,9 +144,7 @@ std::vector<perf::Table> measure_all(const Request& request) {
                  what);
       };
       tables.push_back(recipe ? perf::sweep(cases::make_workload(*recipe), settings)
-                       : cases::is_graph_file(path)
-                           ? perf::sweep_graph(path, settings)
-                           : perf::sweep(cases::read_case(path), settings));
+                              : measure_file(path, own, settings));
     }
     if (request.json || own.csv) continue;
     if (tables.size() > 1) fmt::print("\n");
@@ -138,8 +164,7 @@ int bench(const Request& request) {
   if (request.paths.empty())
     fail("bench needs workloads, graphs, folders of them, or an operator's name");
   if (own.from == Layout::rgba) fail("--from is rgba; must be ncsp, nspc, nChw8c or nChw16c");
-  if (fs::is_directory(own.html))
-    fail("--html is the folder {}; must be a file", own.html.string());
+  if (!own.html.empty()) check_extension("--html", own.html, ".html");
   const auto saved =
       own.compare.empty() ? std::nullopt : std::optional(perf::SavedRun(own.compare));
   std::vector<perf::Table> tables;

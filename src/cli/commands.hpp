@@ -28,6 +28,7 @@ struct Request {
   std::vector<std::string> inputs;
   std::filesystem::path picture, labels;
   std::vector<float> frame;
+  std::vector<std::string> columns;
   int index = 0;
   bool json = false, timed = false, graphviz = false;
   BenchRequest bench;

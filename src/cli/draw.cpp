@@ -1,11 +1,13 @@
 // roikit draw
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <cmath>
 #include <fstream>
 
 #include "jit/base/fail.hpp"
-#include "layouts/elements.hpp"
 #include "src/cli/commands.hpp"
+#include "src/cli/detections.hpp"
 #include "src/cli/picture.hpp"
 #include "src/cli/write_files.hpp"
 #include "src/files/npy.hpp"
@@ -16,103 +18,72 @@ namespace {
 
 namespace fs = std::filesystem;
 
-struct Detection {
-  std::array<float, 4> box;
-  std::optional<float> score{}, of_class{};
-};
-
-float number_at(const Tensor& tensor, int64_t i) {
-  return is_real(tensor.type()) ? tensor.data<float>()[i]
-                                : static_cast<float>(load_integer(tensor.data(), tensor.type(), i));
-}
-
-std::array<float, 4> box_at(const Tensor& t, int64_t i) {
-  return {number_at(t, i), number_at(t, i + 1), number_at(t, i + 2), number_at(t, i + 3)};
-}
-
-// The outputs of SelectDetections: count, boxes, scores and classes.
-std::vector<Detection> read_selected(const fs::path& folder, int image) {
-  std::array<Tensor, 4> t;
-  for (std::size_t i = 0; i < t.size(); ++i)
-    t.at(i) = files::read_npy(folder / fmt::format("{}.npy", i));
-  const Shape& s = t[2].shape();
-  if (s.rank() != 2 || t[0].shape().elements() != s[0] || t[1].shape() != Shape{s[0], s[1], 4} ||
-      t[3].shape() != s) {
-    fail(
-        "{}: must hold the outputs of SelectDetections: count [N, 1], boxes [N, K, 4], scores [N, "
-        "K] and classes [N, K]",
-        folder.string());
-  }
-  if (image >= s[0]) fail("--index is {}; must be in [0, {})", image, s[0]);
-  std::vector<Detection> all;
-  for (int64_t k = 0; k < s[1] && static_cast<float>(k) < number_at(t[0], image); ++k) {
-    const int64_t at = image * s[1] + k;
-    all.push_back({box_at(t[1], 4 * at), number_at(t[2], at), number_at(t[3], at)});
-  }
-  return all;
-}
-
-std::vector<Detection> read_rows(const fs::path& file, int image) {
-  const Tensor rows = files::read_npy(file);
-  const int64_t size = rows.shape().rank() < 2 ? 0 : rows.shape()[rows.shape().rank() - 1];
-  if (size != 4 && size != 6 && size != 7) {
-    fail(
-        "{} has shape {}; a row must be a box, or a class, a score and a box, or an image and "
-        "those",
-        file.string(), to_string(rows.shape()));
-  }
-  std::vector<Detection> all;
-  for (int64_t at = size - 4; at < rows.shape().elements(); at += size) {
-    if (size == 7 && number_at(rows, at - 3) == -1) break;
-    if (size == 7 && number_at(rows, at - 3) != static_cast<float>(image)) continue;
-    all.push_back(
-        size == 4 ? Detection{box_at(rows, at)}
-                  : Detection{box_at(rows, at), number_at(rows, at - 1), number_at(rows, at - 2)});
-  }
-  return all;
-}
-
 std::vector<std::string> read_labels(const fs::path& path) {
   std::vector<std::string> labels;
   if (path.empty()) return labels;
   std::ifstream in = within(path.string(), [&] { return files::open_file(path); });
-  for (std::string line; std::getline(in, line);) {
-    if (labels.empty() && line.starts_with("\xef\xbb\xbf")) line.erase(0, 3);
+  std::string text(std::istreambuf_iterator<char>(in), {});
+  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+  if (text.starts_with(byte_order_mark)) text.erase(0, byte_order_mark.size());
+  for (std::size_t at = 0; at < text.size();) {
+    const std::size_t end = std::min(text.find_first_of("\r\n", at), text.size());
     labels.push_back(within(fmt::format("{}, line {}", path.string(), labels.size() + 1),
-                            [&] { return files::xml_text(line); }));
+                            [&] { return files::xml_text(text.substr(at, end - at)); }));
+    at = end + (text.compare(end, 2, "\r\n") == 0 ? 2 : 1);
   }
   return labels;
 }
 
 std::string caption(const Detection& one, const std::vector<std::string>& labels) {
-  if (!one.of_class || !one.score) return {};
-  const bool named = *one.of_class >= 0 && *one.of_class < static_cast<float>(labels.size());
-  return fmt::format(
-      "{} {:.2f}",
-      named ? labels[static_cast<std::size_t>(*one.of_class)] : fmt::format("{}", *one.of_class),
-      *one.score);
+  std::vector<std::string> words;
+  if (one.of_class) {
+    const float number = *one.of_class;
+    const bool named = number >= 0 && number < static_cast<float>(labels.size());
+    words.push_back(named ? labels[static_cast<std::size_t>(number)] : fmt::format("{}", number));
+  }
+  if (one.score) words.push_back(fmt::format("{:.2f}", *one.score));
+  return fmt::format("{}", fmt::join(words, " "));
+}
+
+bool is_in_fractions(const Detection& one) {
+  // Fractions that were not clipped hang over the edge. In pixels, such a box would be a speck.
+  constexpr float reach = 2;
+  return std::ranges::all_of(one.box, [](float value) { return std::abs(value) < reach; });
+}
+
+// The width and height, in the boxes' units, of what is stretched over the picture.
+std::array<float, 2> frame_of(const std::vector<Detection>& all, const Picture& picture) {
+  const auto fractions = std::ranges::count_if(all, is_in_fractions);
+  if (fractions == std::ssize(all)) return {1, 1};
+  if (picture.width == 0) {
+    std::array<float, 2> frame{};
+    for (const Detection& one : all) {
+      for (int axis = 0; axis < 2; ++axis)
+        frame.at(axis) = std::max({frame.at(axis), one.box.at(axis), one.box.at(axis + 2)});
+    }
+    return frame;
+  }
+  if (2 * fractions > std::ssize(all)) {
+    fail(
+        "{} of the {} boxes look like fractions, and the others like pixels; give --frame 1 1 or "
+        "--frame {} {}",
+        fractions, all.size(), picture.width, picture.height);
+  }
+  return {static_cast<float>(picture.width), static_cast<float>(picture.height)};
 }
 
 }  // namespace
 
 int draw(const Request& request) {
-  const fs::path& path = request.paths.front();
-  std::vector<Detection> all =
-      fs::is_directory(path) ? read_selected(path, request.index) : read_rows(path, request.index);
-  std::erase_if(all, [](const Detection& one) {
-    return !std::isfinite(one.box[0] + one.box[1] + one.box[2] + one.box[3] +
-                          one.of_class.value_or(0));
-  });
+  check_extension("--out", request.out, ".svg");
+  const std::vector<Detection> all =
+      read_detections(request.paths.front(), request.index, request.columns);
   const std::vector<std::string> labels = read_labels(request.labels);
   const Picture picture = request.picture.empty() ? Picture{} : read_picture(request.picture);
 
-  // Boxes are in a frame of their own, which is stretched over the picture.
-  std::array<float, 2> frame{static_cast<float>(picture.width), static_cast<float>(picture.height)};
-  for (const Detection& one : all) {
-    for (int axis = 0; axis < 2 && picture.width == 0; ++axis)
-      frame.at(axis) = std::max({frame.at(axis), one.box.at(axis), one.box.at(axis + 2)});
-  }
-  if (!request.frame.empty()) frame = {request.frame[0], request.frame[1]};
+  const std::array<float, 2> frame = request.frame.empty()
+                                         ? frame_of(all, picture)
+                                         : std::array{request.frame[0], request.frame[1]};
   const float longest = std::max({frame[0], frame[1], 1e-6F});
   const auto side = [&](int pixels, float own) {
     return pixels > 0 ? static_cast<float>(pixels) : std::max(800 * own / longest, 1.F);

@@ -78,9 +78,13 @@ void print_graphviz(const CompiledGraph& graph) {
 }  // namespace
 
 int explain(const Request& request) {
-  const cases::GraphTrial trial(Graph::load(request.paths.front()), request.options,
+  const cases::GraphTrial trial(cases::load_graph(request.paths.front()), request.options,
                                 request.threads, request.timed);
-  request.graphviz ? print_graphviz(trial.graph()) : print_text(trial.graph(), request.timed);
+  if (request.graphviz) {
+    print_graphviz(trial.graph());
+  } else {
+    print_text(trial.graph(), request.timed);
+  }
   return success;
 }
 

@@ -1,10 +1,14 @@
 // Reads the command line.
 #include <fmt/core.h>
+#include <oneapi/tbb/global_control.h>
+#include <oneapi/tbb/task_arena.h>
 
 #include <CLI/CLI.hpp>
 
 #include "jit/base/fail.hpp"
 #include "src/cli/commands.hpp"
+#include "src/cli/read_files.hpp"
+#include "src/files/npy.hpp"
 
 namespace roikit::cli {
 namespace {
@@ -60,7 +64,7 @@ CLI::App& add_bench(CLI::App& app, Request& request) {
   command.add_flag("--cold", own.cold, "Empty the caches before each call");
   command.add_flag("--json", request.json, "Print the rows as JSON");
   command.add_flag("--csv", own.csv, "Print the rows as CSV")->excludes("--json");
-  command.add_option("--html", own.html, "Also write a report with charts")->type_name("FILE");
+  command.add_option("--html", own.html, "Also write a report with charts")->type_name("FILE.html");
   command.add_option("--compare", own.compare, "Fail on regressions from a run saved with --json")
       ->type_name("FILE");
   command.add_option("--onnx", own.onnx, "Time the operators of an ONNX model")->type_name("MODEL");
@@ -94,6 +98,27 @@ void check_options(const Options& options) {
       fail("--device is {}, which cannot be used: {}", name(device.device), device.about);
     }
   }
+}
+
+// The most threads that the command may use; 0 for all.
+int thread_limit(const Request& request) {
+  const std::vector<int>& counts = request.bench.threads;
+  return counts.empty() ? request.threads : *std::max_element(counts.begin(), counts.end());
+}
+
+// The limit also binds the work around a command's calls, such as reorders and a graph's constants.
+int on_threads(int limit, const std::function<int()>& command) {
+  if (limit == 0) return command();
+  const int threads = std::min(limit, Context().threads());
+  const tbb::global_control control(tbb::global_control::max_allowed_parallelism, threads);
+  return tbb::task_arena(threads).execute(command);
+}
+
+// Buffered text may fail only now, as on a full disk.
+void finish_output() {
+  if (std::fflush(stdout) != 0)
+    fail("cannot write to standard output: {}", std::generic_category().message(errno));
+  if (std::ferror(stdout) != 0) fail("cannot write to standard output");
 }
 
 int dispatch(int argc, char** argv) {
@@ -149,6 +174,12 @@ int dispatch(int argc, char** argv) {
       .add_option("--frame", request.frame, "Width and height of the picture in the boxes' units")
       ->expected(2)
       ->check(CLI::Range(1e-6, 1e9));
+  draw_command
+      .add_option("--columns", request.columns,
+                  "What a row holds, in order: box, score, class, image or skip")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->type_name("NAME,...");
   draw_command.add_option("--index", request.index, "Which image of a batch")
       ->check(CLI::NonNegativeNumber);
   try {
@@ -157,11 +188,14 @@ int dispatch(int argc, char** argv) {
     return app.exit(error) == 0 ? success : refused;
   }
   check_options(request.options);
-  if (run_command) return run(request);
-  if (explain_command) return explain(request);
-  if (draw_command) return draw(request);
-  if (check_command) return check(request);
-  return bench_command ? bench(request) : info();
+  files::watch_opened_files(remember_read);
+  return on_threads(thread_limit(request), [&] {
+    if (run_command) return run(request);
+    if (explain_command) return explain(request);
+    if (draw_command) return draw(request);
+    if (check_command) return check(request);
+    return bench_command ? bench(request) : info();
+  });
 }
 
 }  // namespace
@@ -169,7 +203,9 @@ int dispatch(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   try {
-    return roikit::cli::dispatch(argc, argv);
+    const int status = roikit::cli::dispatch(argc, argv);
+    roikit::cli::finish_output();
+    return status;
   } catch (const std::bad_alloc&) {
     std::fputs("roikit: out of memory\n", stderr);
   } catch (const std::exception& error) {

@@ -1,4 +1,5 @@
 // roikit run
+#include <algorithm>
 
 #include "jit/base/fail.hpp"
 #include "src/cases/case.hpp"
@@ -13,23 +14,49 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void write_outputs(const fs::path& folder, const std::vector<Tensor>& outputs) {
+bool is_numbered(const fs::path& name) {
+  return name.extension() == ".npy" &&
+         name.stem().string().find_first_not_of("0123456789") == std::string::npos;
+}
+
+// The files for `count` outputs, once it is sure that they may be written.
+std::vector<fs::path> output_paths(const fs::path& folder, std::size_t count) {
+  if (fs::exists(folder) && !fs::is_directory(folder))
+    fail("--out is the file {}; must be a folder", folder.string());
   std::vector<fs::path> paths;
-  for (std::size_t i = 0; i < outputs.size(); ++i)
-    paths.push_back(folder / fmt::format("{}.npy", i));
-  write_files(paths, [&](std::size_t i, std::ostream& out) { files::write_npy(out, outputs[i]); });
+  paths.reserve(count);
+  for (std::size_t i = 0; i < count; ++i) paths.push_back(folder / fmt::format("{}.npy", i));
+  check_targets(paths);
+  const fs::path real = fs::weakly_canonical(folder / ".");
+  if (!fs::exists(real)) return paths;
+  for (const fs::directory_entry& entry : fs::directory_iterator(real)) {
+    const fs::path name = entry.path().filename();
+    if (is_numbered(name) && std::find(paths.begin(), paths.end(), folder / name) == paths.end()) {
+      fail(
+          "{} is there, and would pass for an output of this run, which has {}; remove it, or give "
+          "--out another folder",
+          (folder / name).string(), count);
+    }
+  }
+  return paths;
+}
+
+void write_outputs(const std::vector<fs::path>& paths, const std::vector<Tensor>& outputs) {
+  write_files(paths,
+              [&](std::size_t i, std::ostream& out) { files::write_npy(out, outputs.at(i)); });
 }
 
 int run_graph(const fs::path& path, const Request& request) {
-  cases::GraphTrial trial(Graph::load(path), request.options, request.threads, request.timed);
+  cases::GraphTrial trial(cases::load_graph(path), request.options, request.threads, request.timed);
   for (const std::string& given : request.inputs) {
     const std::size_t equals = given.find('=');
     if (equals == std::string::npos) fail("--input is \"{}\"; must be NAME=FILE.npy", given);
     trial.feed(given.substr(0, equals), given.substr(equals + 1));
   }
+  const std::vector<fs::path> paths = output_paths(request.out, trial.graph().outputs().size());
   trial.run();
   const std::vector<double> times = trial.profile();
-  write_outputs(request.out, trial.planar_outputs());
+  write_outputs(paths, trial.planar_outputs());
   for (std::size_t i = 0; i < times.size(); ++i) {
     const GraphStep& step = trial.graph().steps()[i];
     fmt::print("{:<20} {:<20} {:<30}{:>10.4f} ms\n", step.name, step.op, cases::describe(step.desc),
@@ -51,10 +78,12 @@ int run(const Request& request) {
   options.precision = options.precision.value_or(DataType::f32);
   options.device = options.device.value_or(Device::cpu);
   const NodePtr node = one.node();
+  const std::vector<fs::path> paths =
+      output_paths(request.out, std::ranges::count(node->outputs(), false, &Port::extra));
   const PrimitiveDesc best = node->descriptors(cases::descs_of(one.inputs), options).front();
   cases::Trial trial(*node, best, one.inputs, request.threads);
   trial.run();
-  write_outputs(request.out, cases::as_the_engine_gives(*node, trial.planar_outputs()));
+  write_outputs(paths, cases::as_the_engine_gives(*node, trial.planar_outputs()));
   return success;
 }
 

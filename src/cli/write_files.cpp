@@ -1,84 +1,99 @@
 #include "src/cli/write_files.hpp"
 
-#include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
-#include <fstream>
-#include <list>
 
 #include "jit/base/fail.hpp"
+#include "src/cli/pending_file.hpp"
+#include "src/cli/read_files.hpp"
 
 namespace roikit::cli {
 namespace {
 
 namespace fs = std::filesystem;
 
-// A file that has no name until it is whole, so that even a killed process leaves nothing. Where
-// the file system cannot do that, it has a hidden name.
-class Draft {
+class IgnoredSignal {
  public:
-  explicit Draft(const fs::path& target)
-      : target_(target),
-        hidden_(target.parent_path() /
-                fmt::format(".{}.{}.part", target.filename().string(), getpid())),
-        nameless_(
-            open((target.parent_path() / ".").c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666)),
-        path_(fmt::format("/proc/self/fd/{}", nameless_)) {
-    if (access(path_.c_str(), W_OK) != 0) path_ = hidden_;
-  }
-  Draft(const Draft&) = delete;
-  Draft& operator=(const Draft&) = delete;
-  ~Draft() {
-    if (nameless_ >= 0) close(nameless_);
-    unlink(hidden_.c_str());
-  }
-
-  const fs::path& path() const { return path_; }
-  [[noreturn]] void refuse() const {
-    fail("cannot write {}: {}", target_.string(), std::generic_category().message(errno));
-  }
-  void name() const {
-    if (path_ != hidden_ &&
-        linkat(AT_FDCWD, path_.c_str(), AT_FDCWD, hidden_.c_str(), AT_SYMLINK_FOLLOW) != 0)
-      refuse();
-  }
-  void publish() const {
-    if (rename(hidden_.c_str(), target_.c_str()) != 0) refuse();
-  }
+  explicit IgnoredSignal(int signal) : signal_(signal), before_(std::signal(signal, SIG_IGN)) {}
+  IgnoredSignal(const IgnoredSignal&) = delete;
+  IgnoredSignal& operator=(const IgnoredSignal&) = delete;
+  ~IgnoredSignal() { std::signal(signal_, before_); }
 
  private:
-  fs::path target_, hidden_;
-  int nameless_;
-  fs::path path_;
+  int signal_;
+  void (*before_)(int);
 };
+
+void make_folder(const fs::path& folder) {
+  std::error_code error;
+  if (!folder.empty()) fs::create_directories(folder, error);
+  if (error) fail("{}: cannot make the folder: {}", folder.string(), error.message());
+}
+
+bool are_one_file(const fs::path& a, const fs::path& b) {
+  if (fs::exists(a) && fs::exists(b))
+    return fs::is_regular_file(a) && fs::is_regular_file(b) && fs::equivalent(a, b);
+  return behind_links(a) == behind_links(b);
+}
 
 }  // namespace
 
+void check_extension(std::string_view flag, const fs::path& path, std::string_view extension) {
+  std::string name = path.filename().string();
+  std::transform(name.begin(), name.end(), name.begin(),
+                 [](unsigned char letter) { return std::tolower(letter); });
+  if (!name.ends_with(extension))
+    fail("{} is {}; the name must end in {}", flag, path.string(), extension);
+}
+
+void check_targets(const std::vector<fs::path>& paths) {
+  std::vector<fs::path> linked;  // Only with a link can two names be one file.
+  for (const fs::path& given : paths) {
+    // `new/../x` is `x` once the folder `new` has been made.
+    const fs::path path = fs::exists(given) ? given : behind_links(given);
+    if (const auto input = read_as(path)) {
+      fail("cannot write {}: it is the input {}; an output must be another file", given.string(),
+           input->string());
+    }
+    if (fs::is_directory(path))
+      fail("cannot write {}: it is a folder; must be a file", given.string());
+    if (fs::exists(path) && access(path.c_str(), W_OK) != 0) refuse_writing(given);
+    if (fs::is_symlink(given) || (fs::exists(path) && fs::hard_link_count(path) > 1))
+      linked.push_back(given);
+  }
+  for (const fs::path& link : linked) {
+    for (const fs::path& other : paths) {
+      if (link != other && are_one_file(link, other)) {
+        fail("{} and {} are one file; each output must have its own", link.string(),
+             other.string());
+      }
+    }
+  }
+}
+
 void write_files(const std::vector<fs::path>& paths,
                  const std::function<void(std::size_t, std::ostream&)>& write) {
-  std::signal(SIGXFSZ, SIG_IGN);  // a limit on file sizes is then an error like a full disk
-  std::list<Draft> drafts;
-  for (const fs::path& path : paths) {
-    std::error_code error;
-    const fs::path folder = path.parent_path();
-    if (!folder.empty()) fs::create_directories(folder, error);
-    if (error) fail("{}: cannot make the folder: {}", folder.string(), error.message());
-    // Renaming would replace a device or a pipe, and fail on a folder.
-    if (fs::exists(path) && !fs::is_regular_file(path))
-      fail("{} is there; it must be a regular file", path.string());
-    std::ofstream out(drafts.emplace_back(path).path(), std::ios::binary);
-    write(drafts.size() - 1, out);
-    out.close();
-    if (!out) drafts.back().refuse();
+  check_targets(paths);
+  // A limit on file sizes and a closed pipe are then errors, like a full disk.
+  const IgnoredSignal too_large(SIGXFSZ), closed_pipe(SIGPIPE);
+  std::vector<std::unique_ptr<PendingFile>> files;
+  std::vector<std::size_t> streams;
+  for (std::size_t i = 0; i < paths.size(); ++i) {
+    make_folder(paths[i].parent_path());
+    if (fs::exists(paths[i]) && !fs::is_regular_file(paths[i])) {
+      streams.push_back(i);
+    } else {
+      files.push_back(prepare_file(paths[i], [&](std::ostream& out) { write(i, out); }));
+    }
   }
-  // All that is left is to give them their names, which must not stop halfway.
-  const auto on_interrupt = std::signal(SIGINT, SIG_IGN),
-             on_termination = std::signal(SIGTERM, SIG_IGN);
-  for (const Draft& draft : drafts) draft.name();
-  for (const Draft& draft : drafts) draft.publish();
-  std::signal(SIGINT, on_interrupt);
-  std::signal(SIGTERM, on_termination);
+  // These may block or fail, so they go before any file changes.
+  for (const std::size_t i : streams)
+    write_stream(paths[i], [&](std::ostream& out) { write(i, out); });
+  const IgnoredSignal interrupt(SIGINT), termination(SIGTERM), hang_up(SIGHUP);
+  for (const auto& file : files) file->stage();
+  for (const auto& file : files) file->commit();
 }
 
 }  // namespace roikit::cli

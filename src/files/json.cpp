@@ -17,14 +17,19 @@ constexpr std::uintmax_t largest_file = std::uintmax_t{16} << 20;
 Attribute as_attribute(const Json& value, const std::string& key) {
   const auto number = [&](const Json& one) {
     if (!one.is_number() && !one.is_boolean())
-      refuse(value, key, "a string, a number, a flag or a list of numbers");
+      refuse(value, key, "a string, a number, a flag, or a list of numbers or of pairs");
     return one.is_boolean() ? static_cast<double>(one.get<bool>()) : one.get<double>();
   };
   const Json& lone = value.is_array() && value.size() == 1 ? value.front() : value;
   if (lone.is_string()) return lone.get<std::string>();
   if (!value.is_array()) return number(value);
   std::vector<double> numbers;
-  for (const Json& one : value) numbers.push_back(number(one));
+  const auto is_pair = [](const Json& one) { return one.is_array() && one.size() == 2; };
+  const bool pairs = std::all_of(value.begin(), value.end(), is_pair);
+  for (const Json& one : value) {
+    numbers.push_back(number(pairs ? one.front() : one));
+    if (pairs) numbers.push_back(number(one.back()));
+  }
   return numbers;
 }
 

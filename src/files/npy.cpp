@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <fstream>
 #include <vector>
 
@@ -16,12 +17,12 @@ namespace {
 
 constexpr std::string_view magic = "\x93NUMPY";
 constexpr std::size_t longest_header = 1 << 16;
+constexpr std::string_view zip_magic = "PK";
 
-struct Header {
-  char kind;  // 'f', 'i' or 'u'
-  int size;
+void (*open_watcher)(const std::filesystem::path&) = nullptr;
+
+struct Header : NpyContents {
   bool big_endian, fortran_order;
-  Shape shape;
 };
 
 std::string read_bytes(std::istream& in, std::size_t count) {
@@ -64,8 +65,10 @@ Shape parse_shape(std::string_view text) {
 }
 
 Header read_header(std::istream& in) {
-  if (read_bytes(in, magic.size()) != magic)
-    fail("this is not a .npy file: it must start with \\x93NUMPY");
+  const std::string start = read_bytes(in, magic.size());
+  if (start.starts_with(zip_magic))
+    fail("this is a zip archive, such as an .npz; unpack it, and name one of the .npy files in it");
+  if (start != magic) fail("this is not a .npy file: it must start with \\x93NUMPY");
   const int version = static_cast<unsigned char>(read_bytes(in, 2)[0]);
   if (version < 1 || version > 3) fail("the .npy version is {}; must be 1, 2 or 3", version);
   uint32_t length = 0;
@@ -80,38 +83,68 @@ Header read_header(std::istream& in) {
     return at < type.size() && letters.find(type[at]) != std::string_view::npos;
   };
   if (!one_of(0, "'\"") || !one_of(1, "<>=|") || !one_of(2, "fiu") ||
-      !one_of(3, type[2] == 'f'   ? "248"
-                 : type[2] == 'u' ? "124"
-                                  : "1248") ||
-      !one_of(4, "'\"")) {
+      !one_of(3, type[2] == 'f' ? "248" : "1248") || !one_of(4, "'\"")) {
     fail_as(ErrorKind::invalid_type,
-            "the .npy dtype is {:.40}; must be a float or an integer that fits int64",
+            "the .npy dtype is {:.40}; must be a float or an integer of at most 64 bits",
             type.substr(0, type.find(',')));
   }
   if (!order.starts_with("True") && !order.starts_with("False")) {
     fail("the .npy fortran_order is {:.10}; must be True or False", order);
   }
-  return {type[2], type[3] - '0', type[1] == '>', order.starts_with("True"),
-          parse_shape(value_of(text, "shape"))};
+  return {{parse_shape(value_of(text, "shape")), type[2], type[3] - '0'},
+          type[1] == '>',
+          order.starts_with("True")};
+}
+
+// The length is checked before anything is allocated, since a header can claim anything.
+Header read_checked_header(std::istream& in) {
+  const Header header = read_header(in);
+  const int64_t needed = header.shape.elements() * header.size, start = in.tellg();
+  const int64_t present = static_cast<int64_t>(in.seekg(0, std::ios::end).tellg()) - start;
+  if (present != needed) {
+    fail("the .npy data has {} bytes; shape {} needs {}", present, to_string(header.shape), needed);
+  }
+  in.seekg(start);
+  check_stored_size("the .npy data", header.shape);
+  return header;
+}
+
+std::uint64_t bits_of(const Header& header, const char* raw) {
+  std::array<char, 8> bytes{};
+  std::copy_n(raw, header.size, bytes.begin());
+  if (header.big_endian) std::reverse(bytes.begin(), bytes.begin() + header.size);
+  return bits_as<std::uint64_t>(bytes);
+}
+
+template <class Number>
+void store_number(Number value, const Tensor& tensor, int64_t index) {
+  if (is_real(tensor.type())) {
+    tensor.data<float>()[index] = static_cast<float>(value);
+    return;
+  }
+  bool fits = true;
+  if constexpr (std::is_same_v<Number, double>) {
+    fits = value == std::floor(value) && value >= -0x1p63 && value < 0x1p63;
+  } else if constexpr (std::is_unsigned_v<Number>) {
+    fits = value <= INT64_MAX;
+  }
+  if (!fits) fail("element {} is {}; must be a whole number that fits int64", index, value);
+  store_integer(tensor.data(), tensor.type(), index, static_cast<int64_t>(value));
 }
 
 void store_element(const Header& header, const char* raw, const Tensor& tensor, int64_t index) {
-  std::array<char, 8> bytes{};
-  header.big_endian ? std::reverse_copy(raw, raw + header.size, bytes.begin())
-                    : std::copy_n(raw, header.size, bytes.begin());
-  const auto bits = bits_as<std::uint64_t>(bytes);
-  if (header.kind == 'f') {
-    tensor.data<float>()[index] = header.size == 8   ? static_cast<float>(bits_as<double>(bits))
-                                  : header.size == 4 ? bits_as<float>(static_cast<uint32_t>(bits))
-                                                     : from_f16(static_cast<uint16_t>(bits));
-    return;
-  }
-  const int unused = header.kind == 'i' ? 64 - 8 * header.size : 0;
-  const int64_t value = static_cast<int64_t>(bits << unused) >> unused;
-  if (tensor.type() == DataType::i64) {
-    tensor.data<int64_t>()[index] = value;
+  const std::uint64_t bits = bits_of(header, raw);
+  if (header.kind == 'u') {
+    store_number(bits, tensor, index);
+  } else if (header.kind == 'i') {
+    const int unused = 64 - 8 * header.size;
+    store_number(static_cast<int64_t>(bits << unused) >> unused, tensor, index);
+  } else if (header.size == 8) {
+    store_number(bits_as<double>(bits), tensor, index);
   } else {
-    tensor.data<int32_t>()[index] = static_cast<int32_t>(value);
+    const float value = header.size == 4 ? bits_as<float>(static_cast<uint32_t>(bits))
+                                         : from_f16(static_cast<uint16_t>(bits));
+    store_number(double{value}, tensor, index);
   }
 }
 
@@ -127,25 +160,24 @@ int64_t from_fortran(const Shape& shape, int64_t position) {
 
 }  // namespace
 
-Tensor read_npy(std::istream& in) {
-  const Header header = read_header(in);
-  // The size is checked before anything is allocated, since a header can claim anything.
-  const int64_t count = header.shape.elements(), start = in.tellg();
-  const int64_t present = static_cast<int64_t>(in.seekg(0, std::ios::end).tellg()) - start;
-  if (present != count * header.size) {
-    fail("the .npy data has {} bytes; shape {} needs {}", present, to_string(header.shape),
-         count * header.size);
-  }
-  in.seekg(start);
-  check_stored_size("the .npy data", header.shape);
+std::string NpyContents::dtype() const {
+  return fmt::format("{}{}", kind == 'f' ? "float" : kind == 'i' ? "int" : "uint", 8 * size);
+}
 
-  const bool wide = header.size == 8 || (header.size == 4 && header.kind == 'u');
-  Tensor tensor({header.shape, header.kind == 'f' ? DataType::f32
-                               : wide             ? DataType::i64
-                                                  : DataType::i32});
-  if (!header.big_endian && !header.fortran_order &&
-      header.size == static_cast<int>(size_of(tensor.type()))) {
-    in.read(tensor.data<char>(), present);
+DataType NpyContents::type_as(Numbers numbers) const {
+  if (numbers == Numbers::reals) return DataType::f32;
+  if (kind == 'f') return numbers == Numbers::integers ? DataType::i64 : DataType::f32;
+  return size == 8 || (size == 4 && kind == 'u') ? DataType::i64 : DataType::i32;
+}
+
+Tensor read_npy(std::istream& in, Numbers numbers) {
+  const Header header = read_checked_header(in);
+  const int64_t count = header.shape.elements();
+  Tensor tensor({header.shape, header.type_as(numbers)});
+  const bool same_type = header.kind == (is_real(tensor.type()) ? 'f' : 'i') &&
+                         header.size == static_cast<int>(size_of(tensor.type()));
+  if (same_type && !header.big_endian && !header.fortran_order) {
+    in.read(tensor.data<char>(), count * header.size);
   } else {
     constexpr int64_t step = 4096;
     std::vector<char> raw(step * header.size);
@@ -169,13 +201,23 @@ std::ifstream open_file(const std::filesystem::path& path) {
   if (!std::filesystem::is_regular_file(status)) fail("it must be a regular file");
   std::ifstream in(path, std::ios::binary);
   if (!in) fail("cannot open it: {}", std::generic_category().message(errno));
+  if (open_watcher != nullptr) open_watcher(path);
   return in;
 }
 
-Tensor read_npy(const std::filesystem::path& path) {
+void watch_opened_files(void (*watcher)(const std::filesystem::path&)) { open_watcher = watcher; }
+
+Tensor read_npy(const std::filesystem::path& path, Numbers numbers) {
   return within(path.string(), [&] {
     std::ifstream in = open_file(path);
-    return read_npy(in);
+    return read_npy(in, numbers);
+  });
+}
+
+NpyContents peek_npy(const std::filesystem::path& path) {
+  return within(path.string(), [&]() -> NpyContents {
+    std::ifstream in = open_file(path);
+    return read_checked_header(in);
   });
 }
 

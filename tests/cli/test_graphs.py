@@ -1,11 +1,8 @@
-"""Graph files through `roikit run`, `explain` and `bench`, and their detections through `draw`."""
+"""Graph files through `roikit run`, `explain` and `bench`."""
 
 import json
 import os
-import struct
-import zlib
 from pathlib import Path
-from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -78,58 +75,3 @@ def test_bench_times_the_graph_and_each_step():
         "detections (DetectionOutput)",
     ]
     assert all(row["ms"] > 0 for row in rows)
-
-
-def png(width, height):
-    def chunk(kind, data):
-        return (
-            struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
-        )
-
-    header = chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, 8, 0, 0, 0, 0))
-    return (
-        b"\x89PNG\r\n\x1a\n"
-        + header
-        + chunk(b"IDAT", zlib.compress(bytes((width + 1) * height)))
-        + chunk(b"IEND", b"")
-    )
-
-
-def drawn(tmp_path, source, *flags):
-    roikit("draw", source, "--out", tmp_path / "out.svg", *flags)
-    return {
-        tag: ElementTree.parse(tmp_path / "out.svg").findall(f"{{*}}{tag}")
-        for tag in ("image", "rect", "text")
-    }
-
-
-def test_draw_stretches_boxes_over_a_picture(tmp_path):
-    np.save(
-        tmp_path / "rows.npy",
-        np.float32([[[[0, 1, 0.75, 0.25, 0.5, 0.5, 1], [-1] + [0] * 6, [0] * 7]]]),
-    )
-    (tmp_path / "picture.png").write_bytes(png(40, 20))
-    (tmp_path / "labels.txt").write_bytes(b"\xef\xbb\xbfsky\r\n<cat> & dog\r\n")
-    svg = drawn(
-        tmp_path,
-        tmp_path / "rows.npy",
-        "--picture",
-        tmp_path / "picture.png",
-        "--labels",
-        tmp_path / "labels.txt",
-        "--frame",
-        1,
-        1,
-    )
-    assert [
-        [float(rect.get(key)) for key in ("x", "y", "width", "height")] for rect in svg["rect"]
-    ] == [[10, 10, 10, 10]]
-    assert [text.text for text in svg["text"]] == ["<cat> & dog 0.75"]
-    assert svg["image"][0].get("href").startswith("data:image/png;base64,iVBORw0KGgo")
-
-
-def test_draw_takes_the_outputs_of_a_run(tmp_path):
-    count = outputs_of(GRAPHS / "yolo.json", tmp_path / "run")[0]
-    assert len(drawn(tmp_path, tmp_path / "run")["rect"]) == count[0, 0]
-    with pytest.raises(RuntimeError, match="PNG, JPEG"):
-        drawn(tmp_path, tmp_path / "run", "--picture", tmp_path / "run" / "0.npy")

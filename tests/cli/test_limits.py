@@ -1,7 +1,9 @@
 """Files as people save them, sizes past the limits, and runs that are cut short."""
 
+import contextlib
 import io
 import json
+import os
 import resource
 import signal
 import subprocess
@@ -73,12 +75,44 @@ def test_a_misspelt_or_repeated_key_is_named(form, tmp_path, old, new, words):
         ({"output_size": 4097}, [1, 1, 6, 6], ["output_size is 4097", "4096"]),
         ({"output_size": 4096}, [1, 64, 6, 6], ["y has shape", "2^36"]),
         ({"output_size": 4096}, [1, 1, 6, 6], ["cannot allocate"]),
+        ({"output_size": 4096}, [1, 2**20, 2**5, 2**5], ["y has shape", "2^36"]),
+        ({}, [2**10, 2**10, 2**10], ["[N, C, H, W]"]),
+        ({"sampling_ratio": 1025}, [1, 1, 2**15, 2**15], ["sampling_ratio is 1025"]),
         ({"sampling_ratio": 1025}, [1, 1, 6, 6], ["sampling_ratio is 1025", "1024"]),
     ],
 )
 def test_past_a_limit_the_refusal_needs_no_memory(form, tmp_path, attributes, sizes, words):
     (tmp_path / "a.json").write_text(json.dumps(form(CLEAN | attributes, sizes)))
     assert_refused(tmp_path / "a.json", *words, before=cap_memory)
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        ("RoiAlign --rois 100000000", "2^36"),
+        ("MultiLevelRoiAlign --rois 100000000", "2^36"),
+        ("PsRoiPool --shape 1x1000x1000x1000", "1000"),
+        ("SelectDetections --rois 1000000 --classes 10000", "2^31"),
+        ("YoloBox --shape 1x1000x1000x1000", "1000"),
+    ],
+)
+def test_a_made_up_workload_is_checked_before_it_is_made(flags, words):
+    done = roikit("bench", *flags.split(), before=cap_memory)
+    assert (done.returncode, words in done.stderr) == (2, True), done.stderr
+    assert "allocate" not in done.stderr
+
+
+@pytest.mark.parametrize("command", ["run", "bench"])
+def test_one_thread_is_all_that_starts(form, tmp_path, command):
+    (tmp_path / "a.json").write_text(json.dumps(form(CLEAN, [1, 64, 200, 200])))
+    flags = ["--threads", "1", "--device", "cpu", "--layout", "nspc", "--precision", "f16"]
+    flags += ["--out", tmp_path / "out"] if command == "run" else []
+    threads = set()
+    with subprocess.Popen([PROGRAM, command, tmp_path / "a.json", *flags]) as process:
+        while process.poll() is None:
+            with contextlib.suppress(OSError):  # it has just ended
+                threads.update(os.listdir(f"/proc/{process.pid}/task"))
+    assert (process.returncode, len(threads)) == (0, 1)
 
 
 @pytest.mark.parametrize("has_the_bytes", [False, True])
