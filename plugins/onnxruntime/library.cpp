@@ -24,6 +24,13 @@ const std::vector<Signature>& signatures() {
   return all;
 }
 
+// ONNX Runtime's own CPU kernels take f32 alone. It casts around them in an f16 model, and drops
+// the casts between neighbours, so that boxes stay in f32 from node to node. To be treated alike,
+// the f16 signatures go to a provider that no session has: they make the node valid, and never run.
+const char* provider_of(const Signature& signature) {
+  return signature.output == DataType::f16 ? "RoikitSchemaOnly" : "CPUExecutionProvider";
+}
+
 template <class Body>
 Status* guarded(const Api* api, Body body) noexcept {
   try {
@@ -46,7 +53,7 @@ struct Operator : CustomOp {
   Operator(const Signature& own, int pool_threads)
       : CustomOp{api_version}, signature(own), threads(pool_threads) {
     name = [](const CustomOp* op) { return of(op).name; };
-    provider = [](const CustomOp*) { return "CPUExecutionProvider"; };
+    provider = [](const CustomOp* op) { return provider_of(of(op)); };
     inputs = [](const CustomOp* op) { return of(op).inputs.size(); };
     input_type = [](const CustomOp* op, size_t i) { return element_of(of(op).inputs[i]); };
     input_presence = [](const CustomOp* op, size_t i) {
