@@ -2,8 +2,11 @@
 
 #include <cmath>
 #include <cstring>
+#include <limits>
 #include <openvino/core/attribute_visitor.hpp>
 #include <openvino/op/constant.hpp>
+#include <optional>
+#include <sstream>
 
 #include "plugins/reused_tensors.hpp"
 #include "roikit/roikit.hpp"
@@ -47,17 +50,51 @@ Attributes attributes_of(ov::Node& node) {
   return std::move(collector.found);
 }
 
+// NonMaxSuppression's last input, soft_nms_sigma.
+constexpr std::size_t sigma_port = 5;
+
+// A setting is a few numbers, and at most a cast, a scale and a reshape away from its constants.
+constexpr std::size_t most_setting_elements = 16;
+constexpr int most_setting_steps = 6;
+
+// The value of a setting that depends on constants alone. A file with f16 weights has each of them
+// behind a Convert.
+std::optional<ov::Tensor> constant_value(const ov::Output<ov::Node>& value, int steps) {
+  const ov::Node& node = *value.get_node();
+  if (const auto* constant = ov::as_type<const ov::op::v0::Constant>(&node))
+    return constant->get_tensor_view();
+  if (steps == 0 || node.get_input_size() == 0 || node.get_output_size() != 1 ||
+      value.get_partial_shape().is_dynamic() || value.get_element_type().is_dynamic() ||
+      ov::shape_size(value.get_shape()) > most_setting_elements || !node.has_evaluate())
+    return std::nullopt;
+  ov::TensorVector inputs, outputs{ov::Tensor(value.get_element_type(), value.get_shape())};
+  for (const ov::Output<ov::Node>& source : node.input_values()) {
+    const std::optional<ov::Tensor> input = constant_value(source, steps - 1);
+    if (!input) return std::nullopt;
+    inputs.push_back(*input);
+  }
+  if (!node.evaluate(outputs, inputs)) return std::nullopt;
+  return outputs[0];
+}
+
+void require_no_sigma(const ov::Output<ov::Node>& input) {
+  const auto refuse = [](const auto& value) {
+    std::ostringstream message;
+    message << "soft_nms_sigma is " << value << "; must be 0, as roikit has no soft suppression";
+    throw Error(ErrorKind::unsupported, message.str());
+  };
+  const std::optional<ov::Tensor> value = constant_value(input, most_setting_steps);
+  if (!value) return refuse("known only when the model runs");
+  for (const float sigma : ov::op::v0::Constant(*value).cast_vector<float>()) {
+    if (sigma != 0) refuse(sigma);
+  }
+}
+
 // The dialect has the attributes of OpenVINO's files, but for these.
 NodePtr node_for(std::string_view op, ov::Node& node) {
   Attributes attributes = attributes_of(node);
   if (op == "Nms") {
-    const auto* sigma = node.get_input_size() < 6
-                            ? nullptr
-                            : ov::as_type<ov::op::v0::Constant>(node.get_input_node_ptr(5));
-    if (node.get_input_size() == 6 &&
-        (sigma == nullptr || sigma->cast_vector<float>() != std::vector{0.F}))
-      throw Error(ErrorKind::unsupported,
-                  "soft_nms_sigma may not be 0; roikit has no soft suppression");
+    if (node.get_input_size() > sigma_port) require_no_sigma(node.input_value(sigma_port));
     return make_node(op, Dialect::onnx,
                      {{"center_point_box", *attributes.at("box_encoding").text() == "center"}});
   }
@@ -88,6 +125,31 @@ TensorView view_of(const ov::Tensor& tensor) {
           {shape_of(tensor.get_shape()), type_of(tensor.get_element_type())}};
 }
 
+// A file's constants are packed, so one may start at any byte of the weights.
+ov::Tensor aligned(const ov::Tensor& tensor) {
+  if (tensor.get_size() == 0 ||
+      reinterpret_cast<std::uintptr_t>(tensor.data()) % tensor.get_element_type().size() == 0)
+    return tensor;
+  ov::Tensor copy(tensor.get_element_type(), tensor.get_shape());
+  std::memcpy(copy.data(), tensor.data(), tensor.get_byte_size());
+  return copy;
+}
+
+// With all its bits set, a float of any width is a NaN, and an integer is -1.
+constexpr int no_answer_byte = 0xFF;
+// Each operation that counts its rows does so in its third output.
+constexpr std::size_t count_port = 2;
+
+// OpenVINO drops an error when it has one inference thread. Its caller must then not find what the
+// last call left, or what no call wrote.
+void mark_as_refused(ov::TensorVector& outputs) {
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs[i].get_size() == 0) continue;
+    std::memset(outputs[i].data(), i == count_port ? 0 : no_answer_byte,
+                outputs[i].get_byte_size());
+  }
+}
+
 TensorView resized(ov::Tensor& tensor, const Shape& shape) {
   const ov::Shape wanted(shape.begin(), shape.end());
   if (tensor.get_shape() != wanted) tensor.set_shape(wanted);
@@ -115,13 +177,35 @@ Tensor in_f32(const TensorView& view) {
                                       : reorder(view, DataType::f32, Layout::ncsp);
 }
 
+struct Settings {
+  std::int64_t limit = 0;
+  float least_overlap = 0, least_score = 0;
+};
+
+// OpenVINO's suppressions take any value for these three inputs. Each is turned into one that
+// roikit takes and that gives the same boxes.
+Settings settings_of(Views inputs) {
+  const auto is_given = [&](std::size_t i) {
+    return i < inputs.size() && inputs[i].shape().elements() == 1;
+  };
+  Settings own;
+  if (is_given(2)) copy_into({&own.limit, {1}}, inputs[2]);
+  if (is_given(3)) own.least_overlap = *in_f32(inputs[3]).data<float>();
+  if (is_given(4)) own.least_score = *in_f32(inputs[4]).data<float>();
+  // No overlap or score reaches a NaN, and every overlap passes a negative number.
+  if (std::isnan(own.least_overlap)) own.least_overlap = std::numeric_limits<float>::infinity();
+  if (std::isnan(own.least_score)) own = {};
+  if (own.least_overlap < 0) own = {std::min<std::int64_t>(own.limit, 1), 0, own.least_score};
+  return own;
+}
+
 }  // namespace
 
 Runner::Runner(std::string_view op, ov::Node& node) : op_(op), primitives_(node_for(op, node)) {
   if (op == "Nms")
     by_score_ = attributes_of(node).at("sort_result_descending").numbers()->at(0) != 0;
   const std::size_t taken =
-      op == "Nms" ? std::min<std::size_t>(node.get_input_size(), 5) : node.get_input_size();
+      op == "Nms" ? std::min(node.get_input_size(), sigma_port) : node.get_input_size();
   const std::vector<Port>& ports = primitives_.node().inputs();
   if (taken > ports.size() && !ports.back().repeats) {
     throw Error(ErrorKind::unsupported, "it has " + std::to_string(taken) +
@@ -138,13 +222,43 @@ Runner::Runner(std::string_view op, ov::Node& node) : op_(op), primitives_(node_
 }
 
 void Runner::run(ov::TensorVector& outputs, const ov::TensorVector& inputs) const {
+  try {
+    ov::TensorVector usable;
+    for (const ov::Tensor& input : inputs) usable.push_back(aligned(input));
+    execute(outputs, usable);
+  } catch (...) {
+    mark_as_refused(outputs);
+    throw;
+  }
+  ++calls;
+}
+
+void Runner::execute(ov::TensorVector& outputs, const ov::TensorVector& inputs) const {
   // The CPU plugin calls from its stream's TBB arena, which a plain context follows.
   thread_local Context context;
   std::vector<TensorView> given;
   for (const ov::Tensor& input : inputs) given.push_back(view_of(input));
-  ++calls;
   if (op_ == "Nms") return suppress(context, outputs, std::move(given));
+  if (op_ == "NmsRotated") return suppress_rotated(context, outputs, std::move(given));
+  execute_as_given(context, outputs, given);
+}
 
+void Runner::suppress_rotated(Context& context, ov::TensorVector& outputs,
+                              std::vector<TensorView> inputs) const {
+  auto [limit, least_overlap, least_score] = settings_of(inputs);
+  // roikit's threshold is at most 1. Above that nothing is suppressed, as among boxes of no area.
+  std::vector<float> no_areas;
+  if (least_overlap > 1) {
+    no_areas.resize(inputs[0].shape().elements());
+    inputs[0] = {no_areas.data(), {inputs[0].shape(), DataType::f32}};
+    least_overlap = 1;
+  }
+  inputs.resize(2);
+  inputs.insert(inputs.end(), {{&limit, {1}}, {&least_overlap, {1}}, {&least_score, {1}}});
+  execute_as_given(context, outputs, inputs);
+}
+
+void Runner::execute_as_given(Context& context, ov::TensorVector& outputs, Views given) const {
   const Primitive primitive = primitives_.get(given);
   const std::vector<Port>& ports = primitives_.node().outputs();
   bool direct = ports.size() == outputs.size();
@@ -167,14 +281,8 @@ void Runner::run(ov::TensorVector& outputs, const ov::TensorVector& inputs) cons
 // missing score threshold is 0, and it gives scores too, maybe sorted.
 void Runner::suppress(Context& context, ov::TensorVector& outputs,
                       std::vector<TensorView> inputs) const {
-  const auto setting = [&](std::size_t i) {
-    return i < inputs.size() && inputs[i].shape().elements() == 1 ? *in_f32(inputs[i]).data<float>()
-                                                                  : 0.F;
-  };
-  std::int64_t limit = 0;
-  if (inputs.size() > 2 && inputs[2].shape().elements() == 1) copy_into({&limit, {1}}, inputs[2]);
-  const float least_overlap = setting(3), least_score = setting(4);
-  if (least_overlap <= 0) limit = std::min<std::int64_t>(limit, 1);
+  auto [limit, least_overlap, least_score] = settings_of(inputs);
+  if (least_overlap == 0) limit = std::min<std::int64_t>(limit, 1);
   const float overlap = std::clamp(std::nextafter(least_overlap, 0.F), 0.F, 1.F);
   inputs.resize(2);
   inputs.insert(inputs.end(), {{&limit, {1}}, {&overlap, {1}}, {&least_score, {1}}});
