@@ -9,40 +9,53 @@ import sys
 import tempfile
 from pathlib import Path
 
+from ._convert import convert
 from ._native import FOLDER
 
 _PROGRAM = FOLDER / "bin" / "roikit"
+_STANDARD_OUTPUT = 1
+
+
+def _say(text: str) -> None:
+    """Writes to standard output now, so that a failure is the command's."""
+    if sys.stdout is None:
+        raise OSError("cannot write to standard output: it is closed")
+    try:
+        print(text, flush=True)
+    except OSError as error:
+        # Python would try again as it exits, and change the status.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise OSError(f"cannot write to standard output: {error.strerror}") from None
+
+
+class _Parser(argparse.ArgumentParser):
+    """argparse's own would hide a failed write of its help."""
+
+    def print_help(self, file: object = None) -> None:
+        _say(self.format_help().rstrip())
+
+
+def _is_standard_output(path: Path) -> bool:
+    try:
+        return os.path.samestat(path.stat(), os.fstat(_STANDARD_OUTPUT))
+    except OSError:
+        return False
 
 
 def _convert(arguments: list[str]) -> None:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         "roikit convert", description="Write a copy of a model in which roikit runs what it can."
     )
     parser.add_argument("model", type=Path, help="an ONNX model, or any file that OpenVINO reads")
     parser.add_argument("out", type=Path, help="FILE.xml for OpenVINO, or else for ONNX Runtime")
     given = parser.parse_args(arguments)
-    if not given.model.is_file():
-        raise ValueError(f"{given.model} is not a file")
-    with tempfile.TemporaryDirectory(dir=given.out.parent) as folder:
-        staged = Path(folder) / given.out.name
-        if given.out.suffix == ".xml":
-            from . import openvino as for_openvino
-
-            model, report = for_openvino.convert(given.model)
-            sys.modules["openvino"].save_model(model, staged, compress_to_fp16=False)
-            library = for_openvino.library_path()
-        else:
-            from . import onnxruntime as for_onnxruntime
-            from ._onnx import onnx
-
-            model, report = for_onnxruntime.convert(given.model)
-            too_large = sum(len(t.raw_data) for t in model.graph.initializer) > 2**30
-            data = f"{staged.name}.data"
-            onnx.save(model, staged, "protobuf", save_as_external_data=too_large, location=data)
-            library = for_onnxruntime.library_path()
-        for path in sorted(Path(folder).iterdir(), key=lambda path: path == staged):
-            path.replace(given.out.parent / path.name)
-    print(f"{report}\nThe engine must load {library}")
+    model_is_printed = _is_standard_output(given.out)
+    report, library = convert(given.model, given.out)
+    text = f"{report}\nThe engine must load {library}"
+    if model_is_printed:
+        print(text, file=sys.stderr)
+    else:
+        _say(text)
 
 
 def _shape(text: str) -> list[int]:
@@ -55,7 +68,7 @@ def _shape(text: str) -> list[int]:
 def _bench_onnx(arguments: list[str]) -> int:
     from ._onnx_workloads import write_workloads
 
-    parser = argparse.ArgumentParser("roikit bench", allow_abbrev=False)
+    parser = _Parser("roikit bench", allow_abbrev=False)
     parser.add_argument("--onnx", type=Path, required=True)
     parser.add_argument("--shape", type=_shape, help="for the sizes that the model leaves free")
     parser.add_argument("--rois", type=int, default=1000, help="likewise")
@@ -74,7 +87,7 @@ def main() -> int:
             return _bench_onnx(arguments)
         if command != "convert":
             if command in ("-h", "--help"):
-                print("Beside the commands below: roikit convert MODEL OUT\n", flush=True)
+                _say("Beside the commands below: roikit convert MODEL OUT\n")
             os.execv(_PROGRAM, ["roikit", *sys.argv[1:]])
         _convert(arguments)
     except (OSError, ValueError, RuntimeError, ImportError) as error:

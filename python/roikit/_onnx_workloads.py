@@ -76,7 +76,7 @@ def write_workloads(model: Path, folder: Path, shape: list[int] | None, rois: in
     """Writes one for each node, but for those that would be the same as an earlier one."""
     paths: list[Path] = []
     seen = set()
-    for found in _onnx.find(_onnx.load(model, with_data=False)):
+    for found in filter(_onnx.Found.has_operator, _onnx.find(_onnx.load(model))):
         try:
             op = found.node().op
         except (ValueError, TypeError) as error:

@@ -2,7 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
+
+NOT_REPLACED = "the drop-in does not replace this operator"
+
+# Vendors add operators of their own, so they are known by the words in their names.
+_HEAD_WORDS = re.compile(
+    r"Ro[iI]|ROI|(?<![a-z])(ps)?roi"
+    r"|(?i:nms|suppression|prior_?(box|grid)|detection|detectron|proposal|yolo|crop_?and_?resize)"
+)
+
+
+def is_head_operator(name: str) -> bool:
+    """Whether an engine's operator is one of a detector's head, and so belongs in a report."""
+    return _HEAD_WORDS.search(name) is not None
 
 
 class Report(NamedTuple):
@@ -11,7 +25,7 @@ class Report(NamedTuple):
     replaced: list[tuple[str, str]]
     """The operation and name of each node that roikit now runs."""
     left: list[tuple[str, str, str]]
-    """The operation, name and reason of each that it has an operator for, but cannot serve."""
+    """The operation, name and reason of each detection-head node that the engine still runs."""
 
     def __str__(self) -> str:
         return "\n".join(

@@ -8,16 +8,20 @@ from __future__ import annotations
 import os
 import weakref
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
-from . import _native, _onnx
+from . import _native, _onnx, _onnx_weights
 from ._onnx import Model, onnx
-from ._report import Report
+from ._report import NOT_REPLACED, Report
 
 __all__ = ["InferenceSession", "Report", "calls", "convert", "library_path"]
 
 _DOMAIN = "roikit"
 _SERVED = (onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16)
+_NOT_SERVED = (onnx.TensorProto.DOUBLE, onnx.TensorProto.BFLOAT16)
+# A model in ONNX Runtime's own format is a FlatBuffer, which has its mark in these bytes.
+_ORT_MARK, _ORT_MARK_PLACE = b"ORTM", slice(4, 8)
 _registered: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
@@ -31,13 +35,35 @@ def calls() -> int:
     return _native.count_of(library_path(), "roikit_onnxruntime_calls")
 
 
-def _why_left(found: _onnx.Found) -> str | None:
-    types = [_onnx.element_type(found.values.get(name)) for name in found.proto.input[:2]]
-    known = next((kind for kind in types if kind), None)
-    if known is not None and known not in _SERVED:
-        return f"its type is {onnx.TensorProto.DataType.Name(known)}"
-    if known is None and onnx.TensorProto.DOUBLE in map(_onnx.element_type, found.values.values()):
-        return "its type is unknown, and may be DOUBLE"
+def _why_type_is_left(found: _onnx.Found) -> str | None:
+    node, name_of = found.proto, onnx.TensorProto.DataType.Name
+    if node.op_type == "NonMaxSuppression":  # ONNX has it in f32 alone.
+        return None
+    types = [_onnx.element_type(found.values.get(name)) for name in (*node.input[:2], *node.output)]
+    if known := next(filter(None, types), None):
+        return None if known in _SERVED else f"its type is {name_of(known)}"
+    in_scope = set(map(_onnx.element_type, found.values.values()))
+    for kind in _NOT_SERVED:
+        if kind in in_scope:
+            return f"its type is unknown, and may be {name_of(kind)}"
+    return None
+
+
+def _why_left(found: _onnx.Found, opset: int) -> str | None:
+    node = found.proto
+    if not found.has_operator():
+        return NOT_REPLACED
+    if not onnx.defs.has(node.op_type, opset):
+        return f"opset {opset} does not have it"
+    declared = onnx.defs.get_schema(node.op_type, opset).attributes
+    for attribute in node.attribute:
+        if attribute.name not in declared:
+            return f"opset {opset} does not have its attribute {attribute.name}"
+        # The kernel could not tell an attribute of another type from one that is left out.
+        if attribute.type != int(declared[attribute.name].type):
+            return f"its attribute {attribute.name} is not of the type that ONNX gives it"
+    if (why := _why_type_is_left(found)) is not None:
+        return why
     try:
         found.node()
     except (ValueError, TypeError) as error:
@@ -45,30 +71,66 @@ def _why_left(found: _onnx.Found) -> str | None:
     return None
 
 
-def _convert(model: Any) -> Report:
-    report = Report([], [])
+def _replace(found: _onnx.Found, model: Any) -> None:
+    node, rule = found.proto, _onnx.HALF_PIXEL_RULE
+    node.domain = _DOMAIN
+    if node.op_type == "RoiAlign" and all(given.name != rule for given in node.attribute):
+        node.attribute.append(onnx.helper.make_attribute(rule, found.attributes[rule]))
+    for holder in (model, found.function):
+        if holder is not None and all(opset.domain != _DOMAIN for opset in holder.opset_import):
+            holder.opset_import.append(onnx.helper.make_opsetid(_DOMAIN, 1))
+
+
+def convert_in_place(model: Any) -> Report:
+    """Changes the nodes of an `onnx.ModelProto` that roikit can run at each of their uses."""
+    uses: dict[tuple[Any, ...], list[_onnx.Found]] = {}
     for found in _onnx.find(model):
-        node = found.proto
-        if (why := _why_left(found)) is not None:
-            report.left.append((node.op_type, found.name, why))
-            continue
-        node.domain = _DOMAIN
-        for name in found.attributes.keys() - {attribute.name for attribute in node.attribute}:
-            node.attribute.append(onnx.helper.make_attribute(name, found.attributes[name]))
-        report.replaced.append((node.op_type, found.name))
-    if report.replaced and all(opset.domain != _DOMAIN for opset in model.opset_import):
-        model.opset_import.append(onnx.helper.make_opsetid(_DOMAIN, 1))
+        uses.setdefault(found.place, []).append(found)
+    report, opset = Report([], []), _onnx.opset_of(model)
+    for first, *others in uses.values():
+        if first.proto.domain != _DOMAIN:
+            reasons = (_why_left(use, opset) for use in (first, *others))
+            if why := next(filter(None, reasons), None):
+                report.left.append((first.proto.op_type, first.name, why))
+                continue
+            _replace(first, model)
+        report.replaced.append((first.proto.op_type, first.name))
     return report
 
 
 def convert(model: Model) -> tuple[Any, Report]:
     """Returns a copy of the model whose nodes, in subgraphs too, are roikit's, and a report.
 
-    `model` is a path, bytes or an `onnx.ModelProto`. A session for the copy must register
-    `library_path()`.
+    `model` is a path, bytes or an `onnx.ModelProto`. The copy of a file holds all its weights. A
+    session for the copy must register `library_path()`.
     """
-    converted = _onnx.load(model, with_data=True)
-    return converted, _convert(converted)
+    converted = _onnx.load(model)
+    report = convert_in_place(converted)
+    if isinstance(model, str | os.PathLike):
+        _onnx_weights.read(_onnx_weights.external(converted, Path(model)))
+    return converted, report
+
+
+def _is_in_ort_format(model: Model) -> bool:
+    if isinstance(model, str | os.PathLike):
+        with open(model, "rb") as file:
+            model = file.read(_ORT_MARK_PLACE.stop)
+    return isinstance(model, bytes) and model[_ORT_MARK_PLACE] == _ORT_MARK
+
+
+def _for_session(model: Model, options: Any) -> tuple[Any, Report]:
+    """What to give ONNX Runtime, which reads the weights that lie in other files itself."""
+    if _is_in_ort_format(model):
+        return model, Report([], [("all", "nodes", "the model is in the ORT format, not ONNX")])
+    converted = _onnx.load(model)
+    report = convert_in_place(converted)
+    if isinstance(model, str | os.PathLike):
+        if not report.replaced:
+            return model, report
+        if outside := _onnx_weights.external(converted, Path(model)):
+            folder = _onnx_weights.rebase(outside)
+            _set(options, "session.model_external_initializers_file_folder_path", folder)
+    return converted.SerializeToString(), report
 
 
 def InferenceSession(
@@ -81,19 +143,15 @@ def InferenceSession(
     """
     import onnxruntime
 
-    converted = _onnx.load(model, with_data=False)
-    report = _convert(converted)
     options = sess_options or onnxruntime.SessionOptions()
-    if isinstance(model, str | os.PathLike):
-        folder = os.path.dirname(os.path.abspath(model))
-        _set(options, "session.model_external_initializers_file_folder_path", folder)
+    converted, report = _for_session(model, options)
     if options not in _registered:
         if options.intra_op_num_threads > 0:
             _set(options, "roikit.threads", str(options.intra_op_num_threads))
         options.register_custom_ops_library(library_path())
         _registered.add(options)
     session = onnxruntime.InferenceSession(
-        converted.SerializeToString(), options, providers or ["CPUExecutionProvider"], **more
+        converted, options, providers or ["CPUExecutionProvider"], **more
     )
     session.roikit_report = report
     return session

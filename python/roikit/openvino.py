@@ -7,18 +7,35 @@ from __future__ import annotations
 
 import functools
 import os
+import re
 import subprocess
 import tempfile
+import weakref
 from pathlib import Path
 from typing import Any
 
 import openvino as ov
+import openvino.opset13 as ops
+from openvino import frontend
 from openvino.utils.node_factory import NodeFactory
 
 from . import _core, _native
-from ._report import Report
+from ._report import NOT_REPLACED, Report, is_head_operator
 
 __all__ = ["Report", "calls", "compile_model", "convert", "library_path"]
+
+_TWIN_NAME = re.compile(r"Roikit(?P<kind>\w+)_opset\d+")
+# What a front end raises for a file that it cannot read. They share only Exception as a base.
+_READ_FAILURES = (
+    RuntimeError,
+    frontend.GeneralFailure,
+    frontend.InitializationFailure,
+    frontend.NotImplementedFailure,
+    frontend.OpConversionFailure,
+    frontend.OpValidationFailure,
+)
+_THREADS_OF_A_CORE = 2
+_extended: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 @functools.cache
@@ -83,41 +100,96 @@ def _convert(model: Any, report: Report) -> None:
         for body in _bodies(node):
             _convert(body, report)
         kind, name = node.get_type_name(), node.get_friendly_name()
-        if not any(
-            word in kind
-            for word in ("ROI", "PriorBox", "Suppression", "NMS", "Detection", "Proposals")
-        ):
+        if known := _TWIN_NAME.fullmatch(kind):
+            report.replaced.append((known["kind"], name))
+            continue
+        if not is_head_operator(kind):
             continue
         try:
             twin = _factory().create("RoikitTwinOf", [node.output(0)])
         except RuntimeError as error:
             report.left.append((kind, name, str(error)))
             continue
-        if twin.get_type_name() != kind:
-            twin.set_friendly_name(name)
-            for old, new in zip(node.outputs(), twin.outputs(), strict=True):
-                new.get_tensor().set_names(old.get_names())
-                for reader in old.get_target_inputs():
-                    reader.replace_source_output(new)
-            report.replaced.append((kind, name))
+        if twin.get_type_name() == kind:
+            report.left.append((kind, name, f"{NOT_REPLACED} ({node.get_type_info().version_id})"))
+            continue
+        twin.set_friendly_name(name)
+        for old, new in zip(node.outputs(), twin.outputs(), strict=True):
+            new.get_tensor().set_names(old.get_names())
+            for reader in old.get_target_inputs():
+                reader.replace_source_output(new)
+        report.replaced.append((kind, name))
 
 
-def convert(model: Any) -> tuple[Any, Report]:
+def _with_extension(core: Any) -> Any:
+    """A core needs it to read a converted model, from a file or from its cache."""
+    core = core or ov.Core()
+    if core not in _extended:
+        core.add_extension(library_path())
+        _extended.add(core)
+    return core
+
+
+def convert(model: Any, *, core: Any = None) -> tuple[Any, Report]:
     """Returns a copy of the model whose operations, in subgraphs too, are roikit's, and a report.
 
-    `model` is an `openvino.Model`, or a file that OpenVINO reads. The copy is for the CPU plugin.
-    To read it back after saving it, add `library_path()` to the core as an extension.
+    `model` is an `openvino.Model`, or a file that `core` reads. The copy is for the CPU plugin. To
+    read it back after saving it, add `library_path()` to the core as an extension.
     """
-    converted = model.clone() if isinstance(model, ov.Model) else ov.Core().read_model(model)
+    if isinstance(model, ov.Model):
+        converted = model.clone()
+    else:
+        core = _with_extension(core)
+        try:
+            converted = core.read_model(model)
+        except _READ_FAILURES as error:
+            what = model if isinstance(model, str | os.PathLike) else "the model"
+            raise RuntimeError(f"OpenVINO cannot read {what}: {error}") from None
     report = Report([], [])
     _convert(converted, report)
     converted.validate_nodes_and_infer_types()
     return converted, report
 
 
+def _drops_errors(compiled: Any) -> bool:
+    """With one stream of one thread, the CPU plugin's `infer` returns as if no node had failed."""
+    counts = (compiled.get_property(key) for key in ("NUM_STREAMS", "INFERENCE_NUM_THREADS"))
+    return all(str(count) == "1" for count in counts)
+
+
+def _will_drop_errors(core: Any, config: dict[str, Any]) -> bool:
+    """Foretells it, so that a model need not be compiled twice."""
+    key = "INFERENCE_NUM_THREADS"
+    cpus = len(os.sched_getaffinity(0))
+    if cpus == 1 or str(config.get(key, core.get_property("CPU", key))) == "1":
+        return True
+    if cpus > _THREADS_OF_A_CORE:
+        return False
+    # These may be two threads of one core, and the plugin may use only one. An empty model tells.
+    nothing = ops.parameter([1], ov.Type.f32)
+    empty = ov.Model([nothing], [nothing])
+    return _drops_errors(core.compile_model(empty, "CPU", config | {"CACHE_DIR": ""}))
+
+
+def _compile_keeping_errors(core: Any, model: Any, config: dict[str, Any]) -> Any:
+    """Without streams the plugin also uses one thread, the caller's, and passes errors on."""
+    if not _will_drop_errors(core, config):
+        compiled = core.compile_model(model, "CPU", config)
+        if not _drops_errors(compiled):
+            return compiled
+    return core.compile_model(model, "CPU", config | {"NUM_STREAMS": "0"})
+
+
 def compile_model(model: Any, config: dict[str, Any] | None = None, *, core: Any = None) -> Any:
-    """Converts the model and compiles it for the CPU. Its `roikit_report` has the report."""
-    converted, report = convert(model)
-    compiled = (core or ov.Core()).compile_model(converted, "CPU", config or {})
+    """Converts the model and compiles it for the CPU. Its `roikit_report` has the report.
+
+    `core` gets the extension added to it.
+    """
+    core, config = _with_extension(core), dict(config or {})
+    converted, report = convert(model, core=core)
+    if report.replaced:
+        compiled = _compile_keeping_errors(core, converted, config)
+    else:
+        compiled = core.compile_model(converted, "CPU", config)
     compiled.roikit_report = report
     return compiled
