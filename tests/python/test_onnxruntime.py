@@ -60,6 +60,47 @@ def test_f16_is_served_and_f64_is_left():
     assert "DOUBLE" in str(roikit.onnxruntime.convert(proto)[1])
 
 
+@pytest.mark.parametrize("opset", [13, 16])
+@pytest.mark.parametrize(
+    ("node", "size"),
+    [("MaxRoiPool<pooled_shape = [1, 1], {}>(x, rois)", 5), ("RoiAlign<{}>(x, rois, i)", 4)],
+)
+def test_boxes_made_in_an_f16_model_are_not_rounded(node, size, opset):
+    text = f"""(float16[1,1,2,80] x, float16[1,{size}] r, float16[1,{size}] shift)
+        => (float16[1,1] y) <int64[1] i = {{0}}>
+        {{ rois = Add(r, shift) p = {node.format("spatial_scale = 0.0625")} y = Flatten(p) }}"""
+    # 1111.7 is 1112 in f16, which is half way between two columns. The steep map shows any shift.
+    columns = np.tile(np.arange(80, dtype="f2"), (1, 1, 2, 1))
+    feed = {
+        "x": (columns - 69) * 100,
+        "r": np.float16([[0, 1100, 0, 1111, 16][-size:]]),
+        "shift": np.float16([[0, 0, 0, 0.7, 0][-size:]]),
+    }
+    assert_same(model(text, opset), feed)
+
+
+@pytest.mark.parametrize(
+    ("node", "feed"),
+    [(ALIGN, POOLING), ("MaxRoiPool<pooled_shape = [3, 2]>(x, r)", POOLING | {"r": ROIS})],
+)
+def test_opset_22_runs_whether_or_not_the_engine_has_a_kernel(node, feed):
+    text = PORTS.replace("[R,4]", "[R,?]") + f" {{ y = {node} }}"
+    want, before = assert_same(model(text, 21), feed), roikit.onnxruntime.calls()
+    assert_close(roikit.onnxruntime.InferenceSession(model(text, 22)).run(None, feed)[0], want)
+    assert roikit.onnxruntime.calls() == before + 1
+
+
+def test_a_model_in_the_ort_format_is_left_to_the_engine(tmp_path):
+    options = onnxruntime.SessionOptions()
+    options.optimized_model_filepath = str(tmp_path / "a.ort")
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    proto = model(f"{PORTS} {{ y = {ALIGN} }}").SerializeToString()
+    want = onnxruntime.InferenceSession(proto, options).run(None, POOLING)[0]
+    session = roikit.onnxruntime.InferenceSession(tmp_path / "a.ort")
+    assert "ORT format" in str(session.roikit_report)
+    assert_close(session.run(None, POOLING)[0], want)
+
+
 @pytest.mark.parametrize("centres", [0, 1])
 @pytest.mark.parametrize("settings", ["", ", m", ", m, t", ", m, t, s", ', m, "", s'])
 def test_suppression_with_any_of_its_optional_inputs(settings, centres):
@@ -89,12 +130,14 @@ def test_it_runs_on_the_sessions_threads(threads):
         "r": boxes[:, 1:].copy(),
         "i": boxes[:, 0].astype(np.int64),
     }
+    before = roikit.onnxruntime.calls()
     for _ in range(2):
         session = roikit.onnxruntime.InferenceSession(model(f"{PORTS} {{ y = {ALIGN} }}"), options)
         assert np.array_equal(
             session.run(None, feed)[0],
             roikit.roi_align(feed["x"], boxes, (3, 2), 0.5, dialect="onnx"),
         )
+    assert roikit.onnxruntime.calls() == before + 2
 
 
 def test_a_bad_batch_index_is_the_sessions_error():
@@ -117,8 +160,10 @@ def test_the_command_writes_a_model_with_its_outside_data(tmp_path, monkeypatch,
     options.register_custom_ops_library(roikit.onnxruntime.library_path())
     feed = {"r": POOLING["r"], "i": POOLING["i"]}
     want = onnxruntime.InferenceSession(source).run(None, feed)[0]
+    before = roikit.onnxruntime.calls()
     assert_close(onnxruntime.InferenceSession(target, options).run(None, feed)[0], want)
     assert_close(roikit.onnxruntime.InferenceSession(source).run(None, feed)[0], want)
+    assert roikit.onnxruntime.calls() == before + 2
 
     source.write_text("not a model")
     target.unlink()

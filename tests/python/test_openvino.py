@@ -1,5 +1,10 @@
 """Models in the real OpenVINO, with and without roikit."""
 
+import contextlib
+import io
+import os
+import re
+import subprocess
 import sys
 
 import numpy as np
@@ -130,6 +135,24 @@ def test_suppression_at_its_thresholds(threshold, least):
     assert_same(model, roikit.openvino.compile_model(model, F32), inputs)
 
 
+@pytest.mark.parametrize("operation", [OPERATIONS[10], OPERATIONS[12]], ids=lambda o: o[0])
+def test_suppression_takes_any_setting_that_the_engine_takes(operation):
+    # Each box is there twice, so some overlaps are whole.
+    boxes, settings = np.repeat(operation[3][0][:1, :5], 2, axis=1), operation[3][2:]
+    inputs = [boxes, scores(1, 2, 10), *settings]
+    model = model_of(*operation[:3], inputs)
+    compiled = roikit.openvino.compile_model(model, F32)
+    odd = [np.nan, np.inf, -np.inf, 1.5, 0, -0.5]
+    for port, values in ((2, [1, 2**31 - 1]), (3, odd), (4, odd)):
+        for value in values:
+            changed = np.array([value], inputs[port].dtype)
+            assert_same(model, compiled, [*inputs[:port], changed, *inputs[port + 1 :]])
+    # Without a positive limit the engine leaves its outputs unwritten.
+    for limit in (0, -1):
+        found = compiled([*inputs[:2], np.array([limit]), *inputs[3:]])
+        assert (found[0].shape, found[2][0]) == ((0, 3), 0)
+
+
 def test_soft_suppression_is_left():
     inputs = [*BOXES, *LIMITS, np.float32([0.5])]
     model = model_of("NonMaxSuppression", 9, {}, inputs)
@@ -173,7 +196,141 @@ def test_the_extension_alone_swaps_a_file_and_reads_a_converted_one(
         assert_same(model, core.compile_model(tmp_path / name, "CPU", F32), operation[3])
 
 
-def test_a_bad_batch_index_is_the_requests_error():
-    compiled = roikit.openvino.compile_model(model_of(*OPERATIONS[0]), F32)
+ONE_THREAD = {"INFERENCE_NUM_THREADS": 1}
+
+
+def core_with_extension():
+    core = ov.Core()
+    core.add_extension(roikit.openvino.library_path())
+    return core
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {},
+        ONE_THREAD,
+        ONE_THREAD | {"NUM_STREAMS": "1"},
+        {ov.properties.inference_num_threads: 1, "PERFORMANCE_HINT": "THROUGHPUT"},
+    ],
+)
+def test_a_bad_batch_index_is_the_requests_error(config):
+    model = model_of(*OPERATIONS[0])
+    compiled = roikit.openvino.compile_model(model, F32 | config)
     with pytest.raises(RuntimeError, match=r"RoiAlign \(openvino\)"):
         compiled([*APART[:2], APART[2] + 5])
+    assert_same(model, compiled, APART)
+
+
+def test_a_bad_batch_index_raises_on_a_machine_with_one_core(tmp_path):
+    ov.save_model(model_of(*OPERATIONS[0]), tmp_path / "a.xml")
+    np.savez(tmp_path / "bad.npz", *APART[:2], APART[2] + 5)
+    script = """
+import os
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+import numpy, roikit.openvino
+roikit.openvino.compile_model("a.xml")(list(numpy.load("bad.npz").values()))
+"""
+    env = os.environ | {"PYTHONPATH": os.path.dirname(roikit.__path__[0])}
+    run = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, env=env, capture_output=True, text=True
+    )
+    assert run.returncode == 1 and "RoiAlign (openvino)" in run.stderr
+
+
+@pytest.mark.parametrize("free_axis", [False, True])
+def test_a_refusal_leaves_no_answer_for_a_host_that_drops_errors(free_axis, tmp_path):
+    model = model_of(*OPERATIONS[0], free_axis)
+    ov.save_model(model, tmp_path / "a.xml")
+    compiled = core_with_extension().compile_model(tmp_path / "a.xml", "CPU", F32 | ONE_THREAD)
+    request, before = compiled.create_infer_request(), roikit.openvino.calls()
+    assert np.isfinite(request.infer(APART)[0]).all()
+    with contextlib.suppress(RuntimeError):
+        request.infer([*APART[:2], APART[2] + 5])
+    assert np.isnan(request.get_output_tensor(0).data).all()
+    assert roikit.openvino.calls() == before + 1
+
+
+def test_constants_at_any_byte_of_the_weights(tmp_path):
+    x = ops.parameter(X.shape, np.float32)
+    node = NodeFactory("opset9").create(
+        "ROIAlign",
+        [x, ops.constant(APART[1]), ops.constant(APART[2].astype("i4"))],
+        OPERATIONS[1][2],
+    )
+    model = ov.Model(node.outputs(), [x])
+    ov.save_model(model, tmp_path / "a.xml", compress_to_fp16=False)
+    # As if three f16 constants came first. Newer releases would pad them, but read such a file.
+    moved = re.sub(
+        r'offset="(\d+)"', lambda m: f'offset="{int(m[1]) + 6}"', (tmp_path / "a.xml").read_text()
+    )
+    (tmp_path / "b.xml").write_text(moved)
+    (tmp_path / "b.bin").write_bytes(bytes(6) + (tmp_path / "a.bin").read_bytes())
+    model, core = ov.Core().read_model(tmp_path / "b.xml"), core_with_extension()
+    for config in (F32, F32 | ONE_THREAD):
+        assert_same(model, roikit.openvino.compile_model(tmp_path / "b.xml", config), [X])
+        compiled, exported = core.compile_model(tmp_path / "b.xml", "CPU", config), io.BytesIO()
+        assert_same(model, compiled, [X])
+        compiled.export_model(exported)
+        assert_same(model, core.import_model(exported, "CPU", config), [X])
+
+
+@pytest.mark.parametrize("more", [{}, ONE_THREAD])
+@pytest.mark.parametrize("operation", [OPERATIONS[1], OPERATIONS[10]], ids=lambda o: o[0])
+def test_a_second_compile_is_loaded_from_the_cache(operation, more, tmp_path):
+    model, config = model_of(*operation), F32 | more | {"CACHE_DIR": str(tmp_path)}
+    for cached in (False, True):
+        compiled = roikit.openvino.compile_model(model, config)
+        assert compiled.get_property("LOADED_FROM_CACHE") == cached
+        assert_same(model, compiled, operation[3])
+    assert len(list(tmp_path.glob("*.blob"))) == 1
+
+
+def test_the_cache_of_a_given_core_is_used(tmp_path):
+    model = model_of(*OPERATIONS[0])
+    for cached in (False, True):
+        core = ov.Core()
+        core.set_property({"CACHE_DIR": str(tmp_path)})
+        compiled = roikit.openvino.compile_model(model, F32, core=core)
+        assert compiled.get_property("LOADED_FROM_CACHE") == cached
+        assert_same(model, compiled, APART)
+    assert len(list(tmp_path.glob("*.blob"))) == 1
+
+
+@pytest.mark.parametrize("reshaped", [False, True])
+@pytest.mark.parametrize("sigma", [0, 0.5])
+def test_a_sigma_is_seen_through_f16_weights(sigma, reshaped, tmp_path):
+    given = [ops.parameter(a.shape, a.dtype) for a in BOXES]
+    settings = [ops.constant(a) for a in (*LIMITS, np.float32([sigma]))]
+    if reshaped:
+        settings[3] = ops.squeeze(settings[3], [0])
+    node = NodeFactory("opset9").create("NonMaxSuppression", given + settings, {})
+    ov.save_model(ov.Model(node.outputs(), given), tmp_path / "a.xml", compress_to_fp16=True)
+    model = ov.Core().read_model(tmp_path / "a.xml")
+    for source in (model, tmp_path / "a.xml"):
+        compiled = roikit.openvino.compile_model(source, F32)
+        assert ("soft_nms_sigma is 0.5" in str(compiled.roikit_report)) == bool(sigma)
+        assert_same(model, compiled, BOXES, served=not sigma)
+
+
+YOLO = {"coords": 4, "classes": 4, "num": 2, "do_softmax": False, "mask": [0, 1], "axis": 1}
+GRID = {"flatten": True, "h": 0, "w": 0, "stride_x": 4.0, "stride_y": 4.0}
+
+
+@pytest.mark.parametrize(
+    "operation",
+    [
+        ("NonMaxSuppression", 4, {}, BOXES + [a[0] for a in LIMITS]),
+        ("MatrixNms", 8, {}, BOXES),
+        ("MulticlassNms", 9, {}, BOXES),
+        ("RegionYolo", 1, YOLO | {"end_axis": 3}, [X]),
+        ("ExperimentalDetectronTopKROIs", 6, {"max_rois": 3}, [corners(9), scores(9)]),
+        ("ExperimentalDetectronPriorGridGenerator", 6, GRID, [corners(3), X[:1], X[:1]]),
+    ],
+    ids=lambda o: o[0],
+)
+def test_the_report_lists_head_operations_that_are_not_replaced(operation):
+    report = roikit.openvino.convert(model_of(*operation))[1]
+    [(kind, _, why)] = report.left
+    assert (kind, report.replaced) == (operation[0], [])
+    assert why == f"the drop-in does not replace this operator (opset{operation[1]})"
