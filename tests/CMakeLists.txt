@@ -32,6 +32,16 @@ add_executable(roikit_thread_tests EXCLUDE_FROM_ALL faults/threads_test.cpp supp
 roikit_test_target(roikit_thread_tests)
 target_link_libraries(roikit_thread_tests PRIVATE GTest::gtest_main)
 
+# The part of the sweep that is quick enough to build and run under ASan on every change.
+add_executable(roikit_short_sweep EXCLUDE_FROM_ALL faults/properties_test.cpp nodes/roi_align_test.cpp
+               nodes/selection_test.cpp support/sweep.cpp)
+roikit_test_target(roikit_short_sweep)
+target_link_libraries(roikit_short_sweep PRIVATE roikit_test_support rapidcheck GTest::gtest_main)
+
+# Only for its line in compile_commands.json: tests/packaging/run builds it against the package.
+add_library(xbyak_host OBJECT EXCLUDE_FROM_ALL packaging/xbyak_host.cpp)
+target_link_libraries(xbyak_host PRIVATE roikit)
+
 # The fuzzers link only with clang, in a build whose flags have -fsanitize=fuzzer-no-link.
 file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/fuzz_*.cpp)
 add_custom_target(fuzzers)

@@ -83,6 +83,24 @@ TEST_F(CApi, CopiesOtherStrides) {
       fails(pool(), ROIKIT_INVALID_VALUE, "y: it has shape [1, 2, 1, 2] and strides [0, 0, 0, 1]"));
 }
 
+TEST_F(CApi, RefusesAStridedOutputOverAnInput) {
+  ASSERT_OK(pool());
+  const std::vector<float> before = x.data;
+  y.strides = {8, 4, 4, 2};
+  call();
+  tensors[2].data = x.data.data();
+  EXPECT_TRUE(
+      fails(roikit_primitive_execute(primitive, context, &call_), ROIKIT_INVALID_VALUE, "overlap"));
+  EXPECT_EQ(x.data, before);
+}
+
+TEST(CApiVersion, IsThatOfTheHeaders) {
+  EXPECT_STREQ(roikit_version(), ROIKIT_VERSION);
+  EXPECT_EQ(ROIKIT_VERSION, std::to_string(ROIKIT_VERSION_MAJOR) + "." +
+                                std::to_string(ROIKIT_VERSION_MINOR) + "." +
+                                std::to_string(ROIKIT_VERSION_PATCH));
+}
+
 TEST_F(CApi, TakesBlockedTensorsFromAListedDescriptor) {
   const std::array descs{roikit_tensor_desc{sizeof(roikit_tensor_desc), 0, 0, 0, 4, {1, 2, 2, 2}},
                          roikit_tensor_desc{sizeof(roikit_tensor_desc), 0, 0, 0, 2, {1, 5}}};

@@ -1,6 +1,8 @@
 // Threads, scratch, and what stays free after a primitive is created.
+#include <oneapi/tbb/task_scheduler_observer.h>
 #include <xmmintrin.h>
 
+#include <cfenv>
 #include <thread>
 
 #include "roikit/tbb.hpp"
@@ -34,6 +36,23 @@ TEST_F(Pooling, RunsInTheHostsArena) {
   EXPECT_EQ(bound.threads(), 1);
   EXPECT_TRUE(same_bits(arena.execute([&] { return pooled(current); }), want));
   EXPECT_TRUE(same_bits(pooled(bound), want));
+}
+
+TEST_F(Pooling, EntersAnArenaOfOneSlot) {
+  struct Observer : tbb::task_scheduler_observer {
+    using task_scheduler_observer::task_scheduler_observer;
+    void on_scheduler_entry(bool /*is_worker*/) override { ++entries; }
+    std::atomic<int> entries = 0;
+  };
+  tbb::task_arena arena(1);
+  Observer observer(arena);
+  observer.observe(true);
+  Context context = make_context(arena);
+  EXPECT_TRUE(same_bits(pooled(context), want));
+  observer.observe(false);
+  EXPECT_GT(observer.entries, 0);
+  rois.data<float>()[0] = 9;
+  EXPECT_REFUSED(pooled(context), "rois[0, 0]");
 }
 
 TEST_F(Pooling, RunsOnTheHostsThreads) {
@@ -102,12 +121,46 @@ TEST_F(Pooling, GivesZerosPastTheCount) {
 TEST_F(Pooling, ListsDescriptorsBestFirst) {
   const auto descs = node->descriptors({x.desc(), rois.desc()}, {.device = Device::cpu});
   EXPECT_EQ(descs.size(), 4U * 4 * 3 * (1 + static_cast<int>(system_info().isa)));
-  EXPECT_TRUE(
-      std::is_sorted(descs.begin(), descs.end(), [](auto& a, auto& b) { return a.cost < b.cost; }));
+  EXPECT_TRUE(std::ranges::is_sorted(descs, {}, [](const PrimitiveDesc& desc) {
+    return std::pair(desc.implementation == "ref", desc.cost);
+  }));
   EXPECT_EQ(descs.back().implementation, "ref");
   PrimitiveDesc forged = descs.front();
   forged.implementation = "jit_avx1024";
   EXPECT_REFUSED(node->create(forged), "jit_avx1024");
+}
+
+TEST(Descriptors, ListTheReferenceLastHoweverFewTheBoxes) {
+  const NodePtr node = make_node(PsRoiPoolParams{7, 7});
+  for (const int64_t boxes : {0, 1, 8}) {
+    const Primitive primitive =
+        node->prepare({{{1, 1029, 50, 76}, DataType::f32, Layout::nspc}, {{boxes, 5}}});
+    EXPECT_EQ(primitive.name() == "ref", system_info().isa == Isa::ref);
+  }
+}
+
+TEST(RoundingMode, DoesNotReachANodeThatIsMadeUnderIt) {
+  const Tensor x = counting({1, 1, 40, 40}), rois = tensor_of({1, 5}, {0, 0, 0, 5, 25});
+  const Tensor grid = tensor_of<int32_t>({2}, {3, 7}), image = tensor_of<int32_t>({2}, {300, 310});
+  const auto answers = [&] {
+    const NodePtr pool =
+        make_node("RoiPool", Dialect::torchvision, {{"output_size", 3}, {"spatial_scale", 0.1}});
+    const NodePtr priors = make_node(
+        "PriorBox", Dialect::openvino,
+        {{"min_size", 30.1}, {"max_size", 61.7}, {"aspect_ratio", {2, 3}}, {"offset", 0.3}});
+    return Inputs{
+        run(*pool, pool->prepare({x.desc(), rois.desc()}).desc(), {x, rois})[0],
+        run(*priors, priors->prepare({grid.desc(), image.desc()}).desc(), {grid, image})[0]};
+  };
+  const Inputs want = answers();
+  for (const int mode : {FE_DOWNWARD, FE_UPWARD, FE_TOWARDZERO}) {
+    std::fesetround(mode);
+    const Inputs got = answers();
+    EXPECT_EQ(std::fegetround(), mode);
+    std::fesetround(FE_TONEAREST);
+    EXPECT_TRUE(same_bits(got[0], want[0]));
+    EXPECT_TRUE(same_bits(got[1], want[1]));
+  }
 }
 
 TEST(Context, RefusesBadThreadCounts) {

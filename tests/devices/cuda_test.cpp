@@ -1,6 +1,7 @@
 // CUDA as a host uses it: with a stream and memory of its own.
 #include "tests/support/cuda.hpp"
 #include "layouts/strides.hpp"
+#include "roikit/roikit.h"
 #include "src/cases/graph_trial.hpp"
 #include "tests/support/refused.hpp"
 
@@ -128,6 +129,26 @@ TEST_F(Cuda, ReachesPastTwoToThe31Elements) {
     primitive.execute(context, {x, rois}, {y});
     EXPECT_TRUE(same_bits(downloaded({last(y, want.desc()), want.desc()}), want));
   }
+}
+
+TEST_F(Cuda, RefusesADlpackTensorOfAnotherGpu) {
+  roikit_node* node = nullptr;
+  roikit_context* own = nullptr;
+  roikit_primitive* primitive = nullptr;
+  ASSERT_EQ(roikit_node_create("Concat", "onnx", R"({"axis": 0})", &node), ROIKIT_OK);
+  ASSERT_EQ(roikit_context_create_on_device(ROIKIT_CUDA, stream, &own), ROIKIT_OK);
+  const Tensor x = uploaded(normal({4})), y = allocated(x.desc());
+  int64_t size = 4;
+  DLTensor in{x.data(), {kDLCUDA, 0}, 1, {kDLFloat, 32, 1}, &size}, out = in;
+  out.data = y.data();
+  const roikit_call call{sizeof call, &in, 1, &out, 1};
+  ASSERT_EQ(roikit_primitive_prepare(node, &call, nullptr, &primitive), ROIKIT_OK);
+  EXPECT_EQ(roikit_primitive_execute(primitive, own, &call), ROIKIT_OK);
+  in.device.device_id = 1;
+  EXPECT_EQ(roikit_primitive_execute(primitive, own, &call), ROIKIT_INVALID_VALUE);
+  roikit_primitive_destroy(primitive);
+  roikit_context_destroy(own);
+  roikit_node_destroy(node);
 }
 
 TEST_F(Cuda, RefusesHostMemoryThatItCannotReach) {

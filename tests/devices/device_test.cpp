@@ -13,14 +13,19 @@ TEST(AbsentDevice, SaysWhyAndListsNothing) {
   const NodePtr node = make_node(RoiPoolParams{});
   const std::vector<TensorDesc> inputs{{{1, 4, 5, 5}}, {{2, 5}}};
   for (const DeviceInfo& info : system_info().devices) {
-    const auto descs = node->descriptors(inputs);
-    EXPECT_EQ(
-        std::any_of(descs.begin(), descs.end(), [&](auto& d) { return d.device == info.device; }),
-        info.usable);
-    if (info.usable) continue;
+    if (info.usable) {
+      EXPECT_EQ(node->descriptors(inputs, {.device = info.device}).at(0).device, info.device);
+      continue;
+    }
     EXPECT_REFUSED(node->descriptors(inputs, {.device = info.device}), info.about);
     EXPECT_REFUSED(context_for(info.device), info.about);
   }
+}
+
+TEST(Descriptors, AreTheCpusUnlessADeviceIsNamed) {
+  for (const PrimitiveDesc& desc :
+       make_node(RoiPoolParams{})->descriptors({{{1, 4, 5, 5}}, {{2, 5}}}))
+    EXPECT_EQ(desc.device, Device::cpu);
 }
 
 TEST(ImageLayout, IsRefusedOnTheCpu) {
@@ -73,6 +78,12 @@ TEST_P(OnGpu, ReadsTheCountOnTheDevice) {
   EXPECT_NO_THROW(context.synchronize());
   EXPECT_EQ(pooled(rois.counted(three.data<int64_t>())), (std::vector<float>{0, 0}));
   EXPECT_REFUSED(context.synchronize(), "count of rois is 3; must be in [0, 2]");
+}
+
+TEST_P(OnGpu, ListsTheDescriptorsOfItsContext) {
+  for (const PrimitiveDesc& desc :
+       make_node(RoiPoolParams{})->descriptors({{{1, 4, 5, 5}}, {{2, 5}}}, context))
+    EXPECT_EQ(desc.device, GetParam().device);
 }
 
 TEST_P(OnGpu, RefusesACpuPrimitive) {

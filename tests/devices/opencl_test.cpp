@@ -1,6 +1,7 @@
 // OpenCL as a host uses it: with a queue and memory objects of its own.
 #include "nodes/common/opencl/api.hpp"
 #include "src/cases/compare.hpp"
+#include "tests/support/child.hpp"
 #include "tests/support/refused.hpp"
 #include "tests/support/sweep.hpp"
 
@@ -85,6 +86,25 @@ TEST_F(OpenCl, RefusesMemoryThatDoesNotFit) {
   EXPECT_REFUSED(pool({narrow.data(), small.desc()}, y), "x", "must be a buffer");
   EXPECT_REFUSED(pool(narrow, image(y.shape(), 1, {0, 0, 0, 0})), "x is an image of 1 by 1",
                  "2 by 1");
+}
+
+void pool_in_small_groups() {
+  setenv("POCL_MAX_WORK_GROUP_SIZE", "32", 1);
+  const Inputs inputs{normal({2, 9, 20, 20}), random_rois({2, 9, 20, 20}, 300)};
+  const NodePtr node = make_node(RoiPoolParams{3, 3});
+  const PrimitiveDesc desc = node->descriptors(cases::descs_of(inputs), {.precision = DataType::f32,
+                                                                         .device = Device::opencl})
+                                 .at(0);
+  EXPECT_EQ(cases::difference(run(*node, desc, inputs),
+                              cases::reference_outputs(*node, inputs, DataType::f32, 1), {}),
+            "");
+}
+
+TEST(OpenClProcess, RunsWhereWorkGroupsAreSmall) {
+  // The child runs this test again from its start, and must meet the driver only after `setenv`.
+  if (!testing::internal::InDeathTestChild()) require({"opencl", Device::opencl, Isa::ref});
+  if (IsSkipped()) return;
+  EXPECT_IN_CHILD(pool_in_small_groups);
 }
 
 TEST_F(OpenCl, RefusesAQueueThatRunsOutOfOrder) {

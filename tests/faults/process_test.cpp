@@ -7,8 +7,10 @@
 #include <sys/syscall.h>
 
 #include <fstream>
+#include <sstream>
 
 #include "roikit/roikit.h"
+#include "tests/support/child.hpp"
 #include "tests/support/refused.hpp"
 #include "tests/support/run.hpp"
 
@@ -20,10 +22,9 @@ struct Pages {
   Pages() { std::ifstream("/proc/self/statm") >> mapped >> resident; }
 };
 
-// The body runs in a process of its own, and must not fail.
-#define EXPECT_IN_CHILD(body)                     \
-  GTEST_FLAG_SET(death_test_style, "threadsafe"); \
-  EXPECT_EXIT((body(), _exit(testing::Test::HasFailure() ? 1 : 0)), testing::ExitedWithCode(0), "")
+int64_t thread_count() {
+  return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
+}
 
 // As a service manager's ban on executable memory does it, for this process alone.
 void refuse_executable_pages() {
@@ -83,6 +84,64 @@ void run_out_of_memory() {
 }
 
 TEST(Process, GetsAnErrorWhenMemoryRunsOut) { EXPECT_IN_CHILD(run_out_of_memory); }
+
+void start_threads_with_no_memory() {
+  alarm(60);  // TBB would spin for ever
+  const Tensor x = normal({1, 32, 30, 30}), rois = random_rois(x.shape(), 500);
+  const Primitive primitive = make_node(RoiPoolParams{7, 7})->prepare({x.desc(), rois.desc()});
+  const Tensor want(primitive.output_desc(0, {x, rois})), y(want.desc()), scratch({{16 << 20}});
+  Context serial = Context::with_threads(1);
+  primitive.execute(serial, {x, rois}, {want});
+  const rlimit limit{static_cast<rlim_t>(Pages().mapped * 4096 + (1 << 20)), RLIM_INFINITY};
+  ASSERT_EQ(setrlimit(RLIMIT_AS, &limit), 0);
+  for (Context& context : std::array{Context(), Context::with_threads(2)}) {
+    context.use_scratch(scratch.data(), scratch.desc().bytes());
+    primitive.execute(context, {x, rois}, {y});
+    EXPECT_TRUE(same_bits(y, want));
+  }
+}
+
+TEST(Process, RunsOnOneThreadWhenOthersHaveNoRoom) {
+  EXPECT_IN_CHILD(start_threads_with_no_memory);
+}
+
+void compile_a_large_constant() {
+  const CompiledGraph graph =
+      Graph()
+          .constant("x", normal({1, 64, 200, 200}))
+          .input("rois", Shape{9, 5})
+          .node("y", make_node(RoiPoolParams{}), {"x", "rois"}, {Layout::nChw8c})
+          .output("y", "y")
+          .compile();
+  EXPECT_EQ(thread_count(), 1);
+}
+
+TEST(Process, CompilesAGraphOnTheCallersThread) { EXPECT_IN_CHILD(compile_a_large_constant); }
+
+void use_the_cpu_alone() {
+  EXPECT_FALSE(system_info().version.empty());
+  make_node(RoiPoolParams{})->descriptors({{{1, 4, 5, 5}}, {{2, 5}}});
+  std::ostringstream maps;
+  maps << std::ifstream("/proc/self/maps").rdbuf();
+  for (const char* driver : {"libcuda.so", "libpocl", "libnvidia-opencl"})
+    EXPECT_EQ(maps.str().find(driver), std::string::npos) << driver;
+}
+
+TEST(Process, StartsNoDriverUnasked) { EXPECT_IN_CHILD(use_the_cpu_alone); }
+
+TEST(Process, GivesLargeScratchBack) {
+  constexpr int count = 2'000'000;
+  const Tensor boxes({{count, 4}}), scores = normal({count}), kept({{count}, DataType::i64}),
+                                    number({{1}, DataType::i64});
+  for (int i = 0; i < 4 * count; ++i) boxes.data<float>()[i] = i % 4 < 2 ? 0 : 1;
+  Context context = Context::with_threads(1);
+  make_node(NmsParams{})
+      ->prepare({boxes.desc(), scores.desc()})
+      .execute(context, {boxes, scores}, {kept, number});
+  const Pages before;
+  context.trim();
+  EXPECT_GT((before.mapped - Pages().mapped) * 4096, 32 << 20);
+}
 
 TEST(Process, DoesNotGrowWithPrimitivesThatItDropped) {
   const auto create = [](int first, int last) {

@@ -1,5 +1,5 @@
 // What holds for any call, on drawn ones. RC_PARAMS="seed=7 max_success=5000" draws others, or
-// more.
+// more, as `scripts/test --full seeds` does.
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 

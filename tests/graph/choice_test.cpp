@@ -158,7 +158,8 @@ TEST(GraphChoice, NeverLowersPrecisionUnasked) {
 }
 
 TEST(GraphChoice, ByTimingOverrulesTheEstimates) {
-  const Shape shape{1, 64, 100, 100};
+  const Shape shape{1, 64, 300, 300};
+  // Both kernels do nothing, so all that takes time is the reorder which the cheaper one needs.
   const auto node = std::make_shared<Priced>(
       std::vector<Offer>{{Layout::nspc, Layout::nspc, 1}, {Layout::ncsp, Layout::ncsp, 1e9}});
   const Graph graph =
@@ -166,10 +167,9 @@ TEST(GraphChoice, ByTimingOverrulesTheEstimates) {
   Context context;
   EXPECT_EQ(graph.compile().steps().back().desc.cost, 1);
   const CompiledGraph timed = graph.compile({.time_with = &context});
-  // Whichever plan wins, no estimate is left in it.
-  for (const GraphStep& step : timed.steps()) {
-    EXPECT_TRUE(step.desc.cost != 1 && step.desc.cost != 1e9);
-  }
+  ASSERT_EQ(timed.steps().size(), 1U);
+  EXPECT_EQ(timed.steps()[0].desc.layout, Layout::ncsp);
+  EXPECT_LT(timed.steps()[0].desc.cost, 1e9);
 }
 
 }  // namespace

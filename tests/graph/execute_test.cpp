@@ -37,6 +37,7 @@ Inputs some_inputs(const Shape& x = {2, 18, 9, 11}) { return {normal(x), awkward
 
 TEST_P(Sweep, PoolsInAGraphWithAnyPortsFixed) {
   const Inputs inputs = some_inputs();
+  ASSERT_TRUE(has_kernels(*pool));
   const Tensor want = by_hand(inputs);
   const Device device = GetParam().device;
   for (int turn = 0; turn < 16; ++turn) {
@@ -56,12 +57,49 @@ TEST_P(Sweep, ConcatJoinsAnyType) {
   const Tensor a = tensor_of<int64_t>({2, 1}, {1, 2}), b = tensor_of<int64_t>({2, 2}, {3, 4, 5, 6});
   const Inputs parts{a, Tensor({{2, 0}, DataType::i64}), b};
   const NodePtr node = make_node("Concat", Dialect::onnx, {{"axis", -1}});
+  if (!has_kernels(*node)) return;
   const PrimitiveDesc desc =
       node->descriptors(cases::descs_of(parts), {.device = GetParam().device})[0];
   EXPECT_EQ(values_of<int64_t>(run(*node, desc, parts)[0]),
             (std::vector<int64_t>{1, 3, 4, 2, 5, 6}));
   EXPECT_REFUSED(make_node(ConcatParams{0})->prepare({a.desc(), b.desc()}), "parts[1]", "[2, 2]",
                  "axis 0");
+}
+
+TEST_P(Sweep, AGraphsNodeReadsAConstant) {
+  const Inputs inputs = some_inputs();
+  ASSERT_TRUE(has_kernels(*pool));
+  for (const bool map_is_constant : {false, true}) {
+    Graph graph;
+    graph.constant(map_is_constant ? "x" : "rois", inputs[map_is_constant ? 0 : 1])
+        .input(map_is_constant ? "rois" : "x", inputs[map_is_constant ? 1 : 0])
+        .node("y", pool, {"x", "rois"}, {.device = GetParam().device})
+        .output("y", "y");
+    cases::GraphTrial trial(graph, {.max_isa = GetParam().isa}, 1, false);
+    trial.run();
+    EXPECT_EQ(cases::difference(trial.planar_outputs(),
+                                cases::reference_outputs(*pool, inputs, DataType::f32, 1), exact),
+              "");
+  }
+}
+
+TEST(Graph, JoinsAHalfInputWithWhatANodeMadeOfIt) {
+  for (const DataType type : {DataType::f16, DataType::bf16}) {
+    const Tensor x = converted(normal({1, 18, 3, 4}), type, Layout::ncsp);
+    const CompiledGraph graph = Graph()
+                                    .input("x", x.shape(), {Layout::ncsp, type})
+                                    .node("active", head, {"x"})
+                                    .node("y", join, {"x", "active"})
+                                    .output("y", "y", {Layout::ncsp, type})
+                                    .compile();
+    const Tensor y(graph.output_desc(0, {x})), wide = cases::to_planar(x);
+    Context context;
+    graph.execute(context, {x}, {y});
+    const Tensor active = cases::reference_outputs(*head, {wide}, DataType::f32, 1)[0];
+    EXPECT_EQ(cases::difference(
+                  {y}, cases::reference_outputs(*join, {wide, active}, DataType::f32, 1), {}),
+              "");
+  }
 }
 
 class CompiledBranches : public testing::Test {
@@ -116,6 +154,27 @@ TEST(Graph, RefusesABadIndexBeforeAnEarlierNodeWrites) {
   const Guarded active(graph.output_desc(0, {x, rois})), y(graph.output_desc(1, {x, rois}));
   Context context;
   EXPECT_REFUSED(graph.execute(context, {x, rois}, {active, y}), "node \"y\"", "rois[0, 0]");
+  EXPECT_TRUE(is_untouched(active) && is_untouched(y));
+}
+
+TEST(Graph, RefusesABadIndexThoughANodeMakesTheOffsets) {
+  const Tensor x = normal({1, 18, 4, 4}), rois = tensor_of({1, 5}, {3, 0, 0, 1, 1});
+  const Tensor half = normal({1, 1, 1, 1});
+  const CompiledGraph graph =
+      Graph()
+          .input("x", x, {Layout::ncsp})
+          .input("rois", rois)
+          .input("half", half, {Layout::ncsp})
+          .node("active", head, {"x"})
+          .node("offsets", join, {"half", "half"})
+          .node("y", make_node(DeformablePsRoiPoolParams{2, 3}), {"active", "rois", "offsets"})
+          .output("active", "active")
+          .output("y", "y")
+          .compile();
+  const std::vector<TensorView> inputs{x, rois, half};
+  const Guarded active(graph.output_desc(0, inputs)), y(graph.output_desc(1, inputs));
+  Context context;
+  EXPECT_REFUSED(graph.execute(context, inputs, {active, y}), "node \"y\"", "rois[0, 0]");
   EXPECT_TRUE(is_untouched(active) && is_untouched(y));
 }
 
@@ -202,7 +261,7 @@ TEST(BadGraph, IsRefusedWithTheNodeAndThePort) {
 }
 
 TEST(BadGraph, FileIsRefusedWithThePlace) {
-  EXPECT_REFUSED(Graph::parse(R"({"version": 2})"), "version is 2");
+  EXPECT_REFUSED(Graph::parse(R"({"version": 3})"), "version is 3");
   EXPECT_REFUSED(Graph::parse(R"({"nodes": [3]})"), "nodes[0]", "object");
   EXPECT_REFUSED(Graph::parse(R"({"nodes": [{"name": "n", "imputs": []}]})"), "node \"n\"",
                  "nearest is \"inputs\"");

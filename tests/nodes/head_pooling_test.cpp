@@ -96,5 +96,15 @@ TEST(BadPyramid, IsNamed) {
                  "levels[1]", "[1, 5, 4, 4]");
 }
 
+TEST_P(LargeSweep, OneBinOfHalfAMillionSamplesStaysInTheTolerance) {
+  const Tensor x = normal({1, 2, 1000, 1000});
+  for (float& value : std::span(x.data<float>(), x.shape().elements())) value += 1;
+  const Options f32{.precision = DataType::f32};
+  check(make_node(RoiAlignRotatedParams{}), {x, tensor_of({1, 6}, {0, 500, 500, 717, 717, 0.3F})},
+        rounding, f32);
+  check(make_node(RoiAlignParams{.boxes = BoxFormat::index_first}),
+        {x, tensor_of({1, 5}, {0, 3, 3, 990, 990})}, rounding, f32);
+}
+
 }  // namespace
 }  // namespace roikit::test

@@ -17,11 +17,13 @@ TEST_P(Sweep, PoolsOneSmallBoxOnALargeMap) {
   check(align(1, 1), {normal(x), random_rois(x, 1, 1, 0.1F)});
   check(make_node(RoiPoolParams{}), {normal(x), random_rois(x, 2, 1, 0.03F)}, exact);
   check(make_node(PsRoiPoolParams{.out_w = 2}), {normal(x), random_rois(x, 2, 1, 0.03F)});
+  expect_routes({"direct", "gathered"});
 }
 
 TEST_P(Sweep, PoolsManyBoxesOnASmallMap) {
   const Shape x{1, 70, 6, 7};
   check(align(2), {normal(x), random_rois(x, 60)});
+  expect_routes({"packed"});
 }
 
 TEST_P(Sweep, PoolsAMapThousandsOfPixelsWide) {
@@ -50,6 +52,7 @@ TEST_P(Sweep, PoolsMoreChannelsThanASlab) {
     const Shape x{1, channels, 5, 6};
     check(align(2), {normal(x), random_rois(x, 3)});
   }
+  expect_routes({"many slabs"});
 }
 
 TEST_P(Sweep, PoolsBinsOfManyPixels) {
@@ -78,6 +81,7 @@ TEST_P(LargeSweep, PoolsIntoAnOutputLargerThanTheCache) {
   }
   const Shape x{1, int64_t{64} * 9, 9, 9};
   check(make_node(PsRoiAlignParams{3, 3, 1, 1}), {normal(x), random_rois(x, 5500)});
+  expect_routes({"streamed"});
 }
 
 TEST_P(LargeSweep, PoolsIntoALargeOutputThatStartsInsideACacheLine) {
@@ -95,11 +99,13 @@ TEST_P(LargeSweep, PoolsIntoALargeOutputThatStartsInsideACacheLine) {
     EXPECT_TRUE(same_bits(shifted, aligned)) << cases::describe(desc);
     EXPECT_TRUE(std::isnan(room.data<float>()[room.shape()[0] - 1])) << cases::describe(desc);
   }
+  expect_routes({"streamed"});
 }
 
 TEST_P(LargeSweep, PoolsMoreBoxesThanArePlannedAtOnce) {
   const Shape x{3, 3, 90, 120};
   check(align(2, 0), {normal(x), random_rois(x, 3000, 1, 0.1F)});
+  expect_routes({"planned in chunks"});
 }
 
 TEST_P(LargeSweep, PoolsMoreBinsThanAreStagedAtOnce) {
@@ -107,23 +113,27 @@ TEST_P(LargeSweep, PoolsMoreBinsThanAreStagedAtOnce) {
   check(align(101, 1), {normal(x), random_rois(x, 2)});
   for (const int size : {32, 33})
     check(align(size, 1), {normal({1, 48, 20, 20}), random_rois(x, 2)});
+  expect_routes({"staged by rows"});
 }
 
 TEST_P(LargeSweep, PoolsMapsThatFitOnlyNarrowSlabs) {
   for (const Shape& x : {Shape{1, 11, 400, 500}, Shape{1, 6, 600, 620}}) {
     check(align(3, 0), {normal(x), random_rois(x, 8)});
   }
+  expect_routes({"narrow slabs"});
 }
 
 TEST_P(LargeSweep, PoolsAMapTooLargeToPack) {
   const Shape x{1, 9, 780, 800};
   check(align(3), {normal(x), random_rois(x, 40)});
+  expect_routes({"gathered", "direct"});
 }
 
 TEST_P(LargeSweep, PoolsToTheSameBitsAtAnyThreadCount) {
   const Shape x{2, 72, 30, 40};
   const Inputs inputs{normal(x), random_rois(x, 300)};
   for (const NodePtr& node : {align(3, 0), make_node(PsRoiPoolParams{3, 3})}) {
+    if (!has_kernels(*node)) continue;
     for (const PrimitiveDesc& desc : descriptors(*node, inputs, {.precision = DataType::f32})) {
       const Tensor alone = run(*node, desc, inputs)[0];
       for (const int threads : {2, 7, 64}) {
@@ -144,13 +154,25 @@ TEST_P(Sweep, PoolsBoxesOfAnyPrecision) {
 }
 
 TEST_P(CpuSweep, ScratchIsBoundedWhateverTheMap) {
-  const NodePtr node = align(7);
-  for (const PrimitiveDesc& desc : descriptors(*node, {normal({1, 256, 1, 1}), normal({1, 5})})) {
-    const Primitive primitive = node->create(desc);
-    for (const int64_t side : {64, 250, 540, 2000}) {
-      const TensorView x{nullptr, {{8, 256, side, side}, desc.precision, desc.layout}};
-      const TensorView rois{nullptr, TensorDesc{{8000, 5}}};
-      EXPECT_LE(primitive.scratch_bytes(Context::with_threads(1), {x, rois}), 16U << 20);
+  constexpr int channels = 5 * 49;
+  const MultiLevelRoiAlignParams pyramid{7, 7, 2, {0.25F, 0.125F}};
+  for (const NodePtr& node :
+       {align(7), align(14, 0), make_node(RoiPoolParams{7, 7}), make_node(PsRoiAlignParams{7, 7}),
+        make_node(PsRoiPoolParams{7, 7}), make_node(DeformablePsRoiPoolParams{5, 7}),
+        make_node(RoiAlignRotatedParams{7, 7, 1, 2}), make_node(pyramid)}) {
+    const int64_t columns = node->op() == "RoiAlignRotated" ? 6 : 5;
+    const auto in_order = [&](const auto& x, const auto& rois) {
+      return node->op() == "MultiLevelRoiAlign" ? std::vector{rois, x, x} : std::vector{x, rois};
+    };
+    for (const PrimitiveDesc& desc :
+         descriptors(*node, in_order(normal({1, channels, 1, 1}), normal({1, columns})))) {
+      const Primitive primitive = node->create(desc);
+      for (const int64_t side : {64, 250, 540, 2000}) {
+        const TensorView x{nullptr, {{8, channels, side, side}, desc.precision, desc.layout}};
+        const TensorView rois{nullptr, TensorDesc{{8000, columns}}};
+        ASSERT_LE(primitive.scratch_bytes(Context::with_threads(1), in_order(x, rois)), 16U << 20)
+            << node->op() << ", " << cases::describe(desc) << ", side " << side;
+      }
     }
   }
 }

@@ -39,5 +39,20 @@ TEST_P(Sweep, RoiPoolTakesMnnBoxes) {
   }
 }
 
+TEST_P(Sweep, RoiPoolPassesOverNan) {
+  constexpr int channels = 16;
+  for (int place = 0; place < 4; ++place) {
+    std::vector<float> pixels;
+    for (int i = 0; i < 4 * channels; ++i)
+      pixels.push_back(std::array{7.F, NAN, 1.F, 3.F}.at((i + place) % 4));
+    for (const Shape& shape :
+         {Shape{1, channels, 1, 4}, Shape{1, channels, 4, 1}, Shape{1, channels, 2, 2}}) {
+      const Inputs inputs{tensor_of(shape, pixels), tensor_of({1, 5}, {0, 0, 0, 3, 3})};
+      EXPECT_EQ(answer(make_node(RoiPoolParams{}), inputs), std::vector(channels, 7.F));
+      check(make_node(RoiPoolParams{}), inputs, exact);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace roikit::test

@@ -123,6 +123,40 @@ TEST_P(Sweep, NmsRotated) {
   }
 }
 
+TEST_P(Sweep, NmsRotatedKeepsUnsoundBoxesAndLetsThemSuppressNone) {
+  const NodePtr node = make_node(NmsRotatedParams{});
+  const std::vector<float> sound{0, 0, 4, 4, 0};
+  std::vector<std::vector<float>> unsound{{0, 0, -4, -4, 0}, {0, 0, -4, 4, 0}, {0, 0, 0, 4, 0}};
+  for (std::size_t field = 0; field < sound.size(); ++field) {
+    for (const float value : {NAN, INFINITY, -INFINITY}) unsound.emplace_back(sound)[field] = value;
+  }
+  for (std::vector<float> boxes : unsound) {
+    boxes.insert(boxes.end(), sound.begin(), sound.end());
+    for (const float first : {0.9F, 0.7F}) {
+      const Inputs inputs{tensor_of({1, 2, 5}, boxes), tensor_of({1, 1, 2}, {first, 0.8F}),
+                          limit(9), number(0.1F), number(0)};
+      EXPECT_EQ(selected(node, descriptors(*node, inputs)[0], inputs).size(), 2U * 3)
+          << testing::PrintToString(boxes);
+    }
+  }
+}
+
+TEST_P(CpuSweep, NmsLeavesTheFillerToAHostThatSkipsIt) {
+  const NodePtr node = make_node("Nms", Dialect::onnx, {});
+  const Inputs inputs{boxes_of({1, 500, 4}), scores_of({1, 8, 500}), limit(INT64_MAX), number(0.5F),
+                      number(0.99F)};
+  const PrimitiveDesc desc = descriptors(*node, inputs)[0];
+  const std::vector<Tensor> want = run(*node, desc, inputs);
+  const Tensor rows = tensor_of(want[0].shape(), Indices(want[0].shape().elements(), 7)),
+               count = limit(0);
+  Context context;
+  node->create(desc).execute(context, std::vector<TensorView>(inputs.begin(), inputs.end()),
+                             {rows, count}, Filler::skipped);
+  Indices expected = values_of<int64_t>(cases::first_rows(want[0], want[1]));
+  expected.resize(rows.shape().elements(), 7);
+  EXPECT_EQ(values_of<int64_t>(rows), expected);
+}
+
 TEST(RotatedOverlap, IsExactOnKnownShapes) {
   const Rotated odd = Rotated::of(3, 4, 180.6422271729F, 136.3633728027F, 0.9559648633F),
                 square = Rotated::of(0, 0, 2, 2, 0);

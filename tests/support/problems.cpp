@@ -40,6 +40,24 @@ class Drawing {
     return tensor;
   }
 
+  // What a YOLO tensor may hold in any column: a score, or NaN.
+  Tensor fractions(const Shape& shape) const {
+    Tensor tensor = reals(shape, 1);
+    for (float& value : std::span(tensor.data<float>(), shape.elements()))
+      value = std::clamp(value, 0.F, 1.F);
+    return tensor;
+  }
+
+  // The same, with any float at all among each box's four coordinates.
+  Tensor prediction(int images, int boxes, int columns, bool by_rows) const {
+    Tensor tensor =
+        fractions(by_rows ? Shape{images, boxes, columns} : Shape{images, columns, boxes});
+    for (int64_t i = 0; i < tensor.shape().elements(); ++i) {
+      if ((by_rows ? i : i / boxes) % columns < 4) tensor.data<float>()[i] = real(2);
+    }
+    return tensor;
+  }
+
   Tensor features(const Shape& shape) const { return normal(shape, number(0, 255)); }
   Tensor map(int channels) const {
     return features({number(1, 3), channels, number(1, 24), number(1, 40)});
@@ -174,15 +192,30 @@ Problem draw_selection(const Choose& choose) {
     }
     default: {
       using Source = SelectDetectionsParams::Source;
-      SelectDetectionsParams p{
-          d.up_to(Source::yolo_v8), d.flag(), d.flag(),        least, overlap, d.flag(), d.flag(),
-          d.number(-1, 0),          most,     d.number(1, 200)};
-      p.logits = p.logits && p.source == Source::boxes_and_scores;
-      if (p.source == Source::yolo_v5)
-        return exactly(p, {d.reals({images, boxes, 5 + classes}, 2)});
-      if (p.source == Source::yolo_v8)
-        return exactly(p, {d.reals({images, 4 + classes, boxes}, 2)});
-      return exactly(p, {d.reals({images, boxes, 4}, 8), d.reals({images, boxes, classes}, 1)});
+      SelectDetectionsParams p{d.one_of({Source::boxes_and_scores, Source::yolo_v5, Source::yolo_v8,
+                                         Source::yolo_v8_transposed}),
+                               d.flag(),
+                               d.flag(),
+                               least,
+                               overlap,
+                               d.flag(),
+                               d.flag(),
+                               d.number(-1, 0),
+                               most,
+                               d.number(1, 200)};
+      p.inclusive = d.flag();
+      p.any_corners = d.flag();
+      if (p.source == Source::boxes_and_scores) {
+        const Shape corners = d.flag() ? Shape{images, boxes, 4} : Shape{images, boxes, classes, 4};
+        return exactly(p, {d.reals(corners, 8), d.reals({images, boxes, classes}, 1)});
+      }
+      p.logits = false;
+      p.rotated = false;
+      p.classes = d.flag() ? classes : 0;
+      if (d.flag()) p.wanted_classes = {0, d.number(1, 4)};
+      const int columns =
+          (p.source == Source::yolo_v5 ? 5 : 4) + classes + (p.classes > 0 ? d.number(0, 3) : 0);
+      return exactly(p, {d.prediction(images, boxes, columns, p.source != Source::yolo_v8)});
     }
   }
 }

@@ -1,9 +1,56 @@
 #include "tests/support/run.hpp"
 
+#include <cstring>
+#include <latch>
+#include <numeric>
+#include <thread>
+
+#include "nodes/common/context.hpp"
 #include "src/cases/trial.hpp"
 #include "tests/support/allocations.hpp"
 
 namespace roikit::test {
+namespace {
+
+class Shuffler final : public Probe {
+ public:
+  explicit Shuffler(int64_t seed) : seed_(seed) {}
+
+  int64_t task_at(int64_t turn, int64_t tasks) override {
+    // Without this, one thread would finish most loops before another had its turn on a core.
+    std::this_thread::yield();
+    // A step that shares no factor with the count meets each task once.
+    int64_t step = tasks * 5 / 8 + 1;
+    while (std::gcd(step, tasks) != 1) ++step;
+    return (seed_ + turn * step) % tasks;
+  }
+
+  void took(std::string_view route) override {
+    if (std::ranges::count(routes_taken(), route) == 0) routes_taken().push_back(route);
+  }
+
+ private:
+  int64_t seed_;
+};
+
+void on_fresh_threads(int count, Task task) {
+  std::latch start(count);
+  std::vector<std::jthread> threads;
+  threads.reserve(count);
+  for (int i = 0; i < count; ++i) {
+    threads.emplace_back([&, i] {
+      start.arrive_and_wait();
+      task(i);
+    });
+  }
+}
+
+}  // namespace
+
+std::vector<std::string_view>& routes_taken() {
+  static std::vector<std::string_view> routes;
+  return routes;
+}
 
 std::vector<Tensor> run(const Node& node, const PrimitiveDesc& desc, const Inputs& inputs,
                         int threads, Guard guard) {
@@ -23,15 +70,17 @@ std::vector<Tensor> run(const Node& node, const PrimitiveDesc& desc, const Input
   for (std::size_t i = 0; i < desc.outputs.size(); ++i) {
     outputs.emplace_back(primitive.output_desc(i, in), guard);
   }
-  // A loop that runs backwards on one thread shows any reliance on the order of tasks.
   Context context = threads <= 2 ? Context::with_threads(threads)
-                                 : Context::with_executor(
-                                       [](int count, Task task) {
-                                         while (count-- > 0) task(count);
-                                       },
-                                       threads);
+                                 : Context::with_executor(on_fresh_threads, threads);
+  static int runs = 0;
+  Shuffler shuffler(++runs);
+  context.state().probe = &shuffler;
+  routes_taken().reserve(16);  // so that the call itself allocates nothing
   const std::size_t bytes = primitive.scratch_bytes(context, in);
   const Guarded scratch({{static_cast<int64_t>(bytes + 1) / 2}, DataType::f16}, guard);
+  // As floats these are NaN, 12.1, -48.6 and 3e38, and as indices they are all far out of range.
+  constexpr std::array junk{0xff, 0x41, 0xc2, 0x7f};
+  std::memset(scratch.data(), junk.at(runs % junk.size()), bytes);
   context.use_scratch(scratch.data(), bytes);
   const std::vector<TensorView> out(outputs.begin(), outputs.end());
   const int allocations = allocations_of([&] { primitive.execute(context, in, out); });

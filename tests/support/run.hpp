@@ -6,7 +6,11 @@
 
 namespace roikit::test {
 
-/// Runs a descriptor on planar inputs. On the CPU, every buffer lies beside a guard page.
+/// The routes that kernels have taken in `run`, since this was last cleared.
+std::vector<std::string_view>& routes_taken();
+
+/// Runs a descriptor on planar inputs. On the CPU, every buffer lies beside a guard page, and
+/// scratch starts as junk. Several threads are real ones, which take the tasks in a shuffled order.
 std::vector<Tensor> run(const Node& node, const PrimitiveDesc& desc, const Inputs& inputs,
                         int threads = 1, Guard guard = Guard::after);
 

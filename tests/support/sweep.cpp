@@ -18,11 +18,17 @@ std::string why_absent(const Target& target) {
   return target.device == Device::cpu ? jit::why_not(target.isa) : why_unusable(target.device);
 }
 
+int stride() { return std::max(std::atoi(environment("ROIKIT_TEST_STRIDE").c_str()), 1); }
+
+// Whether the running test has met an operator that its target has.
+bool met_kernels = false;
+
+void skip_for_opencl() { GTEST_SKIP() << "OpenCL has RoiAlign and RoiPool alone"; }
+
 // The count goes on from call to call, so that a strided run still meets every descriptor.
 bool takes_its_turn() {
-  static const int stride = std::max(std::atoi(environment("ROIKIT_TEST_STRIDE").c_str()), 1);
   static int turn = 0;
-  return turn++ % stride == 0;
+  return turn++ % stride() == 0;
 }
 
 const std::vector<Target> cpu_targets{{"ref", Device::cpu, Isa::ref},
@@ -41,13 +47,29 @@ std::vector<Target> all_targets() {
 std::string name_of(const testing::TestParamInfo<Target>& info) { return info.param.name; }
 
 void Sweep::SetUp() {
-  const std::string_view test = testing::UnitTest::GetInstance()->current_test_info()->name();
-  const auto opens = [&](std::string_view word) { return test.starts_with(word); };
-  if (GetParam().device == Device::opencl && !opens("Pools") && !opens("RoiAlign") &&
-      !opens("RoiPool") && !opens("BadBatch")) {
-    GTEST_SKIP() << "OpenCL has RoiAlign and RoiPool alone";
-  }
+  met_kernels = false;
+  routes_taken().clear();
   require(GetParam());
+}
+
+void Sweep::TearDown() {
+  if (GetParam().device == Device::opencl && !met_kernels && !IsSkipped()) skip_for_opencl();
+}
+
+bool Sweep::has_kernels(const Node& node) {
+  const bool has =
+      GetParam().device != Device::opencl || node.op() == "RoiAlign" || node.op() == "RoiPool";
+  met_kernels = met_kernels || has;
+  return has;
+}
+
+void Sweep::expect_routes(List<std::string_view> routes) {
+  // A strided run may leave out the one descriptor that takes a route.
+  if (GetParam().isa == Isa::ref || stride() > 1) return;
+  for (const std::string_view route : routes) {
+    EXPECT_EQ(std::ranges::count(routes_taken(), route), 1)
+        << route << " is not among " << testing::PrintToString(routes_taken());
+  }
 }
 
 void HugeSweep::SetUp() {
@@ -71,8 +93,11 @@ void require(const Target& target) {
 
 std::vector<PrimitiveDesc> Sweep::descriptors(const Node& node, const Inputs& inputs,
                                               Options options) {
-  if (GetParam().device == Device::opencl && node.op() != "RoiAlign" && node.op() != "RoiPool")
-    return {};
+  if (!has_kernels(node)) {
+    skip_for_opencl();
+    // GoogleTest takes this exception for a result that is already reported.
+    throw testing::AssertionException({testing::TestPartResult::kSkip, __FILE__, __LINE__, ""});
+  }
   options.device = GetParam().device;
   options.max_isa = GetParam().isa;
   std::vector<PrimitiveDesc> descs = node.descriptors(cases::descs_of(inputs), options);
@@ -85,6 +110,7 @@ std::vector<PrimitiveDesc> Sweep::descriptors(const Node& node, const Inputs& in
 
 void Sweep::check(const NodePtr& node, const Inputs& inputs, cases::Tolerance tolerance,
                   const Options& options) {
+  if (!has_kernels(*node)) return;
   std::map<DataType, std::vector<Tensor>> rounded, wanted;
   static int runs = 0;
   for (const PrimitiveDesc& desc : descriptors(*node, inputs, options)) {

@@ -30,6 +30,15 @@ class Sweep : public testing::TestWithParam<Target> {
 
   void SetUp() override;
 
+  void TearDown() override;
+
+  /// OpenCL has RoiAlign and RoiPool alone. `check` passes over other operators there, and asking
+  /// for their descriptors ends the test as skipped.
+  static bool has_kernels(const Node& node);
+
+  /// Generated code has taken each of these routes since the test began.
+  static void expect_routes(List<std::string_view> routes);
+
   /// This target's descriptors.
   static std::vector<PrimitiveDesc> descriptors(const Node& node, const Inputs& inputs,
                                                 Options options = {});
