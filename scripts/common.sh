@@ -35,8 +35,10 @@ need_packages() {
 need_build_packages() {
   need_packages g++ cmake ninja-build ccache libxbyak-dev libtbb-dev libdnnl-dev libfmt-dev \
     libgtest-dev libbenchmark-dev libcli11-dev nlohmann-json3-dev libdlpack-dev \
-    libstb-dev ocl-icd-opencl-dev librapidcheck-dev
+    libstb-dev libexif-dev ocl-icd-opencl-dev librapidcheck-dev
 }
+
+need_test_python() { need_python pytest hypothesis pillow 'nanobind>=3,<4' -r perf/requirements.txt; }
 
 # need_python PIP_ARGUMENTS...: installs into the environment of $python.
 need_python() {
