@@ -8,7 +8,7 @@
 namespace {
 
 constexpr std::string_view head = R"({
-  "version": 1,
+  "version": 2,
   "inputs": [{"name": "map", "shape": [1, 512, 38, 57]}, {"name": "rois", "shape": [300, 5]}],
   "nodes": [
     {"name": "scores", "op": "Convolution", "inputs": ["map"]},

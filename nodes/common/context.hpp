@@ -2,6 +2,7 @@
 #pragma once
 
 #include "nodes/common/backend.hpp"
+#include "nodes/common/probe.hpp"
 #include "roikit/context.hpp"
 
 namespace roikit {
@@ -13,6 +14,7 @@ struct Context::State {
   int threads = 0;                   ///< 0 follows the caller's arena.
   ParallelFor parallel_for;          ///< Empty for the caller's arena, and for one thread.
   EnterPool enter;                   ///< Empty unless a host wants all work inside its pool.
+  Probe* probe = nullptr;
 
   /// Pooling needs at most half of this on any map, and so does suppression of 100,000 boxes.
   static constexpr std::size_t usual_bytes_a_thread = std::size_t{32} << 20;

@@ -8,6 +8,7 @@
 #include "jit/base/arithmetic.hpp"
 #include "jit/base/float_mode.hpp"
 #include "nodes/common/carver.hpp"
+#include "nodes/common/context.hpp"
 #include "roikit/node.hpp"
 
 namespace roikit {
@@ -26,13 +27,15 @@ void parallel_tasks(Context& context, int workers, int64_t tasks, const Body& bo
     for (int64_t task = 0; task < tasks; ++task) body(task, 0);
     return;
   }
+  Probe* const probe = context.state().probe;
   std::atomic<int64_t> next{0};
   std::atomic<bool> failed{false};
   std::exception_ptr failure;
   auto work = [&](int worker) {
     const DefaultFloatMode mode;
     try {
-      for (int64_t task = next++; task < tasks; task = next++) body(task, worker);
+      for (int64_t turn = next++; turn < tasks; turn = next++)
+        body(probe == nullptr ? turn : probe->task_at(turn, tasks), worker);
     } catch (...) {
       if (!failed.exchange(true)) failure = std::current_exception();
     }

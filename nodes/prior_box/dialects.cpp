@@ -3,6 +3,7 @@
 
 #include "nodes/common/attribute_reader.hpp"
 #include "nodes/common/limits.hpp"
+#include "nodes/common/operator.hpp"
 #include "nodes/prior_box/prior_box.hpp"
 
 namespace roikit {

@@ -2,6 +2,7 @@
 #include "nodes/prior_box/prior_box.hpp"
 
 #include "nodes/common/limits.hpp"
+#include "nodes/common/operator.hpp"
 
 namespace roikit {
 namespace {

@@ -1,8 +1,8 @@
 // PriorBox and PriorBoxClustered, as the other files of this folder see them.
 #pragma once
 
-#include "nodes/common/operator.hpp"
 #include "nodes/prior_box/geometry.hpp"
+#include "roikit/node.hpp"
 
 namespace roikit {
 

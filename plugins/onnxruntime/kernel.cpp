@@ -121,6 +121,7 @@ void Kernel::compute(KernelContext* call) const {
   Context& context = context_for(api_, call, threads_);
   if (signature_.kind != Kind::nms) {
     primitive.execute(context, inputs, {output_of(call, primitive.output_desc(0, inputs))});
+    context.trim();
   } else {
     plugins::ReusedTensors reused;
     const std::vector<TensorView> found = reused.execute(primitive, context, inputs);

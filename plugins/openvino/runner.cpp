@@ -269,7 +269,8 @@ void Runner::execute_as_given(Context& context, ov::TensorVector& outputs, Views
     std::vector<TensorView> views;
     for (std::size_t i = 0; i < outputs.size(); ++i)
       views.push_back(resized(outputs[i], primitive.output_desc(i, given).shape));
-    return primitive.execute(context, given, views);
+    primitive.execute(context, given, views);
+    return context.trim();
   }
   plugins::ReusedTensors reused;
   const std::vector<TensorView> found = reused.execute(primitive, context, given);

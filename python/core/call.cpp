@@ -212,14 +212,14 @@ void Call::run(const nb::list& exported, int threads, std::uintptr_t stream, nb:
   const auto execute = [&](Context& context) {
     if (const auto* primitive = std::get_if<Primitive>(&target_)) {
       primitive->execute(context, inputs, outputs, fills ? Filler::written : Filler::skipped);
-      return context.trim();
+    } else {
+      std::get<CompiledGraph>(target_).execute(context, inputs, outputs);
     }
-    std::get<CompiledGraph>(target_).execute(context, inputs, outputs);
+    context.trim();
   };
   if (!on_cuda()) return execute(cpu_context(threads));
   const CudaContext context(std::max(gpu_, 0), stream);
-  if (std::holds_alternative<CompiledGraph>(target_))
-    (*context).host() = lone_cpu_context(threads);
+  if (std::holds_alternative<CompiledGraph>(target_)) (*context).host() = lone_cpu_context(threads);
   (*context).use_scratch(lent.data(), lent.desc().bytes());
   execute(*context);
 }

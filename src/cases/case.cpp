@@ -5,7 +5,7 @@
 #include "jit/base/fail.hpp"
 #include "layouts/memory.hpp"
 #include "src/cases/inputs.hpp"
-#include "src/files/json.hpp"
+#include "src/files/versions.hpp"
 
 namespace roikit::cases {
 namespace {
@@ -33,7 +33,6 @@ double tolerance(const Json& file, const std::string& key) {
 }
 
 Case parse_case(const Json& file, const fs::path& path) {
-  check_version(file, 1);
   check_keys(file, "the file",
              {"version", "about", "op", "dialect", "attributes", "inputs", "outputs", "error",
               "source", "atol", "rtol"});
@@ -89,7 +88,7 @@ NodePtr Case::node() const {
 }
 
 Case read_case(const fs::path& path) {
-  return within(path.string(), [&] { return parse_case(read_json(path), path); });
+  return within(path.string(), [&] { return parse_case(migrated(read_json(path)), path); });
 }
 
 std::vector<fs::path> find_cases(const std::vector<fs::path>& paths) {

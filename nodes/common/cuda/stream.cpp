@@ -30,7 +30,8 @@ void allocate_relaxed(const char* what, Allocate allocate) {
 void check(cudaError_t status, const char* what) {
   if (status == cudaSuccess) return;
   cudaGetLastError();  // so that the host does not meet it again
-  if (status == cudaErrorNoKernelImageForDevice || status == cudaErrorUnsupportedPtxVersion) {
+  if (status == cudaErrorNoKernelImageForDevice || status == cudaErrorUnsupportedPtxVersion ||
+      status == cudaErrorJitCompilationDisabled || status == cudaErrorJitCompilerNotFound) {
     fail_as(ErrorKind::unsupported,
             "this build has no code for the GPU ({}); add it to CMAKE_CUDA_ARCHITECTURES",
             cudaGetErrorString(status));

@@ -97,6 +97,7 @@ class JitPool final : public PoolKernel {
           plans.make(*planner_, p, of_class, from, to);
         });
         const std::span jobs(shared.jobs, make_jobs(run, sizes, count, shared.jobs));
+        if (Probe* probe = call.context.state().probe) report(*probe, run, jobs, count < boxes);
         run_jobs(call, run, sizes, jobs, of_class, call.scratch + carver.used());
       }
     }
@@ -146,6 +147,21 @@ class JitPool final : public PoolKernel {
                                                                              : 0;
     sizes.ready = buffers * ready_bytes(shape, p, lanes);
     return sizes;
+  }
+
+  void report(Probe& probe, const PoolRun& run, std::span<const Job> jobs, bool in_chunks) const {
+    if (in_chunks) probe.took("planned in chunks");
+    if (run.stream) probe.took("streamed");
+    if (run.staged_rows < signature_.shape.bins[axis_y]) probe.took("staged by rows");
+    for (const Job& job : jobs) {
+      const Route& route = *job.route;
+      if (route.access == Access::direct) probe.took("direct");
+      if (route.access == Access::gathered) probe.took("gathered");
+      if (route.access == Access::packed) probe.took("packed");
+      if (route.access == Access::packed && route.width < policy_.widest_packed())
+        probe.took("narrow slabs");
+      if (route.slabs > 1) probe.took("many slabs");
+    }
   }
 
   // One job for each image among the planned boxes.

@@ -1,8 +1,6 @@
 // How a bin combines its pixels, for N channels at once.
 #pragma once
 
-#include <math_constants.h>
-
 #include "nodes/common/pooling/cuda/job.cuh"
 
 namespace roikit::cuda {
@@ -17,7 +15,7 @@ struct Total {
   float values[N];
 
   /// A bin with no taps is 0. `lowest` is the shape's.
-  __device__ explicit Total(bool has_taps = true, float lowest = -CUDART_INF_F) {
+  __device__ explicit Total(bool has_taps = true, float lowest = -INFINITY) {
     constexpr bool from_lowest = reduce == Reduce::max || reduce == Reduce::weighted_max;
 #pragma unroll
     for (float& value : values) value = from_lowest && has_taps ? lowest : 0;
