@@ -60,7 +60,8 @@ target_link_libraries(roikit_objects PUBLIC ${dependencies} ${own_dependencies})
 
 include(cmake/sealed.cmake)
 add_library(roikit::roikit ALIAS roikit)
-set_target_properties(roikit PROPERTIES LINKER_LANGUAGE CXX VERSION ${PROJECT_VERSION} SOVERSION 0)
+set_target_properties(roikit PROPERTIES LINKER_LANGUAGE CXX VERSION ${PROJECT_VERSION}
+                      SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 target_compile_features(roikit INTERFACE cxx_std_20)
 target_include_directories(roikit INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)

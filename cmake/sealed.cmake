@@ -33,5 +33,7 @@ add_custom_command(
           -L *5Xbyak* -L *3fmt* -L *nlohmann* -L *4dnnl* ${sealed}
   DEPENDS roikit_objects roikit_fmt ${objects}
   COMMAND_EXPAND_LISTS VERBATIM)
-add_library(roikit STATIC ${sealed})
+# Only a source in C++ tells CMake that a C program which links the archive needs the C++ runtime.
+file(CONFIGURE OUTPUT generated/empty.cpp CONTENT "")
+add_library(roikit STATIC ${sealed} ${PROJECT_BINARY_DIR}/generated/empty.cpp)
 set_target_properties(roikit_objects roikit_fmt PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)

@@ -38,7 +38,9 @@ need_build_packages() {
     libstb-dev libexif-dev ocl-icd-opencl-dev librapidcheck-dev
 }
 
-need_test_python() { need_python pytest hypothesis pillow 'nanobind>=3,<4' -r perf/requirements.txt; }
+need_test_python() {
+  need_python pytest hypothesis pillow markdown-it-py 'nanobind>=3,<4' -r perf/requirements.txt
+}
 
 # need_python PIP_ARGUMENTS...: installs into the environment of $python.
 need_python() {

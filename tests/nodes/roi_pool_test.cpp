@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "tests/support/sweep.hpp"
 
 namespace roikit::test {
