@@ -1,5 +1,5 @@
 // Typed parameters of the operators that follow pooling and prior boxes in a detector's head.
-// docs/heads.md has their inputs, outputs and rules.
+// docs/operators.md leads to their inputs, outputs and rules.
 #pragma once
 
 #include <array>
