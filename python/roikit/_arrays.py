@@ -63,11 +63,12 @@ class Library:
 
     def type_name(self, x: Array) -> str:
         """In the library's own words."""
-        return str(self.native(x).dtype)
+        dtype = self.native(x).dtype
+        return "bfloat16" if dtype == _BF16_BITS else str(getattr(dtype, "name", dtype))
 
     def is_writable(self, x: Array) -> bool:
         """Whether nothing that the core cannot see stands against writing to `x`."""
-        return True
+        return bool(x.dtype.isnative)
 
     def is_f64(self, x: Array) -> bool:
         return bool(x.itemsize == 8 and x.dtype.kind == "f")
@@ -110,6 +111,10 @@ class Library:
         """The library's own setting, or 0."""
         return 0
 
+    def needs_gradient(self, x: Array) -> bool:
+        """Whether the library is differentiating by `x`, backwards or forwards."""
+        return False
+
     def refuse_untracked(self, x: Array, name: str, has_real_outputs: bool) -> None:
         """Raises if the library is following what happens to `x`, which it cannot do in roikit."""
 
@@ -129,6 +134,9 @@ class Literal(Library):
 
     def export(self, x: Array) -> object:
         return super().export(np.asarray(x))
+
+    def is_writable(self, x: Array) -> bool:
+        return False
 
     def is_f64(self, x: Array) -> bool:
         return False
@@ -159,6 +167,10 @@ class Torch(Library):
                 raise TypeError(f"a tensor has type {x.dtype}; must hold real numbers or integers")
             x = x.detach().to(self._types[F32 if x.dtype.is_floating_point else I64])
         try:
+            # The core refuses a null pointer, but cannot know one that a view's offset has moved.
+            offset = x.storage_offset()
+            if offset and x.data_ptr() == offset * x.element_size() and x.numel():
+                raise BufferError("it has no memory")
             return self._to_dlpack(x.resolve_neg() if x.is_neg() else x)
         except (RuntimeError, BufferError, ValueError) as error:
             raise TypeError(f"a tensor cannot be exported through DLPack: {error}") from None
@@ -167,7 +179,7 @@ class Torch(Library):
         return x.dtype is self.xp.float64
 
     def is_plain(self, x: Array) -> bool:
-        return x.is_cpu and x.dtype in self._usable  # type: ignore[no-any-return]
+        return x.is_cpu and x.dtype in self._usable
 
     def type_name(self, x: Array) -> str:
         return str(x.dtype)
@@ -192,12 +204,14 @@ class Torch(Library):
         # It parses sizes faster than a tuple of them.
         return torch.empty(*(shape or [()]), dtype=dtype, device=device)
 
+    def needs_gradient(self, x: Array) -> bool:
+        return (x.requires_grad and self.xp.is_grad_enabled()) or (
+            self._dual._current_level >= 0 and self._dual.unpack_dual(x).tangent is not None
+        )
+
     def refuse_untracked(self, x: Array, name: str, has_real_outputs: bool) -> None:
         torch = self.xp
-        if has_real_outputs and (
-            (x.requires_grad and torch.is_grad_enabled())
-            or (self._dual._current_level >= 0 and self._dual.unpack_dual(x).tangent is not None)
-        ):
+        if has_real_outputs and self.needs_gradient(x):
             raise ValueError(
                 f"{name} requires a gradient, which roikit's functions do not give; detach it, or"
                 " call torchvision's function under roikit.torch.enable()"
@@ -211,9 +225,11 @@ class Torch(Library):
             )
 
     def _is_recording(self) -> bool:
-        from torch.fx.experimental.proxy_tensor import get_proxy_mode
-
-        return get_proxy_mode() is not None or self.xp._guards.active_fake_mode() is not None
+        # Importing it would take seconds, and nothing has recorded if it is not loaded.
+        proxies = sys.modules.get("torch.fx.experimental.proxy_tensor")
+        if proxies is not None and proxies.get_proxy_mode() is not None:
+            return True
+        return self.xp._guards.active_fake_mode() is not None
 
     def on_device_of(self, x: Array) -> contextlib.AbstractContextManager[Any]:
         if x.get_device() == self.xp._C._cuda_getDevice():
@@ -363,6 +379,8 @@ def _find(x: Array) -> Library:
     elif hasattr(x, "__dlpack__"):
         on_cuda = hasattr(x, "__dlpack_device__") and x.__dlpack_device__()[0] in _CUDA
         return OtherOnCuda(x) if on_cuda else _other
+    elif is_a("numpy.lib.npyio", "NpzFile"):
+        raise TypeError(f"an input is an .npz archive of {x.files}; unpack it, and give one array")
     else:
         raise TypeError(f"an input is a {type(x).__name__}; must be an array that supports DLPack")
     _known[type(x)] = found

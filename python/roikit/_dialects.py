@@ -7,6 +7,7 @@ from typing import Any
 
 from ._arrays import Array, library_of
 from ._nodes import Node, plain_attribute
+from ._numbers import suited
 
 _SIZE_NAMES = {
     ("RoiAlign", "onnx"): ("output_height", "output_width"),
@@ -97,7 +98,7 @@ def _translate(op: str, dialect: str, given: dict[str, Any]) -> dict[str, Any]:
 def _as_f32(x: Array) -> Array:
     library = library_of(x)
     library.refuse_untracked(x, "boxes", True)
-    return library.cast(library.native(x), "float32")
+    return library.cast(library.native(suited(x, "boxes", "real")), "float32")
 
 
 def _check_rows(name: str, x: Array, columns: int) -> None:
@@ -121,7 +122,9 @@ def index_first(boxes: Array | Sequence[Array], indices: Array | None, columns: 
     if not boxes:
         raise ValueError("boxes is an empty list; must hold an array for each image")
     parts = [_as_f32(part) for part in boxes]
-    xp = library_of(parts[0]).xp
+    library = library_of(parts[0])
+    xp = library.xp
+    parts = [part if library_of(part) is library else xp.asarray(part) for part in parts]
     for i, part in enumerate(parts):
         _check_rows(f"boxes[{i}]", part, columns)
     return xp.concatenate(

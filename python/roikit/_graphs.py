@@ -37,6 +37,13 @@ class Step(NamedTuple):
     descriptor: Descriptor
 
 
+def _kind_of(port: Port) -> str:
+    if port.type in ("i32", "i64"):
+        return port.type
+    # Anchors, and boxes for each class, have four axes too.
+    return "map" if len(port.shape) == 4 and port.shape[3] != 4 else "real"
+
+
 def _on_host(data: Array, name: str) -> Array:
     """A copy that nobody else can change."""
     library_of(data).refuse_untracked(data, name, True)
@@ -74,6 +81,15 @@ _Formats = dict[tuple[str, str], dict[str, str]]
 """The layout, type and device of ports, by their side and name."""
 _Part = tuple[str, tuple[Any, ...], dict[str, Any]]
 """A method of `Graph` that was called, and its arguments."""
+
+
+def _refuse_quantised_maps(parts: Sequence[_Part]) -> None:
+    """Names the type that a constant or a sample was given in, which the core sees only as i64."""
+    data = {given[0]: given[1] for method, given, _ in parts if method in ("input", "constant")}
+    for _, node, sources in (given for method, given, _ in parts if method == "node"):
+        for i, source in enumerate(sources):
+            if node._port(i)[1] == "map" and hasattr(data.get(source), "dtype"):
+                suited(data[source], source, "map")
 
 
 def _rebuilt(file: _File | None, parts: Sequence[_Part], fixed: _Formats) -> Graph:
@@ -165,7 +181,12 @@ class Graph:
     ) -> Graph:
         """Adds a node. The keywords narrow its descriptors."""
         sources = [sources] if isinstance(sources, str) else list(sources)
-        narrowed = {"layout": layout, "out_layout": out_layout, "precision": precision, "device": device}
+        narrowed = {
+            "layout": layout,
+            "out_layout": out_layout,
+            "precision": precision,
+            "device": device,
+        }
         self._core.node(name, node._core, sources, _core.Options(**narrowed))
         self._parts.append(("node", (name, node, sources), narrowed))
         return self
@@ -199,6 +220,7 @@ class Graph:
 
         `accelerator` is a GPU that nodes may use. The other keywords narrow every node.
         """
+        _refuse_quantised_maps(self._parts)
         narrowed = {"layout": layout, "precision": precision, "device": device, "max_isa": max_isa}
         core = self._core.compile(_core.Options(**narrowed), accelerator, timed, threads_set())
         return CompiledGraph(core, self, {"timed": timed, "accelerator": accelerator, **narrowed})
@@ -249,8 +271,7 @@ class CompiledGraph:
         has_reals = any(port.type not in ("i32", "i64") for port in self.outputs)
         for i, (x, port) in enumerate(zip(arrays, self.inputs, strict=True)):
             library_of(x).refuse_untracked(x, port.name, has_reals)
-            real_kind = "map" if len(port.shape) == 4 and port.shape[3] not in (4, 5) else "real"
-            arrays[i] = suited(x, port.name, port.type if port.type in ("i32", "i64") else real_kind)
+            arrays[i] = suited(x, port.name, _kind_of(port))
         call = bind(self._core, arrays, AS_GIVEN)
         if call.on_cuda and not on_gpu:
             # No array names a device, so the graph works on the default one, and waits for it.

@@ -14,13 +14,20 @@ from ._run import AS_GIVEN, PLANAR_OUT, bind, finish, reordered, threads_set
 Descriptor = _core.Descriptor
 
 
+def _as_lists(name: str, value: Any) -> Any:
+    if isinstance(value, list | tuple | range):
+        return [_as_lists(name, entry) for entry in value]
+    if hasattr(value, "__dlpack__"):
+        library_of(value).refuse_untracked(value, name, True)
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
 def plain_attribute(name: str, value: object) -> str | tuple[float, ...]:
     if isinstance(value, str):
         return value
-    plain: Any = value.tolist() if hasattr(value, "tolist") else value
-    entries = plain if isinstance(plain, list | tuple) else [plain]
-    entries = [entry.tolist() if hasattr(entry, "tolist") else entry for entry in entries]
-    if all(isinstance(entry, list | tuple) and len(entry) == 2 for entry in entries):
+    plain = _as_lists(name, value)
+    entries = plain if isinstance(plain, list) else [plain]
+    if all(isinstance(entry, list) and len(entry) == 2 for entry in entries):
         entries = [number for pair in entries for number in pair]  # as anchors often come
     try:
         if not any(isinstance(entry, str | bytes) for entry in entries):
@@ -163,7 +170,7 @@ class Node:
                 for i, by in self._engines
             ]
             reals = [i for i in reals if i < len(outputs)]
-        if library.is_f64(lead):
+        if library.is_f64(lead) and (like is not None or self._port(self._lead)[1] != "whole"):
             for i in reals:
                 outputs[i] = library.cast(outputs[i], "float64")
         return library.give(lead, outputs)

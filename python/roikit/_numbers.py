@@ -13,7 +13,9 @@ def suited(x: Array, name: str, kind: str) -> Array:
     given = library.type_name(x)
     is_whole = "int" in given
     if "qint" in given or "quint" in given or (is_whole and kind == "map"):
-        raise TypeError(f"{name} has type {given}; must be f32, bf16 or f16, so dequantise it first")
+        raise TypeError(
+            f"{name} has type {given}; must be f32, bf16 or f16, so dequantise it first"
+        )
     if is_whole and kind == "real":
         return library.cast(library.native(x), "float32")
     wanted = _WHOLE_TYPES.get(kind)

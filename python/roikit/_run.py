@@ -63,7 +63,11 @@ def bind(target: Any, inputs: Sequence[Array], options: _core.Options) -> _core.
 def reordered(x: Array, layout: str, precision: str | None, channels: int | None) -> Array:
     library = library_of(x)
     primitive = _core.make_reorder(library.export(x), layout, precision, channels)
-    return finish(bind(primitive, [x], AS_GIVEN), library, x)[0]
+    call = primitive.bind([library.export(x)], AS_GIVEN)
+    if call.misfits():  # it has gaps
+        dense = library.dense(x, False)
+        call.replace(0, library_of(dense).export(dense))
+    return finish(call, library, x)[0]
 
 
 def finish(
@@ -101,8 +105,8 @@ def _writable(y: Array) -> Array:
         raise TypeError(f"an entry of out has type {name}; must be f32, bf16, f16, i32 or i64")
     if not library.is_writable(y):
         raise ValueError(
-            "an entry of out is read-only, a negated view, or cannot say which it is through DLPack;"
-            " must be plain, writable memory"
+            "an entry of out is read-only, cannot say through DLPack that it is not, or is a list"
+            " or a negated or byte-swapped view; must be plain, writable memory"
         )
     library.refuse_untracked(y, "an entry of out", True)
     return y

@@ -29,7 +29,7 @@ _served: collections.Counter[str] = collections.Counter()
 _fallbacks: collections.Counter[tuple[str, str]] = collections.Counter()
 _lock = threading.RLock()
 _library: Any = None
-"""Holds the kernels for good, since removing one would free it under a thread that is running it."""
+"""Holds the kernels for good, since removing one would free it under a thread that runs it."""
 _holds = 0
 """The calls of `enable` that have not ended. The kernels serve while there is one."""
 _era = 0
@@ -147,7 +147,7 @@ def _multi_scale(
         mapper is None
         or mapper.eps != 1e-6
         or not _is_plain_call(*x_filtered, *boxes)
-        or (torch.is_grad_enabled() and any(x.requires_grad for x in x_filtered))
+        or any(library_of(x).needs_gradient(x) for x in x_filtered)
         or len({x.dtype for x in x_filtered}) != 1
         or not boxes
         or any(b.dtype != torch.float32 or b.shape[1:] != (4,) for b in boxes)
