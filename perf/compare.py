@@ -11,7 +11,7 @@ import argparse
 import json
 import sys
 import time
-from importlib.metadata import version
+from importlib.metadata import packages_distributions, version
 from pathlib import Path
 from typing import Any
 
@@ -99,7 +99,9 @@ def print_result(result: dict[str, Any]) -> None:
     verdict = "answers agree" if result["agrees"] else "ANSWERS DIFFER"
     print(f"{result['workload']}: {verdict if peers else 'no peer has this operator'}")
     for name, ms in sorted(peers.items(), key=lambda item: item[1]):
-        print(f"  {name + ' ' + version(name):<28}{ms:10.4f} ms")
+        # Ultralytics comes in several distributions, under names of their own.
+        release = version(packages_distributions().get(name, [name])[0])
+        print(f"  {name + ' ' + release:<28}{ms:10.4f} ms")
     for layout, ms in sorted(ours.items(), key=lambda item: item[1]):
         ratio = f"{min(peers.values()) / ms:8.1f}x the fastest peer" if peers else ""
         print(f"  {'roikit ' + layout:<28}{ms:10.4f} ms{ratio}")
