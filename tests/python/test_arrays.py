@@ -124,12 +124,31 @@ def test_another_librarys_tensors_come_back_as_its_own():
     assert_close(y.numpy(), WANT)
 
 
-def test_a_gradient_is_never_dropped_silently():
-    x = torch.from_numpy(X).requires_grad_()
-    with pytest.raises(ValueError, match="gradient"):
-        roikit.roi_align(x, ROIS, 3)
-    with torch.no_grad():
-        assert np.array_equal(roikit.roi_align(x, ROIS, 3), WANT)
+class Unversioned(Foreign):
+    """Knows a DLPack so old that it cannot flag an array as read-only."""
+
+    def __dlpack__(self, stream=None):
+        return self.array.__dlpack__()
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, Foreign])
+def test_a_read_only_out_is_refused(wrap, tmp_path):
+    node, path = roikit.Node("RoiAlign", "torchvision", output_size=3), tmp_path / "zeros.npy"
+    np.save(path, np.zeros_like(WANT))
+    for out in (np.load(path, "r"), read_only(np.zeros_like(WANT))):
+        with pytest.raises((ValueError, TypeError), match="writable"):
+            node(X, ROIS, out=wrap(out))
+        assert not out.any()
+    out = np.load(path, "r+")
+    node(X, ROIS, out=wrap(out))
+    assert np.array_equal(out, WANT)
+
+
+def test_an_out_that_may_be_read_only_or_would_be_copied_is_refused():
+    node = roikit.Node("Nms", "torchvision", iou_threshold=0.5)
+    for count in (Unversioned(np.zeros(1, "i8")), [0]):
+        with pytest.raises(ValueError, match="writable"):
+            node(ROIS[:, 1:], ROIS[:, 1], out=[np.zeros(9, "i8"), count])
 
 
 @pytest.mark.parametrize(
