@@ -113,7 +113,7 @@ def test_a_broken_npy_file_is_named(case, content):
         ({"attributes": {"mode": {}}}, ["mode"]),
         ({"inputs": ["absent.npy"]}, ["absent.npy"]),
         ({"inputs": "input0.npy"}, ["inputs", "list"]),
-        ({"version": 2}, ["version", "2"]),
+        ({"version": 3}, ["version", "3"]),
     ],
 )
 def test_a_bad_case_is_refused(case, changes, words):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import roikit
 import torch
+from fresh import python
 from samples import assert_close, corners, features, rois, scores, tensors
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
@@ -69,6 +70,22 @@ def test_a_graph_runs_on_the_gpu():
         y = graph.compile()(torch.from_numpy(X).to(device), ROIS)["y"]
         assert y.device.type == device
         assert_close(y.cpu(), WANT)
+
+
+NO_CODE = """
+import contextlib, torch, torchvision, roikit.torch
+x, rois = torch.ones(1, 2, 8, 8).cuda(), torch.tensor([[0.0, 1, 1, 5, 5]]).cuda()
+with roikit.torch.enable(), contextlib.suppress(RuntimeError):  # torchvision has no code either
+    torchvision.ops.roi_align(x, rois, 2)
+print(roikit.torch.stats())
+"""
+
+
+def test_the_drop_in_leaves_a_gpu_that_it_has_no_code_for_to_torchvision():
+    # The first hides the machine code, and the second the PTX that a build may have.
+    stats = python(NO_CODE, CUDA_FORCE_PTX_JIT="1", CUDA_DISABLE_PTX_JIT="1")
+    assert "served={}" in stats
+    assert "no code for the GPU" in stats
 
 
 def test_cupy():

@@ -121,6 +121,16 @@ def test_rotated_suppression_has_no_limits_by_default():
     assert (rows[:, 2].tolist(), count.tolist()) == ([0, 2], [2])
 
 
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("field", range(5))
+def test_a_rotated_box_that_is_not_finite_meets_no_other(field, value):
+    roikit.nms(corners(1000), scores(1000), 0.5)  # leaves its numbers in the scratch
+    boxes = np.float32([[[10, 10, 4, 4, 0], [50, 50, 2, 2, 0]]])
+    boxes[0, 1, field] = value
+    for values in ([0.9, 0.8], [0.8, 0.9]):
+        assert roikit.nms_rotated(boxes, np.float32([[values]]), 0.1)[2].tolist() == [2]
+
+
 SIZES = [np.array([3, 4]), np.array([100, 200])]
 YOLO = {"anchors": [10, 13, 16, 30], "class_num": 4}
 PRIORS = np.stack([corners(6, 1).ravel(), np.full(24, 0.1, np.float32)])[None]
@@ -206,7 +216,7 @@ def test_every_operator_has_a_documented_function():
             "score_threshold",
             lambda: roikit.nms(corners(2), scores(2), 0.5, score_threshold=0.1),
         ),
-        (TypeError, "x has type i64", lambda: roikit.roi_align(X.astype(int), ROIS, 2)),
+        (TypeError, "x has type int64", lambda: roikit.roi_align(X.astype(int), ROIS, 2)),
         (TypeError, "complex64", lambda: roikit.roi_align(X.astype("c8"), ROIS, 2)),
         (TypeError, "NoneType", lambda: roikit.roi_align(X, None, 2)),
         (TypeError, "spatial_scale", lambda: roikit.roi_align(X, ROIS, 2, "0.5")),

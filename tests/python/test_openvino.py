@@ -153,6 +153,21 @@ def test_suppression_takes_any_setting_that_the_engine_takes(operation):
         assert (found[0].shape, found[2][0]) == ((0, 3), 0)
 
 
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_a_rotated_box_that_is_not_finite_meets_no_other(value):
+    many = [corners(1000)[None], scores(1, 1, 1000), np.array([1000]), *LIMITS[1:]]
+    boxes = np.float32([[[10, 10, 4, 4, 0], [50, 50, 2, 2, 0]]])
+    few = [boxes, np.float32([[[0.9, 0.8]]]), LIMITS[0], np.float32([0.1]), LIMITS[2]]
+    upright = roikit.openvino.compile_model(model_of("NonMaxSuppression", 9, {}, many), F32)
+    rotated = roikit.openvino.compile_model(model_of("NMSRotated", 13, {}, few), F32)
+    for field in range(5):
+        odd, before = boxes.copy(), roikit.openvino.calls()
+        odd[0, 1, field] = value
+        upright(many)  # leaves its numbers in the scratch
+        assert rotated([odd, *few[1:]])[0].tolist() == [[0, 0, 0], [0, 0, 1]]
+        assert roikit.openvino.calls() == before + 2
+
+
 def test_soft_suppression_is_left():
     inputs = [*BOXES, *LIMITS, np.float32([0.5])]
     model = model_of("NonMaxSuppression", 9, {}, inputs)

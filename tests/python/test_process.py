@@ -1,29 +1,19 @@
 """roikit among threads, forks and other libraries."""
 
 import itertools
-import os
-import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
 import roikit
 import torch
+from fresh import python
 from samples import features, rois
 
 X, ROIS = features(2, 64, 40, 40), rois(400, extent=40)
 WANT = roikit.roi_align(X, ROIS, 7)
-
-
-def python(code, *arguments):
-    environment = os.environ | {"PYTHONPATH": str(Path(roikit.__file__).parents[1])}
-    command = [sys.executable, "-c", code, *arguments]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=200, env=environment)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
 
 
 def test_importing_it_imports_no_engine():
@@ -98,3 +88,110 @@ def test_forked_workers_run_after_the_parent_used_threads():
 def test_the_command_reaches_the_program():
     code = "import sys, roikit.__main__ as m; sys.exit(m.main())"
     assert "RoiAlign" in python(code, "info")
+
+
+DAEMONS = """
+import sys, threading, numpy as np, roikit
+x, rois = np.ones((1, 32, 40, 40), "f4"), np.float32([[0, 1, 1, 30, 30]] * 200)
+node = roikit.Node("RoiAlign", "torchvision", output_size=7)
+graph = roikit.Graph().input("x", x.shape).input("rois", rois.shape)
+graph.node("y", node, ["x", "rois"]).output("y")
+compiled = graph.compile()
+calls = [
+    lambda: roikit.roi_align(x, rois, 7),
+    lambda: roikit.roi_align(x[..., ::2], rois.astype(int), 7),
+    lambda: roikit.nms(rois[:, 1:].copy(), rois[:, 0].copy(), 0.5),
+    lambda: roikit.reorder(x, "nChw8c"),
+    lambda: compiled(x, rois),
+    lambda: graph.compile(),
+]
+started = threading.Barrier(len(calls) + 1)
+def loop(call):
+    call()
+    started.wait()
+    while True: call()
+for call in calls: threading.Thread(target=loop, args=[call], daemon=True).start()
+started.wait()
+"""
+
+
+def test_python_may_exit_while_daemon_threads_are_in_calls():
+    for _ in range(5):
+        python(DAEMONS)
+
+
+def test_an_exit_handler_may_call_it():
+    code = "import atexit; atexit.register(lambda: print(roikit.nms([[0, 0, 1, 1]], [1], 0.5)))"
+    assert python(f"{code}; import roikit") == "[0]\n"
+
+
+SWITCHING = """
+import sys, torch, roikit.torch
+from concurrent.futures import ThreadPoolExecutor
+from torchvision.ops import nms, roi_align
+x, boxes = torch.rand(1, 8, 20, 20), torch.rand(50, 4) * 8 + torch.tensor([0, 0, 8, 8])
+def call(): return nms(boxes, boxes[:, 0], 0.5), roi_align(x, [boxes], 3)
+want = call()
+sys.setswitchinterval(1e-5)
+def switch():
+    for _ in range(200):
+        with roikit.torch.enable(): torch.testing.assert_close(call(), want)
+with ThreadPoolExecutor(4) as pool:
+    for done in [pool.submit(switch) for _ in range(4)]: done.result()
+    print(roikit.torch.is_enabled(), *roikit.torch.stats().served.values())
+    busy = [pool.submit(switch) for _ in range(3)]
+    while not all(done.done() for done in busy):
+        roikit.torch.disable()
+        torch.testing.assert_close(call(), want)
+    for done in busy: done.result()
+"""
+
+
+def test_threads_may_switch_the_torch_drop_in_at_any_time():
+    assert python(SWITCHING) == "False 800 800\n"
+
+
+LARGE_THEN_SMALL = """
+import resource, numpy as np, roikit
+def megabytes():
+    return int(open("/proc/self/statm").read().split()[1]) * resource.getpagesize() >> 20
+random = np.random.default_rng(0)
+boxes = np.tile(random.random((2_000_000, 2), "f4") * 2000, 2) + np.float32([0, 0, 30, 30])
+values = random.random(len(boxes), "f4")
+node = roikit.Node("Nms", "torchvision", iou_threshold=0.1)
+graph = roikit.Graph().input("boxes", (9, 4)).input("scores", (9,))
+graph = graph.node("kept", node, ["boxes", "scores"]).output("y", "kept.selected", type="i64")
+calls = [lambda *a: roikit.nms(*a, 0.1), node, graph.compile()]
+for call in calls: call(boxes[:9], values[:9])
+before = megabytes()
+for call in calls:
+    call(boxes, values)
+    for _ in range(3): call(boxes[:9], values[:9])
+    print(megabytes() - before)
+"""
+
+
+def test_the_scratch_of_a_large_call_is_given_back():
+    growth = [int(megabytes) for megabytes in python(LARGE_THEN_SMALL).split()]
+    assert max(growth) < 40, growth
+
+
+ONE_THREAD = """
+import copy, os, numpy as np, roikit
+roikit.set_num_threads(1)
+before = len(os.listdir("/proc/self/task"))
+x, rois = np.ones((1, 64, 200, 200), "f4"), np.float32([[0, 1, 1, 150, 150]] * 100)
+node = roikit.Node("RoiAlign", "torchvision", output_size=7)
+graph = roikit.Graph().constant("x", x).constant("fixed", rois).input("rois", rois)
+graph.node("y", node, ["x", "rois"], layout="nChw8c").node("folded", node, ["x", "fixed"])
+graph.output("y").output("folded")
+for timed in (False, True): copy.copy(graph.compile(timed=timed))(rois)
+graph = roikit.Graph().input("x", x, layout="nspc", type="f16").input("rois", rois)
+graph.node("y", node, ["x", "rois"]).output("y").compile(timed=True)
+roikit.roi_align(roikit.reorder(x, "nspc"), rois, 7)
+print(len(os.listdir("/proc/self/task")) - before)
+"""
+
+
+def test_with_one_thread_no_other_starts():
+    assert python(ONE_THREAD) == "0\n"
