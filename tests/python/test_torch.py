@@ -9,6 +9,8 @@ import roikit.torch
 import torch
 from peers.mask_rcnn import mask_rcnn
 from samples import corners, features, rois, scores, tensors
+from torch.autograd import forward_ad
+from torch.fx.experimental.proxy_tensor import make_fx
 from torchvision import ops
 
 POOLS = {
@@ -93,8 +95,47 @@ def test_the_raw_operator_keeps_its_second_output():
     arguments = (*tensors(features(), rois()), 0.5, 3, 2)
     for name, more in (("roi_pool", ()), ("ps_roi_pool", ()), ("ps_roi_align", (2,))):
         want = getattr(torch.ops.torchvision, name)(*arguments, *more)
-        with roikit.torch.enable():
+        # Only torchvision says where each maximum was.
+        with serving(fallbacks=[name]) if name == "roi_pool" else serving(name):
             assert_close(getattr(torch.ops.torchvision, name)(*arguments, *more), want)
+
+
+@pytest.mark.parametrize("name", POOLS)
+def test_only_the_boxes_may_require_a_gradient(name, device):
+    x, boxes = tensors(features(), rois(), device=device)
+    want = POOLS[name](x, boxes)
+    with serving(fallbacks=[name]) if name == "roi_pool" else serving(name):
+        for _ in range(20):
+            y = POOLS[name](x, boxes.requires_grad_())
+            y.sum().backward()
+            assert_close(y, want)
+            assert boxes.grad is None
+
+
+@pytest.mark.parametrize("level", [0, 1])
+def test_the_pyramid_treats_a_tangent_as_torchvision_does(level):
+    def tangent():
+        inputs = head_inputs(boxes=50)
+        with forward_ad.dual_level():
+            inputs[level] = forward_ad.make_dual(inputs[level], inputs[level])
+            try:
+                return forward_ad.unpack_dual(Head()(*inputs)).tangent
+            except RuntimeError as error:
+                return str(error)
+
+    want = tangent()
+    roikit.torch.stats(reset=True)
+    with roikit.torch.enable():
+        assert tangent() == want
+    assert "nms" in roikit.torch.stats().served
+    assert "MultiScaleRoIAlign" not in roikit.torch.stats().served
+
+
+def test_the_largest_pixel_is_found_among_nans(device):
+    x = torch.tensor([7, torch.nan, 1, 3], device=device).repeat(1, 16, 1, 1)
+    with serving("roi_pool"):
+        for given in (x, x.contiguous(memory_format=torch.channels_last)):
+            assert (ops.roi_pool(given, x.new_tensor([[0, 0, 0, 3, 0]]), 1) == 7).all()
 
 
 def test_suppression_matches(device):
@@ -139,7 +180,7 @@ def test_what_roikit_cannot_serve_goes_to_torchvision():
 
 
 def test_a_bad_batch_index_is_an_error():
-    with roikit.torch.enable(), pytest.raises(ValueError, match="index"):
+    with serving(), pytest.raises(ValueError, match=r"RoiAlign \(torchvision\).*index"):
         POOLS["roi_align"](*tensors(features()[:1], rois()))
 
 
@@ -148,17 +189,58 @@ def test_leaving_the_block_restores_what_was_before():
         with roikit.torch.enable():
             pass
         assert roikit.torch.is_enabled()
+    assert not is_served()
+
+
+def is_served():
     roikit.torch.stats(reset=True)
-    Head()(*head_inputs())
-    assert roikit.torch.stats() == ({}, {})
+    Head()(*head_inputs(boxes=20))
+    served, fallbacks = roikit.torch.stats()
+    assert not fallbacks and bool(served) == roikit.torch.is_enabled()
+    return bool(served)
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+def test_blocks_may_end_in_any_order_as_those_of_threads_do(order):
+    blocks = [contextlib.ExitStack(), contextlib.ExitStack()]
+    for block in blocks:
+        block.enter_context(roikit.torch.enable())
+    for i in order:
+        assert is_served()
+        blocks[i].close()
+    assert not is_served()
+
+
+def test_enable_lasts_until_disable_which_ends_every_block():
+    roikit.torch.enable()
+    with roikit.torch.enable():
+        pass
+    assert is_served()
+    with roikit.torch.enable():
+        roikit.torch.disable()
+        assert not is_served()
+        roikit.torch.enable()
+    assert is_served()
+    roikit.torch.disable()
+    assert not is_served()
+
+
+@pytest.mark.parametrize("name", POOLS)
+def test_make_fx_records_the_operator(name):
+    x, boxes = tensors(features(), rois())
+    want = POOLS[name](-x, boxes)
+    # A recorded roi_pool is the raw operator, whose second output may be read.
+    with serving(fallbacks=[name]) if name == "roi_pool" else serving(name):
+        assert_close(make_fx(POOLS[name])(x, boxes)(-x, boxes), want)
+
+
+@pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
     "record",
     [
-        lambda model, inputs: torch.jit.script(model),
-        lambda model, inputs: torch.jit.trace(model, tuple(inputs), check_trace=False),
+        # Newer releases keep TorchScript only under these names.
+        lambda model, inputs: torch.jit._script.script(model),
+        lambda model, inputs: torch.jit._trace.trace(model, tuple(inputs), check_trace=False),
         lambda model, inputs: torch.compile(model, backend="aot_eager"),
     ],
     ids=["script", "trace", "compile"],
@@ -180,7 +262,7 @@ def test_inductor_runs_it(device):
 @pytest.mark.filterwarnings("ignore")
 def test_onnx_export_writes_the_standard_operators():
     file = io.BytesIO()
-    with roikit.torch.enable():
+    with serving("nms", "roi_align"):
         torch.onnx.export(Head(), tuple(head_inputs()), file, dynamo=False)
         program = torch.onnx.export(
             ops.RoIAlign(3, 0.5, 2).eval(), tuple(tensors(features(), rois())), verbose=False
