@@ -32,9 +32,9 @@ find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
 # The library's code, with its inside open to the tool and the tests. Every source in these folders
 # is part of it, so a new operator needs no line here.
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
-     jit/*.cpp layouts/*.cpp nodes/*.cpp src/c_api/*.cpp src/files/*.cpp src/graph/*.cpp)
-list(FILTER library_sources EXCLUDE REGEX "_onednn\\.cpp$|/fmt\\.cpp$|/nodes/.*/(cuda|opencl)/")
-add_library(roikit_objects OBJECT ${library_sources} src/registry.cpp src/system.cpp)
+     base/*.cpp jit/*.cpp layouts/*.cpp runtime/*.cpp nodes/*.cpp src/*.cpp)
+list(FILTER library_sources EXCLUDE REGEX "_onednn\\.cpp$|/fmt\\.cpp$|/(runtime|nodes/[a-z_]+)/(cuda|opencl)/")
+add_library(roikit_objects OBJECT ${library_sources})
 roikit_own_target(roikit_objects)
 target_include_directories(roikit_objects PUBLIC include)
 target_include_directories(roikit_objects SYSTEM PRIVATE ${XBYAK_INCLUDE_DIR} ${DLPACK_INCLUDE_DIR})
@@ -72,7 +72,7 @@ if(ROIKIT_BUILD_TOOL OR ROIKIT_BUILD_TESTS)
   find_package(benchmark REQUIRED)
   find_package(CLI11 REQUIRED)
 
-  file(GLOB case_sources CONFIGURE_DEPENDS src/cases/*.cpp)
+  file(GLOB case_sources CONFIGURE_DEPENDS perf/cases/*.cpp)
   add_library(roikit_cases STATIC ${case_sources} $<TARGET_OBJECTS:roikit_objects>)
   roikit_own_target(roikit_cases)
   target_link_libraries(roikit_cases PUBLIC ${dependencies} ${own_dependencies})
@@ -80,7 +80,7 @@ if(ROIKIT_BUILD_TOOL OR ROIKIT_BUILD_TESTS)
 
   add_subdirectory(perf)
 
-  file(GLOB tool_sources CONFIGURE_DEPENDS src/cli/*.cpp)
+  file(GLOB tool_sources CONFIGURE_DEPENDS cli/*.cpp)
   add_executable(roikit_tool ${tool_sources})
   roikit_own_target(roikit_tool)
   set_target_properties(roikit_tool PROPERTIES OUTPUT_NAME roikit)

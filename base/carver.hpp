@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include "jit/base/arithmetic.hpp"
+#include "base/arithmetic.hpp"
 
 namespace roikit {
 

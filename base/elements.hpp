@@ -3,7 +3,7 @@
 
 #include <cstring>
 
-#include "jit/base/arithmetic.hpp"
+#include "base/arithmetic.hpp"
 #include "roikit/types.hpp"
 
 #ifdef __CUDACC__

@@ -1,8 +1,8 @@
-#include "nodes/common/fault.hpp"
+#include "base/fault.hpp"
 
 #include <bit>
 
-#include "jit/base/fail.hpp"
+#include "base/fail.hpp"
 
 namespace roikit {
 

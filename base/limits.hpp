@@ -4,8 +4,8 @@
 #include <cmath>
 #include <string_view>
 
-#include "jit/base/arithmetic.hpp"
-#include "jit/base/fail.hpp"
+#include "base/arithmetic.hpp"
+#include "base/fail.hpp"
 #include "roikit/tensor.hpp"
 
 namespace roikit {

@@ -1,12 +1,12 @@
-#include "layouts/memory.hpp"
+#include "base/memory.hpp"
 
 #include <sys/mman.h>
 
 #include <algorithm>
 #include <cstdlib>
 
-#include "jit/base/arithmetic.hpp"
-#include "jit/base/fail.hpp"
+#include "base/arithmetic.hpp"
+#include "base/fail.hpp"
 
 namespace roikit {
 

@@ -1,4 +1,4 @@
-#include "jit/base/names.hpp"
+#include "base/names.hpp"
 
 #include <fmt/format.h>
 
@@ -7,7 +7,7 @@
 #include <numeric>
 #include <vector>
 
-#include "jit/base/fail.hpp"
+#include "base/fail.hpp"
 
 namespace roikit {
 namespace {

@@ -4,18 +4,18 @@
 #include <algorithm>
 #include <charconv>
 
-#include "jit/base/fail.hpp"
-#include "jit/base/names.hpp"
+#include "base/fail.hpp"
+#include "base/names.hpp"
+#include "cli/commands.hpp"
+#include "cli/read_files.hpp"
+#include "cli/write_files.hpp"
+#include "perf/cases/graph_trial.hpp"
+#include "perf/cases/synthetic.hpp"
+#include "perf/cases/text.hpp"
 #include "perf/regressions.hpp"
 #include "perf/report.hpp"
 #include "perf/sweep.hpp"
-#include "src/cases/graph_trial.hpp"
-#include "src/cases/synthetic.hpp"
-#include "src/cli/commands.hpp"
-#include "src/cli/read_files.hpp"
-#include "src/cli/write_files.hpp"
 #include "src/files/json.hpp"
-#include "src/files/text.hpp"
 
 namespace roikit::cli {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <map>
 
-#include "src/cases/compare.hpp"
-#include "src/cli/commands.hpp"
+#include "cli/commands.hpp"
+#include "perf/cases/compare.hpp"
 
 namespace roikit::cli {
 

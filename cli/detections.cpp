@@ -1,4 +1,4 @@
-#include "src/cli/detections.hpp"
+#include "cli/detections.hpp"
 
 #include <fmt/format.h>
 
@@ -6,8 +6,8 @@
 #include <cmath>
 #include <span>
 
-#include "jit/base/fail.hpp"
-#include "jit/base/names.hpp"
+#include "base/fail.hpp"
+#include "base/names.hpp"
 #include "src/files/npy.hpp"
 
 namespace roikit::cli {

@@ -5,13 +5,13 @@
 #include <cmath>
 #include <fstream>
 
-#include "jit/base/fail.hpp"
-#include "src/cli/commands.hpp"
-#include "src/cli/detections.hpp"
-#include "src/cli/picture.hpp"
-#include "src/cli/write_files.hpp"
+#include "base/fail.hpp"
+#include "cli/commands.hpp"
+#include "cli/detections.hpp"
+#include "cli/picture.hpp"
+#include "cli/write_files.hpp"
+#include "perf/cases/text.hpp"
 #include "src/files/npy.hpp"
-#include "src/files/text.hpp"
 
 namespace roikit::cli {
 namespace {

@@ -1,9 +1,9 @@
 // roikit explain
 #include <fmt/format.h>
 
-#include "src/cases/graph_trial.hpp"
-#include "src/cases/trial.hpp"
-#include "src/cli/commands.hpp"
+#include "cli/commands.hpp"
+#include "perf/cases/graph_trial.hpp"
+#include "perf/cases/trial.hpp"
 
 namespace roikit::cli {
 namespace {

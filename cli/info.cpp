@@ -1,7 +1,7 @@
 // roikit info
 #include <fmt/format.h>
 
-#include "src/cli/commands.hpp"
+#include "cli/commands.hpp"
 
 namespace roikit::cli {
 

@@ -5,9 +5,9 @@
 
 #include <CLI/CLI.hpp>
 
-#include "jit/base/fail.hpp"
-#include "src/cli/commands.hpp"
-#include "src/cli/read_files.hpp"
+#include "base/fail.hpp"
+#include "cli/commands.hpp"
+#include "cli/read_files.hpp"
 #include "src/files/npy.hpp"
 
 namespace roikit::cli {

@@ -1,4 +1,4 @@
-#include "src/cli/orientation.hpp"
+#include "cli/orientation.hpp"
 
 #include <libexif/exif-data.h>
 

@@ -1,4 +1,4 @@
-#include "src/cli/pending_file.hpp"
+#include "cli/pending_file.hpp"
 
 #include <fcntl.h>
 #include <sys/resource.h>
@@ -9,7 +9,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "jit/base/fail.hpp"
+#include "base/fail.hpp"
 
 namespace roikit::cli {
 namespace {

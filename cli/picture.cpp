@@ -1,4 +1,4 @@
-#include "src/cli/picture.hpp"
+#include "cli/picture.hpp"
 
 #define STB_IMAGE_IMPLEMENTATION
 #define STB_IMAGE_STATIC
@@ -19,8 +19,8 @@
 #include <fstream>
 #include <memory>
 
-#include "jit/base/fail.hpp"
-#include "src/cli/orientation.hpp"
+#include "base/fail.hpp"
+#include "cli/orientation.hpp"
 #include "src/files/npy.hpp"
 
 namespace roikit::cli {

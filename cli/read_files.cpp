@@ -1,4 +1,4 @@
-#include "src/cli/read_files.hpp"
+#include "cli/read_files.hpp"
 
 #include <sys/stat.h>
 

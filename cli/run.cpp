@@ -1,12 +1,12 @@
 // roikit run
 #include <algorithm>
 
-#include "jit/base/fail.hpp"
-#include "src/cases/case.hpp"
-#include "src/cases/graph_trial.hpp"
-#include "src/cases/trial.hpp"
-#include "src/cli/commands.hpp"
-#include "src/cli/write_files.hpp"
+#include "base/fail.hpp"
+#include "cli/commands.hpp"
+#include "cli/write_files.hpp"
+#include "perf/cases/case.hpp"
+#include "perf/cases/graph_trial.hpp"
+#include "perf/cases/trial.hpp"
 #include "src/files/npy.hpp"
 
 namespace roikit::cli {

@@ -1,13 +1,13 @@
-#include "src/cli/write_files.hpp"
+#include "cli/write_files.hpp"
 
 #include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
 
-#include "jit/base/fail.hpp"
-#include "src/cli/pending_file.hpp"
-#include "src/cli/read_files.hpp"
+#include "base/fail.hpp"
+#include "cli/pending_file.hpp"
+#include "cli/read_files.hpp"
 
 namespace roikit::cli {
 namespace {

@@ -1,7 +1,7 @@
 # Defines the target roikit so that no symbol of Xbyak, fmt, the JSON library or the CUDA runtime can
 # meet a host's own copy, which may be of another version.
 
-add_library(roikit_fmt OBJECT jit/base/fmt.cpp)
+add_library(roikit_fmt OBJECT base/fmt.cpp)
 roikit_own_target(roikit_fmt)
 target_link_libraries(roikit_fmt PRIVATE fmt::fmt-header-only)
 target_compile_options(roikit_fmt PRIVATE -O1 -fno-inline)

@@ -9,8 +9,8 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "jit/base/arithmetic.hpp"
-#include "jit/base/fail.hpp"
+#include "base/arithmetic.hpp"
+#include "base/fail.hpp"
 
 namespace roikit::jit {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <cfenv>
 
-#include "jit/base/fail.hpp"
+#include "base/fail.hpp"
 
 namespace roikit {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "layouts/elements.hpp"
+#include "base/elements.hpp"
 
 namespace roikit {
 

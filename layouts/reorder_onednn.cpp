@@ -4,7 +4,7 @@
 #include <dnnl.hpp>
 #include <vector>
 
-#include "jit/base/fail.hpp"
+#include "base/fail.hpp"
 #include "jit/isa.hpp"
 #include "layouts/reorder.hpp"
 

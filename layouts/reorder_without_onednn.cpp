@@ -1,5 +1,5 @@
 // Stands in for reorder_onednn.cpp in a build with ROIKIT_WITH_DNNL off.
-#include "jit/base/fail.hpp"
+#include "base/fail.hpp"
 #include "layouts/reorder.hpp"
 
 namespace roikit {

@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "jit/base/arithmetic.hpp"
+#include "base/arithmetic.hpp"
 #include "roikit/tensor.hpp"
 
 namespace roikit {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "jit/base/fail.hpp"
-#include "layouts/memory.hpp"
+#include "base/fail.hpp"
+#include "base/memory.hpp"
 #include "layouts/strides.hpp"
 
 namespace roikit {

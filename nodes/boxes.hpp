@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "layouts/elements.hpp"
+#include "base/elements.hpp"
 
 namespace roikit {
 

@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
-#include "jit/base/fail.hpp"
-#include "jit/base/names.hpp"
-#include "nodes/common/operator.hpp"
+#include "base/fail.hpp"
+#include "base/names.hpp"
 #include "roikit/operators.hpp"
+#include "runtime/operator.hpp"
 
 namespace roikit {
 

@@ -1,4 +1,4 @@
-add_library(roikit_perf STATIC floor.cpp html.cpp measure.cpp regressions.cpp report.cpp sweep.cpp)
+add_library(roikit_perf STATIC floor/floor.cpp html.cpp measure.cpp regressions.cpp report.cpp sweep.cpp)
 roikit_own_target(roikit_perf)
 target_link_libraries(roikit_perf PUBLIC roikit_cases benchmark::benchmark fmt::fmt
                       PRIVATE nlohmann_json::nlohmann_json)

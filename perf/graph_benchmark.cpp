@@ -5,7 +5,7 @@
 
 #include <random>
 
-#include "src/cases/graph_trial.hpp"
+#include "perf/cases/graph_trial.hpp"
 #include "src/graph/staging.hpp"
 
 #ifdef ROIKIT_HAS_DNNL

@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
+#include "perf/cases/text.hpp"
 #include "perf/report.hpp"
 #include "roikit/system.hpp"
-#include "src/files/text.hpp"
 
 namespace roikit::perf {
 namespace {

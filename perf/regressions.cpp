@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "jit/base/fail.hpp"
+#include "base/fail.hpp"
 #include "perf/report.hpp"
 #include "src/files/json.hpp"
 

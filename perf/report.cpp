@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "src/cases/trial.hpp"
-#include "src/files/text.hpp"
+#include "perf/cases/text.hpp"
+#include "perf/cases/trial.hpp"
 
 namespace roikit::perf {
 namespace {

@@ -4,12 +4,12 @@
 #include <cmath>
 #include <map>
 
-#include "jit/base/fail.hpp"
-#include "nodes/common/operator.hpp"
-#include "perf/floor.hpp"
-#include "src/cases/compare.hpp"
-#include "src/cases/graph_trial.hpp"
-#include "src/files/text.hpp"
+#include "base/fail.hpp"
+#include "perf/cases/compare.hpp"
+#include "perf/cases/graph_trial.hpp"
+#include "perf/cases/text.hpp"
+#include "perf/floor/floor.hpp"
+#include "runtime/operator.hpp"
 #include "src/graph/staging.hpp"
 
 namespace roikit::perf {

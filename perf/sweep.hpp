@@ -1,9 +1,9 @@
 // Times a workload on each of its descriptors, or a graph.
 #pragma once
 
+#include "perf/cases/case.hpp"
 #include "perf/row.hpp"
 #include "roikit/graph.hpp"
-#include "src/cases/case.hpp"
 
 namespace roikit::perf {
 

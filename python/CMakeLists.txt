@@ -46,5 +46,8 @@ endforeach()
 
 # From these, roikit.openvino builds the extension for another release.
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/roikit DESTINATION roikit/include)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/base DESTINATION roikit/include FILES_MATCHING PATTERN *.hpp)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/runtime/host DESTINATION roikit/include/runtime
+        FILES_MATCHING PATTERN *.hpp)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/plugins DESTINATION roikit/include
         PATTERN onnxruntime EXCLUDE PATTERN CMakeLists.txt EXCLUDE)

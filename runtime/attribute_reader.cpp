@@ -1,12 +1,12 @@
-#include "nodes/common/attribute_reader.hpp"
+#include "runtime/attribute_reader.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>
 
-#include "jit/base/names.hpp"
-#include "nodes/common/limits.hpp"
+#include "base/limits.hpp"
+#include "base/names.hpp"
 
 namespace roikit {
 namespace {

@@ -1,9 +1,9 @@
-#include "nodes/common/backend.hpp"
+#include "runtime/backend.hpp"
 
 #include <algorithm>
 #include <chrono>
 
-#include "jit/base/fail.hpp"
+#include "base/fail.hpp"
 #include "jit/isa.hpp"
 
 namespace roikit {

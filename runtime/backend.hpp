@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "nodes/common/fault.hpp"
+#include "base/fault.hpp"
 #include "roikit/system.hpp"
 #include "roikit/tensor.hpp"
 

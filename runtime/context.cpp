@@ -1,4 +1,4 @@
-#include "nodes/common/context.hpp"
+#include "runtime/context.hpp"
 
 #include <oneapi/tbb/info.h>
 #include <oneapi/tbb/parallel_for.h>
@@ -9,9 +9,9 @@
 #include <atomic>
 #include <thread>
 
-#include "jit/base/arithmetic.hpp"
-#include "jit/base/float_mode.hpp"
-#include "layouts/memory.hpp"
+#include "base/arithmetic.hpp"
+#include "base/memory.hpp"
+#include "jit/float_mode.hpp"
 
 namespace roikit {
 namespace {

@@ -1,9 +1,9 @@
 // The inside of a Context.
 #pragma once
 
-#include "nodes/common/backend.hpp"
-#include "nodes/common/probe.hpp"
 #include "roikit/context.hpp"
+#include "runtime/backend.hpp"
+#include "runtime/probe.hpp"
 
 namespace roikit {
 

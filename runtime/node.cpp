@@ -5,11 +5,11 @@
 
 #include <algorithm>
 
-#include "jit/base/fail.hpp"
-#include "layouts/memory.hpp"
-#include "nodes/common/operator.hpp"
-#include "nodes/common/primitive.hpp"
-#include "nodes/common/verbose.hpp"
+#include "base/fail.hpp"
+#include "base/memory.hpp"
+#include "base/verbose.hpp"
+#include "runtime/operator.hpp"
+#include "runtime/primitive.hpp"
 
 namespace roikit {
 namespace {

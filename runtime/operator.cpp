@@ -1,10 +1,10 @@
-#include "nodes/common/operator.hpp"
+#include "runtime/operator.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "jit/base/fail.hpp"
+#include "base/fail.hpp"
 #include "jit/isa.hpp"
 #include "layouts/strides.hpp"
 

@@ -4,12 +4,12 @@
 #include <functional>
 #include <string_view>
 
-#include "jit/base/arithmetic.hpp"
-#include "jit/base/float_mode.hpp"
+#include "base/arithmetic.hpp"
+#include "jit/float_mode.hpp"
 #include "layouts/strides.hpp"
-#include "nodes/common/backend.hpp"
 #include "roikit/attributes.hpp"
 #include "roikit/node.hpp"
+#include "runtime/backend.hpp"
 
 namespace roikit {
 

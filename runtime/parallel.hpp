@@ -5,11 +5,11 @@
 #include <atomic>
 #include <exception>
 
-#include "jit/base/arithmetic.hpp"
-#include "jit/base/float_mode.hpp"
-#include "nodes/common/carver.hpp"
-#include "nodes/common/context.hpp"
+#include "base/arithmetic.hpp"
+#include "base/carver.hpp"
+#include "jit/float_mode.hpp"
 #include "roikit/node.hpp"
+#include "runtime/context.hpp"
 
 namespace roikit {
 

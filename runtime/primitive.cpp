@@ -1,15 +1,15 @@
 // Checks a call, and hands it to the kernel.
-#include "nodes/common/primitive.hpp"
+#include "runtime/primitive.hpp"
 
 #include <fmt/format.h>
 
 #include <chrono>
 
-#include "jit/base/fail.hpp"
-#include "layouts/memory.hpp"
-#include "nodes/common/context.hpp"
-#include "nodes/common/parallel.hpp"
-#include "nodes/common/verbose.hpp"
+#include "base/fail.hpp"
+#include "base/memory.hpp"
+#include "base/verbose.hpp"
+#include "runtime/context.hpp"
+#include "runtime/parallel.hpp"
 
 namespace roikit {
 namespace {

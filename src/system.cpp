@@ -2,7 +2,7 @@
 
 #include "jit/isa.hpp"
 #include "layouts/reorder.hpp"
-#include "nodes/common/backend.hpp"
+#include "runtime/backend.hpp"
 
 namespace roikit {
 

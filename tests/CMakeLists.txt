@@ -14,27 +14,27 @@ add_library(roikit_test_support OBJECT ${support_sources})
 roikit_test_target(roikit_test_support)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp)
-list(FILTER test_sources EXCLUDE REGEX "/devices/(cuda|opencl)_test\\.cpp$")
+list(FILTER test_sources EXCLUDE REGEX "/runtime/(cuda|opencl)_test\\.cpp$")
 add_executable(roikit_tests ${test_sources} support/sweep.cpp)
 if(ROIKIT_HAS_CUDA)
-  target_sources(roikit_tests PRIVATE devices/cuda_test.cpp)
+  target_sources(roikit_tests PRIVATE runtime/cuda_test.cpp)
   target_link_libraries(roikit_tests PRIVATE CUDA::cudart_static)
 endif()
 if(ROIKIT_HAS_OPENCL)
-  target_sources(roikit_tests PRIVATE devices/opencl_test.cpp)
+  target_sources(roikit_tests PRIVATE runtime/opencl_test.cpp)
 endif()
 roikit_test_target(roikit_tests)
 target_link_libraries(roikit_tests PRIVATE roikit_test_support rapidcheck GTest::gtest_main)
 add_test(NAME roikit_tests COMMAND roikit_tests)
 
 # All that a build for ThreadSanitizer needs.
-add_executable(roikit_thread_tests EXCLUDE_FROM_ALL faults/threads_test.cpp support/inputs.cpp support/guarded.cpp)
+add_executable(roikit_thread_tests EXCLUDE_FROM_ALL runtime/threads_test.cpp support/inputs.cpp support/guarded.cpp)
 roikit_test_target(roikit_thread_tests)
 target_link_libraries(roikit_thread_tests PRIVATE GTest::gtest_main)
 
 # The part of the sweep that is quick enough to build and run under ASan on every change.
-add_executable(roikit_short_sweep EXCLUDE_FROM_ALL faults/properties_test.cpp nodes/roi_align_test.cpp
-               nodes/selection_test.cpp support/sweep.cpp)
+add_executable(roikit_short_sweep EXCLUDE_FROM_ALL nodes/properties_test.cpp nodes/pooling/roi_align_test.cpp
+               nodes/selection/selection_test.cpp support/sweep.cpp)
 roikit_test_target(roikit_short_sweep)
 target_link_libraries(roikit_short_sweep PRIVATE roikit_test_support rapidcheck GTest::gtest_main)
 

@@ -4,8 +4,8 @@
 
 #include <fmt/core.h>
 
-#include "jit/vec_io.hpp"
-#include "jit/vec_math.hpp"
+#include "jit/x86/vec_io.hpp"
+#include "jit/x86/vec_math.hpp"
 
 namespace roikit::jit {
 namespace {

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "jit/move.hpp"
-#include "jit/vec_io.hpp"
+#include "jit/x86/vec_io.hpp"
 
 namespace roikit::jit {
 namespace {

@@ -1,4 +1,4 @@
-#include "jit/generator.hpp"
+#include "jit/x86/generator.hpp"
 
 #include <array>
 

@@ -6,7 +6,7 @@
 #include <array>
 #include <cstdlib>
 
-#include "jit/base/fail.hpp"
+#include "base/fail.hpp"
 #include "jit/code.hpp"
 
 namespace roikit::jit {

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <array>
 
-#include "jit/vec_io.hpp"
+#include "jit/x86/vec_io.hpp"
 
 #define ARG(member) field(offsetof(PoolArgs, member))
 

@@ -5,7 +5,7 @@
 
 #include <cstring>
 
-#include "jit/base/arithmetic.hpp"
+#include "base/arithmetic.hpp"
 #include "jit/pool.hpp"
 
 namespace roikit {

@@ -7,7 +7,7 @@
 #include <array>
 
 #include "jit/move.hpp"
-#include "jit/vec_io.hpp"
+#include "jit/x86/vec_io.hpp"
 
 namespace roikit::jit {
 namespace {

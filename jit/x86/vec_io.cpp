@@ -1,4 +1,4 @@
-#include "jit/vec_io.hpp"
+#include "jit/x86/vec_io.hpp"
 
 namespace roikit::jit {
 namespace {

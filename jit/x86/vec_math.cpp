@@ -1,4 +1,4 @@
-#include "jit/vec_math.hpp"
+#include "jit/x86/vec_math.hpp"
 
 #include <array>
 #include <numbers>

@@ -2,7 +2,7 @@
 // right at infinities and on overflow, and keep NaN.
 #pragma once
 
-#include "jit/generator.hpp"
+#include "jit/x86/generator.hpp"
 
 namespace roikit::jit {
 

@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "jit/base/arithmetic.hpp"
+#include "base/arithmetic.hpp"
 
 #define ROIKIT_GEOMETRY ROIKIT_HOST_DEVICE inline
 
@@ -11,7 +11,7 @@ namespace roikit {
 
 ROIKIT_GEOMETRY float divided(float value, int count) { return value / static_cast<float>(count); }
 
-#include "nodes/common/pooling/axis.h"
+#include "nodes/pooling/axis.h"
 
 template <class Emit>
 ROIKIT_HOST_DEVICE void emit_window(const Window& window, float weight, Emit& emit) {

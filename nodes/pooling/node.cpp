@@ -1,9 +1,9 @@
-#include "nodes/common/pooling/node.hpp"
+#include "nodes/pooling/node.hpp"
 
 #include <algorithm>
 
-#include "nodes/common/pooling/driver.hpp"
-#include "nodes/common/pooling/footprint.hpp"
+#include "nodes/pooling/cpu/driver.hpp"
+#include "nodes/pooling/cpu/footprint.hpp"
 
 namespace roikit {
 namespace {

@@ -1,9 +1,9 @@
 // The node of every pooling operator. An operator brings its geometry and its reference.
 #pragma once
 
-#include "nodes/common/operator.hpp"
-#include "nodes/common/pooling/planner.hpp"
-#include "nodes/common/pooling/reference.hpp"
+#include "nodes/pooling/cpu/planner.hpp"
+#include "nodes/pooling/reference.hpp"
+#include "runtime/operator.hpp"
 
 namespace roikit {
 

@@ -1,8 +1,8 @@
-#include "nodes/common/pooling/ports.hpp"
+#include "nodes/pooling/ports.hpp"
 
 #include <algorithm>
 
-#include "nodes/common/limits.hpp"
+#include "base/limits.hpp"
 
 namespace roikit {
 namespace {

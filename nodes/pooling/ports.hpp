@@ -1,7 +1,7 @@
 // The ports that all pooling operators share, and how a call's tensors become a PoolProblem.
 #pragma once
 
-#include "nodes/common/pooling/problem.hpp"
+#include "nodes/pooling/problem.hpp"
 
 namespace roikit {
 

@@ -12,11 +12,11 @@
 
 #include <cmath>
 
+#include "base/elements.hpp"
+#include "base/fault.hpp"
 #include "jit/taps.hpp"
-#include "layouts/elements.hpp"
 #include "layouts/strides.hpp"
-#include "nodes/common/fault.hpp"
-#include "nodes/common/pooling/axis.hpp"
+#include "nodes/pooling/axis.hpp"
 #include "roikit/operators.hpp"
 
 namespace roikit {

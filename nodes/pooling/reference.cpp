@@ -1,6 +1,6 @@
-#include "nodes/common/pooling/reference.hpp"
+#include "nodes/pooling/reference.hpp"
 
-#include "nodes/common/parallel.hpp"
+#include "runtime/parallel.hpp"
 
 namespace roikit {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "nodes/common/pooling/ports.hpp"
+#include "nodes/pooling/ports.hpp"
 
 namespace roikit {
 

@@ -1,7 +1,7 @@
 // The reference of ONNX's NonMaxSuppression, for boxes of any kind.
 #pragma once
 
-#include "nodes/common/selection/reference.hpp"
+#include "nodes/selection/reference.hpp"
 
 namespace roikit::reference {
 

@@ -1,4 +1,4 @@
-#include "nodes/nms/class_lists.hpp"
+#include "nodes/selection/class_lists.hpp"
 
 namespace roikit {
 namespace {

@@ -1,8 +1,8 @@
 // The inputs of ONNX's NonMaxSuppression, which NmsRotated has too.
 #pragma once
 
-#include "nodes/common/selection/node.hpp"
-#include "nodes/nms/task.hpp"
+#include "nodes/selection/nms/task.hpp"
+#include "nodes/selection/node.hpp"
 
 namespace roikit {
 

@@ -4,8 +4,8 @@
 #include <functional>
 #include <numeric>
 
-#include "nodes/common/selection/kept_boxes.hpp"
-#include "nodes/common/selection/ranking.hpp"
+#include "nodes/selection/kept_boxes.hpp"
+#include "nodes/selection/ranking.hpp"
 
 namespace roikit {
 

@@ -7,9 +7,9 @@
 #include <bit>
 #include <limits>
 
-#include "nodes/common/compiled.hpp"
-#include "nodes/common/parallel.hpp"
-#include "nodes/common/selection/boxes.hpp"
+#include "jit/x86/compiled.hpp"
+#include "nodes/boxes.hpp"
+#include "runtime/parallel.hpp"
 
 namespace roikit {
 

@@ -1,8 +1,8 @@
 // The kernel of every selecting operator, on either device.
 #pragma once
 
-#include "nodes/common/carver.hpp"
-#include "nodes/common/selection/plan.hpp"
+#include "base/carver.hpp"
+#include "nodes/selection/plan.hpp"
 #include "roikit/node.hpp"
 
 namespace roikit {

@@ -1,11 +1,11 @@
 // The base of the selecting operators' nodes.
 #pragma once
 
-#include "nodes/common/limits.hpp"
-#include "nodes/common/operator.hpp"
-#include "nodes/common/selection/cpu.hpp"
-#include "nodes/common/selection/kernel.hpp"
-#include "nodes/common/selection/reference.hpp"
+#include "base/limits.hpp"
+#include "nodes/selection/cpu.hpp"
+#include "nodes/selection/kernel.hpp"
+#include "nodes/selection/reference.hpp"
+#include "runtime/operator.hpp"
 
 namespace roikit {
 

@@ -29,8 +29,8 @@
 // `Box` is Upright, or another type with its members and a `suppresses` of its own.
 #pragma once
 
-#include "nodes/common/fault.hpp"
-#include "nodes/common/selection/boxes.hpp"
+#include "base/fault.hpp"
+#include "nodes/boxes.hpp"
 
 namespace roikit {
 

@@ -1,10 +1,10 @@
-#include "nodes/common/selection/ranking.hpp"
+#include "nodes/selection/ranking.hpp"
 
 #include <bit>
 #include <functional>
 #include <numeric>
 
-#include "nodes/common/compiled.hpp"
+#include "jit/x86/compiled.hpp"
 
 namespace roikit {
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <array>
 
-#include "nodes/common/selection/plan.hpp"
+#include "nodes/selection/plan.hpp"
 #include "roikit/types.hpp"
 
 namespace roikit {

@@ -7,8 +7,8 @@
 #include <array>
 #include <cmath>
 
-#include "layouts/elements.hpp"
-#include "nodes/common/carver.hpp"
+#include "base/carver.hpp"
+#include "base/elements.hpp"
 #include "roikit/node.hpp"
 
 namespace roikit::reference {

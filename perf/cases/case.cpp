@@ -1,10 +1,10 @@
-#include "src/cases/case.hpp"
+#include "perf/cases/case.hpp"
 
 #include <algorithm>
 
-#include "jit/base/fail.hpp"
-#include "layouts/memory.hpp"
-#include "src/cases/inputs.hpp"
+#include "base/fail.hpp"
+#include "base/memory.hpp"
+#include "perf/cases/inputs.hpp"
 #include "src/files/versions.hpp"
 
 namespace roikit::cases {

@@ -1,13 +1,13 @@
-#include "src/cases/compare.hpp"
+#include "perf/cases/compare.hpp"
 
 #include <fmt/core.h>
 
 #include <cmath>
 #include <map>
 
-#include "layouts/elements.hpp"
-#include "nodes/common/operator.hpp"
-#include "src/cases/tolerance.hpp"
+#include "base/elements.hpp"
+#include "perf/cases/tolerance.hpp"
+#include "runtime/operator.hpp"
 #include "src/files/npy.hpp"
 
 namespace roikit::cases {

@@ -1,8 +1,8 @@
 // Judges an answer.
 #pragma once
 
-#include "src/cases/case.hpp"
-#include "src/cases/trial.hpp"
+#include "perf/cases/case.hpp"
+#include "perf/cases/trial.hpp"
 
 namespace roikit::cases {
 

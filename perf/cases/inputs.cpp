@@ -1,7 +1,7 @@
-#include "src/cases/inputs.hpp"
+#include "perf/cases/inputs.hpp"
 
-#include "jit/base/fail.hpp"
-#include "layouts/memory.hpp"
+#include "base/fail.hpp"
+#include "base/memory.hpp"
 #include "src/graph/staging.hpp"
 
 namespace roikit::cases {

@@ -1,13 +1,13 @@
-#include "src/cases/synthetic.hpp"
+#include "perf/cases/synthetic.hpp"
 
 #include <fmt/format.h>
 
 #include <cmath>
 #include <random>
 
-#include "jit/base/names.hpp"
-#include "nodes/common/limits.hpp"
-#include "src/cases/inputs.hpp"
+#include "base/limits.hpp"
+#include "base/names.hpp"
+#include "perf/cases/inputs.hpp"
 #include "src/files/json.hpp"
 #include "src/graph/staging.hpp"
 

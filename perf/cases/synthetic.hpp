@@ -1,7 +1,7 @@
 // Workloads that are made up from a few sizes.
 #pragma once
 
-#include "src/cases/case.hpp"
+#include "perf/cases/case.hpp"
 
 namespace roikit::cases {
 

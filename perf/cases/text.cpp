@@ -1,6 +1,6 @@
-#include "src/files/text.hpp"
+#include "perf/cases/text.hpp"
 
-#include "jit/base/fail.hpp"
+#include "base/fail.hpp"
 #include "src/files/json.hpp"
 
 namespace roikit::files {

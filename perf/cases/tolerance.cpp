@@ -1,4 +1,4 @@
-#include "src/cases/tolerance.hpp"
+#include "perf/cases/tolerance.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,7 +1,7 @@
 // How far a result may be from a case's expected one, when the case does not say.
 #pragma once
 
-#include "src/cases/case.hpp"
+#include "perf/cases/case.hpp"
 
 namespace roikit::cases {
 

@@ -1,4 +1,4 @@
-#include "src/cases/trial.hpp"
+#include "perf/cases/trial.hpp"
 
 #include <fmt/core.h>
 
@@ -6,11 +6,11 @@
 #include <cstring>
 #include <map>
 
-#include "jit/base/fail.hpp"
+#include "base/fail.hpp"
 #include "layouts/strides.hpp"
-#include "nodes/common/context.hpp"
-#include "nodes/common/operator.hpp"
-#include "nodes/common/primitive.hpp"
+#include "runtime/context.hpp"
+#include "runtime/operator.hpp"
+#include "runtime/primitive.hpp"
 #include "src/graph/staging.hpp"
 
 namespace roikit::cases {

@@ -1,8 +1,8 @@
 // Runs one descriptor on planar host tensors, converting on the way in and out.
 #pragma once
 
-#include "nodes/common/backend.hpp"
 #include "roikit/roikit.hpp"
+#include "runtime/backend.hpp"
 
 namespace roikit::cases {
 

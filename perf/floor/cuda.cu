@@ -1,5 +1,5 @@
 // The work of the memory floor.
-#include "nodes/common/cuda/launch.cuh"
+#include "runtime/cuda/launch.cuh"
 
 namespace roikit::cuda {
 namespace {

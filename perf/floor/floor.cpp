@@ -1,4 +1,4 @@
-#include "perf/floor.hpp"
+#include "perf/floor/floor.hpp"
 
 #include <immintrin.h>
 #include <unistd.h>
@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "jit/base/arithmetic.hpp"
-#include "nodes/common/context.hpp"
+#include "base/arithmetic.hpp"
+#include "runtime/context.hpp"
 
 namespace roikit::perf {
 namespace {

@@ -1,7 +1,7 @@
 #include "plugins/onnxruntime/kernel.hpp"
 
-#include "plugins/reused_tensors.hpp"
 #include "roikit/roikit.hpp"
+#include "runtime/host/reused_tensors.hpp"
 
 namespace roikit::ort {
 namespace {

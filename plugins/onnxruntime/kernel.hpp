@@ -4,7 +4,7 @@
 #include <atomic>
 
 #include "plugins/onnxruntime/abi.hpp"
-#include "plugins/primitive_cache.hpp"
+#include "runtime/host/primitive_cache.hpp"
 
 namespace roikit::ort {
 

@@ -8,8 +8,8 @@
 #include <optional>
 #include <sstream>
 
-#include "plugins/reused_tensors.hpp"
 #include "roikit/roikit.hpp"
+#include "runtime/host/reused_tensors.hpp"
 
 namespace roikit::openvino {
 namespace {

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <openvino/core/node.hpp>
 
-#include "plugins/primitive_cache.hpp"
+#include "runtime/host/primitive_cache.hpp"
 
 namespace roikit::openvino {
 

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "jit/base/fail.hpp"
+#include "base/fail.hpp"
 
 namespace roikit::python {
 namespace {
@@ -121,7 +121,8 @@ bool is_writable(nb::handle producer) {
     return false;
   }
   if (PyCapsule_IsValid(capsule.ptr(), "dltensor_versioned") == 0) return false;
-  const auto* header = static_cast<Header*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor_versioned"));
+  const auto* header =
+      static_cast<Header*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor_versioned"));
   return (header->flags & (read_only | is_a_copy)) == 0;
 }
 

@@ -3,9 +3,9 @@
 #include <nanobind/stl/string_view.h>
 #include <sys/mman.h>
 
-#include "jit/base/fail.hpp"
-#include "plugins/reused_tensors.hpp"
+#include "base/fail.hpp"
 #include "python/core/contexts.hpp"
+#include "runtime/host/reused_tensors.hpp"
 
 namespace roikit::python {
 namespace {

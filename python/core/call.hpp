@@ -4,8 +4,8 @@
 
 #include <variant>
 
-#include "plugins/primitive_cache.hpp"
 #include "python/core/array.hpp"
+#include "runtime/host/primitive_cache.hpp"
 
 namespace roikit::python {
 
@@ -24,7 +24,8 @@ class Call {
   Call(CompiledGraph graph, const nb::list& exported);
 
   bool on_cuda() const { return device_ == Device::cuda; }
-  /// (index, to the host, layout, channels) for each input that must be copied before it fits its port.
+  /// (index, to the host, layout, channels) for each input that must be copied before it fits its
+  /// port.
   nb::list misfits() const;
   void replace(std::size_t index, nb::handle exported);
 

@@ -1,5 +1,5 @@
 // A kernel that does nothing, but is compiled for the same GPUs as all others.
-#include "nodes/common/cuda/stream.hpp"
+#include "runtime/cuda/stream.hpp"
 
 namespace roikit::cuda {
 namespace {

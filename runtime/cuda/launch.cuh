@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <type_traits>
 
-#include "layouts/elements.hpp"
-#include "nodes/common/cuda/stream.hpp"
+#include "base/elements.hpp"
+#include "runtime/cuda/stream.hpp"
 
 namespace roikit::cuda {
 

@@ -1,9 +1,9 @@
 // Reorders on the GPU. A block takes a tile of channels by pixels through shared memory, reading in
 // the source's order and writing in the target's.
-#include "nodes/common/cuda/reorder.hpp"
+#include "runtime/cuda/reorder.hpp"
 
 #include "layouts/strides.hpp"
-#include "nodes/common/cuda/launch.cuh"
+#include "runtime/cuda/launch.cuh"
 
 namespace roikit {
 namespace cuda {

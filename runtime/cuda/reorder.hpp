@@ -1,7 +1,7 @@
 // Reorders on the GPU.
 #pragma once
 
-#include "nodes/common/cuda/stream.hpp"
+#include "runtime/cuda/stream.hpp"
 
 namespace roikit::cuda {
 

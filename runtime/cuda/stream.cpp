@@ -1,7 +1,7 @@
-#include "nodes/common/cuda/stream.hpp"
+#include "runtime/cuda/stream.hpp"
 
-#include "jit/base/fail.hpp"
-#include "nodes/common/context.hpp"
+#include "base/fail.hpp"
+#include "runtime/context.hpp"
 
 namespace roikit {
 namespace cuda {

@@ -3,8 +3,8 @@
 
 #include <cuda_runtime_api.h>
 
-#include "nodes/common/backend.hpp"
 #include "roikit/node.hpp"
+#include "runtime/backend.hpp"
 
 namespace roikit::cuda {
 

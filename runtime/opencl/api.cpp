@@ -1,8 +1,8 @@
-#include "nodes/common/opencl/api.hpp"
+#include "runtime/opencl/api.hpp"
 
 #include <dlfcn.h>
 
-#include "jit/base/fail.hpp"
+#include "base/fail.hpp"
 
 namespace roikit::opencl {
 

@@ -1,10 +1,10 @@
-#include "nodes/common/opencl/queue.hpp"
+#include "runtime/opencl/queue.hpp"
 
 #include <array>
 #include <cstring>
 
-#include "jit/base/arithmetic.hpp"
-#include "jit/base/fail.hpp"
+#include "base/arithmetic.hpp"
+#include "base/fail.hpp"
 
 namespace roikit {
 namespace opencl {

@@ -3,8 +3,8 @@
 
 #include <map>
 
-#include "nodes/common/backend.hpp"
-#include "nodes/common/opencl/api.hpp"
+#include "runtime/backend.hpp"
+#include "runtime/opencl/api.hpp"
 
 namespace roikit::opencl {
 

@@ -3,7 +3,7 @@
 
 #include <cstring>
 
-#include "jit/base/float_mode.hpp"
+#include "jit/float_mode.hpp"
 #include "roikit/roikit.h"
 #include "roikit/roikit.hpp"
 

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "layouts/strides.hpp"
-#include "nodes/common/context.hpp"
+#include "runtime/context.hpp"
 
 namespace roikit::c_api {
 namespace {

@@ -1,5 +1,5 @@
 // Nodes, descriptors and primitives, in C.
-#include "nodes/common/primitive.hpp"
+#include "runtime/primitive.hpp"
 #include "src/c_api/dlpack.hpp"
 #include "src/files/json.hpp"
 

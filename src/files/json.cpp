@@ -4,8 +4,8 @@
 #include <fstream>
 #include <set>
 
-#include "jit/base/fail.hpp"
-#include "jit/base/names.hpp"
+#include "base/fail.hpp"
+#include "base/names.hpp"
 #include "src/files/npy.hpp"
 
 namespace roikit::files {

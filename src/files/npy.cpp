@@ -8,9 +8,9 @@
 #include <fstream>
 #include <vector>
 
-#include "jit/base/fail.hpp"
-#include "layouts/elements.hpp"
-#include "layouts/memory.hpp"
+#include "base/elements.hpp"
+#include "base/fail.hpp"
+#include "base/memory.hpp"
 
 namespace roikit::files {
 namespace {

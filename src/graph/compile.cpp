@@ -1,9 +1,9 @@
 // Turns a graph into stages, has one choice made for each, and writes the program.
 #include <fmt/format.h>
 
-#include "jit/base/fail.hpp"
-#include "nodes/common/limits.hpp"
-#include "nodes/common/operator.hpp"
+#include "base/fail.hpp"
+#include "base/limits.hpp"
+#include "runtime/operator.hpp"
 #include "src/graph/choose.hpp"
 #include "src/graph/costs.hpp"
 #include "src/graph/program.hpp"

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "jit/base/fail.hpp"
-#include "nodes/common/operator.hpp"
+#include "base/fail.hpp"
+#include "runtime/operator.hpp"
 #include "src/graph/staging.hpp"
 
 namespace roikit::graph {

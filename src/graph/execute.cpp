@@ -1,10 +1,10 @@
 // Runs a compiled graph. A call first works out all shapes and checks what it can, and then runs.
 #include <memory_resource>
 
-#include "jit/base/arithmetic.hpp"
-#include "jit/base/fail.hpp"
-#include "nodes/common/context.hpp"
-#include "nodes/common/primitive.hpp"
+#include "base/arithmetic.hpp"
+#include "base/fail.hpp"
+#include "runtime/context.hpp"
+#include "runtime/primitive.hpp"
 #include "src/graph/program.hpp"
 #include "src/graph/staging.hpp"
 

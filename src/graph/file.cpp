@@ -1,5 +1,5 @@
 // Reads graph files. docs/graphs.md describes the format.
-#include "jit/base/float_mode.hpp"
+#include "jit/float_mode.hpp"
 #include "roikit/graph.hpp"
 #include "roikit/operators.hpp"
 #include "src/files/json.hpp"

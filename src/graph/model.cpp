@@ -4,9 +4,9 @@
 
 #include <set>
 
-#include "jit/base/fail.hpp"
-#include "jit/base/names.hpp"
-#include "nodes/common/operator.hpp"
+#include "base/fail.hpp"
+#include "base/names.hpp"
+#include "runtime/operator.hpp"
 #include "src/graph/staging.hpp"
 
 namespace roikit::graph {

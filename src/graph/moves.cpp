@@ -1,7 +1,7 @@
 #include "src/graph/moves.hpp"
 
-#include "nodes/common/context.hpp"
 #include "roikit/reorder.hpp"
+#include "runtime/context.hpp"
 #include "src/graph/staging.hpp"
 
 namespace roikit::graph {

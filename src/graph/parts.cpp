@@ -1,6 +1,6 @@
 #include "src/graph/parts.hpp"
 
-#include "jit/base/fail.hpp"
+#include "base/fail.hpp"
 #include "src/graph/staging.hpp"
 
 namespace roikit {

@@ -4,11 +4,11 @@
 #include <numbers>
 #include <random>
 
-#include "jit/base/fail.hpp"
-#include "layouts/elements.hpp"
-#include "layouts/memory.hpp"
-#include "nodes/common/context.hpp"
+#include "base/elements.hpp"
+#include "base/fail.hpp"
+#include "base/memory.hpp"
 #include "roikit/reorder.hpp"
+#include "runtime/context.hpp"
 
 namespace roikit::graph {
 

@@ -1,7 +1,7 @@
 // Any box values, through any fast path and between guard pages, give the reference's answer.
 #include <iostream>
 
-#include "src/cases/trial.hpp"
+#include "perf/cases/trial.hpp"
 #include "tests/support/problems.hpp"
 #include "tests/support/run.hpp"
 

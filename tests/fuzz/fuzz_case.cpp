@@ -3,8 +3,8 @@
 
 #include <fstream>
 
-#include "src/cases/case.hpp"
-#include "src/cases/trial.hpp"
+#include "perf/cases/case.hpp"
+#include "perf/cases/trial.hpp"
 #include "tests/fuzz/internal.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {

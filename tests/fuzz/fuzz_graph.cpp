@@ -1,5 +1,5 @@
 // Any graph file is refused with an Error, or compiles and runs.
-#include "src/cases/graph_trial.hpp"
+#include "perf/cases/graph_trial.hpp"
 #include "tests/fuzz/internal.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {

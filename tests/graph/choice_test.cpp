@@ -5,7 +5,7 @@
 #include <set>
 
 #include "layouts/strides.hpp"
-#include "src/cases/graph_trial.hpp"
+#include "perf/cases/graph_trial.hpp"
 #include "tests/support/sweep.hpp"
 
 namespace roikit::test {

@@ -2,8 +2,8 @@
 #include <thread>
 
 #include "layouts/strides.hpp"
-#include "src/cases/compare.hpp"
-#include "src/cases/graph_trial.hpp"
+#include "perf/cases/compare.hpp"
+#include "perf/cases/graph_trial.hpp"
 #include "tests/support/refused.hpp"
 #include "tests/support/sweep.hpp"
 

@@ -5,9 +5,9 @@
 #include <filesystem>
 #include <numeric>
 
-#include "layouts/elements.hpp"
+#include "base/elements.hpp"
 #include "layouts/strides.hpp"
-#include "src/cases/trial.hpp"
+#include "perf/cases/trial.hpp"
 #include "tests/support/refused.hpp"
 #include "tests/support/sweep.hpp"
 

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "layouts/elements.hpp"
-#include "nodes/nms_rotated/overlap.hpp"
-#include "src/cases/compare.hpp"
+#include "base/elements.hpp"
+#include "nodes/selection/nms_rotated/overlap.hpp"
+#include "perf/cases/compare.hpp"
 #include "tests/support/refused.hpp"
 #include "tests/support/sweep.hpp"
 

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "src/cases/compare.hpp"
+#include "perf/cases/compare.hpp"
 #include "tests/support/problems.hpp"
 #include "tests/support/sweep.hpp"
 

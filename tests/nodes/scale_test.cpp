@@ -4,7 +4,7 @@
 #include <numeric>
 #include <random>
 
-#include "src/cases/compare.hpp"
+#include "perf/cases/compare.hpp"
 #include "tests/support/sweep.hpp"
 
 namespace roikit::test {

@@ -1,7 +1,7 @@
 // Each refusal names the input, its value and the rule, and comes before any output is written.
 #include <cmath>
 
-#include "src/cases/trial.hpp"
+#include "perf/cases/trial.hpp"
 #include "tests/support/refused.hpp"
 #include "tests/support/sweep.hpp"
 

@@ -5,8 +5,8 @@
 #include <cfenv>
 #include <thread>
 
+#include "perf/cases/compare.hpp"
 #include "roikit/tbb.hpp"
-#include "src/cases/compare.hpp"
 #include "tests/support/refused.hpp"
 #include "tests/support/sweep.hpp"
 

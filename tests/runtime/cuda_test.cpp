@@ -1,8 +1,8 @@
 // CUDA as a host uses it: with a stream and memory of its own.
 #include "tests/support/cuda.hpp"
 #include "layouts/strides.hpp"
+#include "perf/cases/graph_trial.hpp"
 #include "roikit/roikit.h"
-#include "src/cases/graph_trial.hpp"
 #include "tests/support/refused.hpp"
 
 namespace roikit::test {

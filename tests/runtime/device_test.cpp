@@ -1,6 +1,6 @@
 // What holds for a context on either kind of GPU.
-#include "nodes/common/context.hpp"
-#include "src/cases/compare.hpp"
+#include "perf/cases/compare.hpp"
+#include "runtime/context.hpp"
 #include "tests/support/refused.hpp"
 #include "tests/support/sweep.hpp"
 

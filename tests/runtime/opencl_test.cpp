@@ -1,6 +1,6 @@
 // OpenCL as a host uses it: with a queue and memory objects of its own.
-#include "nodes/common/opencl/api.hpp"
-#include "src/cases/compare.hpp"
+#include "perf/cases/compare.hpp"
+#include "runtime/opencl/api.hpp"
 #include "tests/support/child.hpp"
 #include "tests/support/refused.hpp"
 #include "tests/support/sweep.hpp"

@@ -1,8 +1,8 @@
 // A fixture with a CUDA stream of its own.
 #pragma once
 
-#include "nodes/common/cuda/stream.hpp"
-#include "src/cases/compare.hpp"
+#include "perf/cases/compare.hpp"
+#include "runtime/cuda/stream.hpp"
 #include "tests/support/sweep.hpp"
 
 namespace roikit::test {

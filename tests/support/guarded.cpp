@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "jit/base/arithmetic.hpp"
-#include "src/cases/trial.hpp"
+#include "base/arithmetic.hpp"
+#include "perf/cases/trial.hpp"
 
 namespace roikit::test {
 

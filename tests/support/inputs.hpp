@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "perf/cases/case.hpp"
 #include "roikit/roikit.hpp"
-#include "src/cases/case.hpp"
 #include "src/graph/staging.hpp"
 
 namespace roikit::test {

@@ -3,7 +3,7 @@
 #include <bit>
 #include <cmath>
 
-#include "src/cases/compare.hpp"
+#include "perf/cases/compare.hpp"
 
 namespace roikit::test {
 namespace {

@@ -5,8 +5,8 @@
 #include <numeric>
 #include <thread>
 
-#include "nodes/common/context.hpp"
-#include "src/cases/trial.hpp"
+#include "perf/cases/trial.hpp"
+#include "runtime/context.hpp"
 #include "tests/support/allocations.hpp"
 
 namespace roikit::test {

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "jit/isa.hpp"
-#include "src/cases/compare.hpp"
+#include "perf/cases/compare.hpp"
 
 namespace roikit::test {
 namespace {

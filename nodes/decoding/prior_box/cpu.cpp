@@ -1,9 +1,9 @@
 // Prior boxes on the CPU: the reference, and a fast path that computes each coordinate once.
 #include <numeric>
 
-#include "nodes/common/compiled.hpp"
-#include "nodes/common/parallel.hpp"
-#include "nodes/prior_box/prior_box.hpp"
+#include "jit/x86/compiled.hpp"
+#include "nodes/decoding/prior_box/prior_box.hpp"
+#include "runtime/parallel.hpp"
 
 namespace roikit {
 namespace {

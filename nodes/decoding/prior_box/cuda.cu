@@ -1,6 +1,6 @@
 // The CUDA kernel of prior boxes.
-#include "nodes/common/cuda/launch.cuh"
-#include "nodes/prior_box/prior_box.hpp"
+#include "nodes/decoding/prior_box/prior_box.hpp"
+#include "runtime/cuda/launch.cuh"
 
 namespace roikit {
 namespace cuda {

@@ -1,10 +1,10 @@
 // Each engine's prior box attributes, expanded to the list of boxes in a cell.
 #include <algorithm>
 
-#include "nodes/common/attribute_reader.hpp"
-#include "nodes/common/limits.hpp"
-#include "nodes/common/operator.hpp"
-#include "nodes/prior_box/prior_box.hpp"
+#include "base/limits.hpp"
+#include "nodes/decoding/prior_box/prior_box.hpp"
+#include "runtime/attribute_reader.hpp"
+#include "runtime/operator.hpp"
 
 namespace roikit {
 namespace {

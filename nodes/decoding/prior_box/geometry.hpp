@@ -1,7 +1,7 @@
 // Where the prior boxes of a grid lie.
 #pragma once
 
-#include "layouts/elements.hpp"
+#include "base/elements.hpp"
 #include "roikit/operators.hpp"
 
 namespace roikit {

@@ -1,8 +1,8 @@
 // The node of PriorBox and PriorBoxClustered.
-#include "nodes/prior_box/prior_box.hpp"
+#include "nodes/decoding/prior_box/prior_box.hpp"
 
-#include "nodes/common/limits.hpp"
-#include "nodes/common/operator.hpp"
+#include "base/limits.hpp"
+#include "runtime/operator.hpp"
 
 namespace roikit {
 namespace {

@@ -1,7 +1,7 @@
 // PriorBox and PriorBoxClustered, as the other files of this folder see them.
 #pragma once
 
-#include "nodes/prior_box/geometry.hpp"
+#include "nodes/decoding/prior_box/geometry.hpp"
 #include "roikit/node.hpp"
 
 namespace roikit {

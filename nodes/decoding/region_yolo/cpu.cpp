@@ -1,8 +1,8 @@
 // RegionYolo on the CPU: the reference, and a fast path that goes tile by tile.
-#include "nodes/common/compiled.hpp"
-#include "nodes/common/parallel.hpp"
-#include "nodes/common/tiles.hpp"
-#include "nodes/region_yolo/regions.hpp"
+#include "jit/x86/compiled.hpp"
+#include "nodes/decoding/region_yolo/regions.hpp"
+#include "nodes/decoding/tiles.hpp"
+#include "runtime/parallel.hpp"
 
 namespace roikit {
 namespace {

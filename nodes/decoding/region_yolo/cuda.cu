@@ -1,6 +1,6 @@
 // RegionYolo's CUDA kernel. A thread takes one region of one pixel.
-#include "nodes/common/cuda/launch.cuh"
-#include "nodes/region_yolo/regions.hpp"
+#include "nodes/decoding/region_yolo/regions.hpp"
+#include "runtime/cuda/launch.cuh"
 
 namespace roikit {
 namespace cuda {

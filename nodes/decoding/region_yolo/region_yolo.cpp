@@ -1,10 +1,10 @@
 // RegionYolo: its node and its dialect.
 #include <numeric>
 
-#include "nodes/common/attribute_reader.hpp"
-#include "nodes/common/limits.hpp"
-#include "nodes/common/operator.hpp"
-#include "nodes/region_yolo/regions.hpp"
+#include "base/limits.hpp"
+#include "nodes/decoding/region_yolo/regions.hpp"
+#include "runtime/attribute_reader.hpp"
+#include "runtime/operator.hpp"
 
 namespace roikit {
 namespace {

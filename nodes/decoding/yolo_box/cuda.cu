@@ -1,6 +1,6 @@
 // YoloBox's CUDA kernel. A block decodes a warp's worth of cells, and then writes their scores.
-#include "nodes/common/cuda/launch.cuh"
-#include "nodes/yolo_box/geometry.hpp"
+#include "nodes/decoding/yolo_box/geometry.hpp"
+#include "runtime/cuda/launch.cuh"
 
 namespace roikit {
 namespace cuda {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "layouts/strides.hpp"
-#include "nodes/common/selection/boxes.hpp"
+#include "nodes/boxes.hpp"
 #include "roikit/heads.hpp"
 
 namespace roikit {

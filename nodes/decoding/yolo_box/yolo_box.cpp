@@ -1,8 +1,8 @@
 // YoloBox: its node and its dialect.
-#include "nodes/common/attribute_reader.hpp"
-#include "nodes/common/limits.hpp"
-#include "nodes/common/operator.hpp"
-#include "nodes/yolo_box/geometry.hpp"
+#include "base/limits.hpp"
+#include "nodes/decoding/yolo_box/geometry.hpp"
+#include "runtime/attribute_reader.hpp"
+#include "runtime/operator.hpp"
 
 namespace roikit {
 namespace {

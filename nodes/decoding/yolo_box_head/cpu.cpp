@@ -1,12 +1,12 @@
 // YoloBoxHead on the CPU: the reference, and the driver of the element-wise kernel.
 #include <cmath>
 
+#include "base/elements.hpp"
 #include "jit/activation.hpp"
-#include "layouts/elements.hpp"
-#include "layouts/stream.hpp"
+#include "jit/x86/stream.hpp"
 #include "layouts/strides.hpp"
-#include "nodes/common/parallel.hpp"
-#include "nodes/yolo_box_head/yolo_box_head.hpp"
+#include "nodes/decoding/yolo_box_head/yolo_box_head.hpp"
+#include "runtime/parallel.hpp"
 
 namespace roikit {
 namespace {

@@ -1,6 +1,6 @@
 // YoloBoxHead's CUDA kernel.
-#include "nodes/common/cuda/launch.cuh"
-#include "nodes/yolo_box_head/yolo_box_head.hpp"
+#include "nodes/decoding/yolo_box_head/yolo_box_head.hpp"
+#include "runtime/cuda/launch.cuh"
 
 namespace roikit {
 namespace cuda {

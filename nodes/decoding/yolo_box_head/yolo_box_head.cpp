@@ -1,10 +1,10 @@
 // YoloBoxHead's node and dialect.
-#include "nodes/yolo_box_head/yolo_box_head.hpp"
+#include "nodes/decoding/yolo_box_head/yolo_box_head.hpp"
 
-#include "nodes/common/attribute_reader.hpp"
-#include "nodes/common/limits.hpp"
-#include "nodes/common/operator.hpp"
+#include "base/limits.hpp"
 #include "roikit/operators.hpp"
+#include "runtime/attribute_reader.hpp"
+#include "runtime/operator.hpp"
 
 namespace roikit {
 namespace {

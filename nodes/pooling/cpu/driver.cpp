@@ -1,8 +1,8 @@
-#include "nodes/common/pooling/driver.hpp"
+#include "nodes/pooling/cpu/driver.hpp"
 
-#include "layouts/stream.hpp"
-#include "nodes/common/parallel.hpp"
-#include "nodes/common/pooling/slab_task.hpp"
+#include "jit/x86/stream.hpp"
+#include "nodes/pooling/cpu/slab_task.hpp"
+#include "runtime/parallel.hpp"
 
 namespace roikit {
 namespace {

@@ -2,8 +2,8 @@
 // over slabs of channels.
 #pragma once
 
-#include "nodes/common/pooling/planner.hpp"
-#include "nodes/common/pooling/ports.hpp"
+#include "nodes/pooling/cpu/planner.hpp"
+#include "nodes/pooling/ports.hpp"
 
 namespace roikit {
 

@@ -1,9 +1,9 @@
-#include "nodes/common/pooling/footprint.hpp"
+#include "nodes/pooling/cpu/footprint.hpp"
 
 #include <algorithm>
 #include <vector>
 
-#include "nodes/common/pooling/ports.hpp"
+#include "nodes/pooling/ports.hpp"
 
 namespace roikit {
 

@@ -1,7 +1,7 @@
 // How much of its input a pooling call depends on. The perf tool's memory floor needs it.
 #pragma once
 
-#include "nodes/common/pooling/planner.hpp"
+#include "nodes/pooling/cpu/planner.hpp"
 
 namespace roikit {
 

@@ -1,4 +1,4 @@
-#include "nodes/common/pooling/packer.hpp"
+#include "nodes/pooling/cpu/packer.hpp"
 
 namespace roikit {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "layouts/mover.hpp"
-#include "nodes/common/pooling/touched.hpp"
+#include "nodes/pooling/cpu/touched.hpp"
 
 namespace roikit {
 

@@ -3,8 +3,8 @@
 
 #include <cstring>
 
-#include "jit/base/fail.hpp"
-#include "nodes/common/pooling/problem.hpp"
+#include "base/fail.hpp"
+#include "nodes/pooling/problem.hpp"
 
 namespace roikit {
 

@@ -1,4 +1,4 @@
-#include "nodes/common/pooling/routes.hpp"
+#include "nodes/pooling/cpu/routes.hpp"
 
 #include "jit/isa.hpp"
 

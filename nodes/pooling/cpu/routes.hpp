@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "jit/pool.hpp"
-#include "nodes/common/pooling/packer.hpp"
+#include "nodes/pooling/cpu/packer.hpp"
 
 namespace roikit {
 

@@ -1,4 +1,4 @@
-#include "nodes/common/pooling/schedule.hpp"
+#include "nodes/pooling/cpu/schedule.hpp"
 
 #include <tuple>
 

@@ -1,7 +1,7 @@
 // Orders a call's boxes so that neighbours share the cache, and holds their plans.
 #pragma once
 
-#include "nodes/common/pooling/routes.hpp"
+#include "nodes/pooling/cpu/routes.hpp"
 
 namespace roikit {
 

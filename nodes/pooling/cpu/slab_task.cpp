@@ -1,6 +1,6 @@
-#include "nodes/common/pooling/slab_task.hpp"
+#include "nodes/pooling/cpu/slab_task.hpp"
 
-#include "layouts/stream.hpp"
+#include "jit/x86/stream.hpp"
 
 namespace roikit {
 namespace {

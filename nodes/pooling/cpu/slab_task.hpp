@@ -1,7 +1,7 @@
 // One task of the generated path: some boxes of one image, in one slab of output channels.
 #pragma once
 
-#include "nodes/common/pooling/schedule.hpp"
+#include "nodes/pooling/cpu/schedule.hpp"
 
 namespace roikit {
 

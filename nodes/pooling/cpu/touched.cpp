@@ -1,4 +1,4 @@
-#include "nodes/common/pooling/touched.hpp"
+#include "nodes/pooling/cpu/touched.hpp"
 
 #include <array>
 

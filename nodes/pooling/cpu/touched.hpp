@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "nodes/common/pooling/planner.hpp"
+#include "nodes/pooling/cpu/planner.hpp"
 
 namespace roikit {
 

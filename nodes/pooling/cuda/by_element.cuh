@@ -1,7 +1,7 @@
 // Pools one output element a thread, straight from the geometry. It serves any shape and layout.
 #pragma once
 
-#include "nodes/common/pooling/cuda/reduce.cuh"
+#include "nodes/pooling/cuda/reduce.cuh"
 
 namespace roikit::cuda {
 

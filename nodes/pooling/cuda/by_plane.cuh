@@ -4,7 +4,7 @@
 
 #include <cuda_pipeline_primitives.h>
 
-#include "nodes/common/pooling/cuda/by_element.cuh"
+#include "nodes/pooling/cuda/by_element.cuh"
 
 namespace roikit::cuda {
 

@@ -1,7 +1,7 @@
 // Pools channels-last input box by box. A thread takes 16 bytes of channels of one bin at a time.
 #pragma once
 
-#include "nodes/common/pooling/cuda/plan.cuh"
+#include "nodes/pooling/cuda/plan.cuh"
 
 namespace roikit::cuda {
 

@@ -1,8 +1,8 @@
 // What every CUDA pooling kernel is given, and which of its boxes count.
 #pragma once
 
-#include "nodes/common/cuda/launch.cuh"
-#include "nodes/common/pooling/problem.hpp"
+#include "nodes/pooling/problem.hpp"
+#include "runtime/cuda/launch.cuh"
 
 namespace roikit::cuda {
 

@@ -1,11 +1,11 @@
 // Chooses the CUDA kernel for a pooling call. A call is one launch, or two if it packs.
 #pragma once
 
-#include "nodes/common/cuda/reorder.hpp"
-#include "nodes/common/pooling/cuda/by_plane.cuh"
-#include "nodes/common/pooling/cuda/channels_last.cuh"
-#include "nodes/common/pooling/cuda/planar.cuh"
-#include "nodes/common/pooling/ports.hpp"
+#include "nodes/pooling/cuda/by_plane.cuh"
+#include "nodes/pooling/cuda/channels_last.cuh"
+#include "nodes/pooling/cuda/planar.cuh"
+#include "nodes/pooling/ports.hpp"
+#include "runtime/cuda/reorder.hpp"
 
 namespace roikit {
 

@@ -1,7 +1,7 @@
 // One box's taps in shared memory, and the tasks of the kernels that go box by box.
 #pragma once
 
-#include "nodes/common/pooling/cuda/reduce.cuh"
+#include "nodes/pooling/cuda/reduce.cuh"
 
 namespace roikit::cuda {
 

@@ -2,7 +2,7 @@
 // reads along a row of the map. A thread takes eight channels at a time.
 #pragma once
 
-#include "nodes/common/pooling/cuda/plan.cuh"
+#include "nodes/pooling/cuda/plan.cuh"
 
 namespace roikit::cuda {
 

@@ -1,7 +1,7 @@
 // How a bin combines its pixels, for N channels at once.
 #pragma once
 
-#include "nodes/common/pooling/cuda/job.cuh"
+#include "nodes/pooling/cuda/job.cuh"
 
 namespace roikit::cuda {
 

@@ -1,6 +1,6 @@
 // DeformablePsRoiPool's CUDA kernels.
-#include "nodes/common/pooling/cuda/kernel.cuh"
-#include "nodes/deformable_ps_roi_pool/geometry.hpp"
+#include "nodes/pooling/cuda/kernel.cuh"
+#include "nodes/pooling/deformable_ps_roi_pool/geometry.hpp"
 
 namespace roikit {
 

@@ -1,8 +1,8 @@
 // DeformablePsRoiPool: its reference, its node and its dialect.
-#include "nodes/common/attribute_reader.hpp"
-#include "nodes/common/limits.hpp"
-#include "nodes/common/pooling/node.hpp"
-#include "nodes/deformable_ps_roi_pool/geometry.hpp"
+#include "base/limits.hpp"
+#include "nodes/pooling/deformable_ps_roi_pool/geometry.hpp"
+#include "nodes/pooling/node.hpp"
+#include "runtime/attribute_reader.hpp"
 
 namespace roikit {
 

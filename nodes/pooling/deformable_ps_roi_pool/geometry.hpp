@@ -1,7 +1,7 @@
 // Where the samples of deformable position-sensitive pooling lie.
 #pragma once
 
-#include "nodes/common/pooling/problem.hpp"
+#include "nodes/pooling/problem.hpp"
 
 namespace roikit {
 

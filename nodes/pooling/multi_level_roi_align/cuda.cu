@@ -1,6 +1,6 @@
 // Assigns levels on the GPU. RoiAlign's kernels do the pooling.
-#include "nodes/common/cuda/launch.cuh"
-#include "nodes/multi_level_roi_align/levels.hpp"
+#include "nodes/pooling/multi_level_roi_align/levels.hpp"
+#include "runtime/cuda/launch.cuh"
 
 namespace roikit {
 namespace {

@@ -2,9 +2,9 @@
 // straight into their rows of the output.
 #pragma once
 
-#include "nodes/common/backend.hpp"
-#include "nodes/common/pooling/ports.hpp"
-#include "nodes/multi_level_roi_align/levels.hpp"
+#include "nodes/pooling/multi_level_roi_align/levels.hpp"
+#include "nodes/pooling/ports.hpp"
+#include "runtime/backend.hpp"
 
 namespace roikit {
 

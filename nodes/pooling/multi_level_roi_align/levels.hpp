@@ -1,7 +1,7 @@
 // Which level of a pyramid a box is pooled from.
 #pragma once
 
-#include "nodes/common/pooling/problem.hpp"
+#include "nodes/pooling/problem.hpp"
 #include "roikit/heads.hpp"
 
 namespace roikit {

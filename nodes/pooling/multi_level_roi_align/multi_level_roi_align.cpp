@@ -1,10 +1,10 @@
 // MultiLevelRoiAlign: its node and its dialects.
-#include "nodes/common/attribute_reader.hpp"
-#include "nodes/common/limits.hpp"
-#include "nodes/common/pooling/driver.hpp"
-#include "nodes/common/pooling/footprint.hpp"
-#include "nodes/multi_level_roi_align/kernel.hpp"
-#include "nodes/roi_align/roi_align.hpp"
+#include "base/limits.hpp"
+#include "nodes/pooling/cpu/driver.hpp"
+#include "nodes/pooling/cpu/footprint.hpp"
+#include "nodes/pooling/multi_level_roi_align/kernel.hpp"
+#include "nodes/pooling/roi_align/roi_align.hpp"
+#include "runtime/attribute_reader.hpp"
 
 namespace roikit {
 namespace {

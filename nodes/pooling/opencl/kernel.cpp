@@ -1,22 +1,22 @@
 // The host's side of OpenCL pooling.
 #include <fmt/core.h>
 
-#include "nodes/common/context.hpp"
-#include "nodes/common/opencl/queue.hpp"
-#include "nodes/common/pooling/node.hpp"
+#include "nodes/pooling/node.hpp"
+#include "runtime/context.hpp"
+#include "runtime/opencl/queue.hpp"
 
 namespace roikit {
 namespace opencl {
 namespace {
 
 constexpr std::string_view before_operator =
-#include "embedded/nodes/common/pooling/opencl/prelude.cl"
+#include "embedded/nodes/pooling/opencl/prelude.cl"
 
-#include "embedded/nodes/common/pooling/axis.h"
-#include "embedded/nodes/common/pooling/opencl/map.cl"
+#include "embedded/nodes/pooling/axis.h"
+#include "embedded/nodes/pooling/opencl/map.cl"
     ;
 constexpr std::string_view after_operator =
-#include "embedded/nodes/common/pooling/opencl/kernels.cl"
+#include "embedded/nodes/pooling/opencl/kernels.cl"
     ;
 
 // As in kernels.cl.

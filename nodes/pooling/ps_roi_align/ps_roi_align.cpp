@@ -1,7 +1,7 @@
 // PsRoiAlign: RoiAlign's geometry and reference, with channels for each bin.
-#include "nodes/common/attribute_reader.hpp"
-#include "nodes/common/limits.hpp"
-#include "nodes/roi_align/roi_align.hpp"
+#include "base/limits.hpp"
+#include "nodes/pooling/roi_align/roi_align.hpp"
+#include "runtime/attribute_reader.hpp"
 
 namespace roikit {
 namespace {

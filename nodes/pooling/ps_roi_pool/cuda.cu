@@ -1,6 +1,6 @@
 // PsRoiPool's CUDA kernels.
-#include "nodes/common/pooling/cuda/kernel.cuh"
-#include "nodes/ps_roi_pool/geometry.hpp"
+#include "nodes/pooling/cuda/kernel.cuh"
+#include "nodes/pooling/ps_roi_pool/geometry.hpp"
 
 namespace roikit {
 

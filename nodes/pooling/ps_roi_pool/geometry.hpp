@@ -1,7 +1,7 @@
 // Which pixels PsRoiPool's bins read.
 #pragma once
 
-#include "nodes/common/pooling/problem.hpp"
+#include "nodes/pooling/problem.hpp"
 
 namespace roikit {
 

@@ -1,8 +1,8 @@
 // PsRoiPool: its reference, its node and its dialects.
-#include "nodes/common/attribute_reader.hpp"
-#include "nodes/common/limits.hpp"
-#include "nodes/common/pooling/node.hpp"
-#include "nodes/ps_roi_pool/geometry.hpp"
+#include "base/limits.hpp"
+#include "nodes/pooling/node.hpp"
+#include "nodes/pooling/ps_roi_pool/geometry.hpp"
+#include "runtime/attribute_reader.hpp"
 
 namespace roikit {
 

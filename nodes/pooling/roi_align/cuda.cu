@@ -1,6 +1,6 @@
 // RoiAlign and PsRoiAlign's CUDA kernels.
-#include "nodes/common/pooling/cuda/kernel.cuh"
-#include "nodes/roi_align/geometry.hpp"
+#include "nodes/pooling/cuda/kernel.cuh"
+#include "nodes/pooling/roi_align/geometry.hpp"
 
 namespace roikit {
 

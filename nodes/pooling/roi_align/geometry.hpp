@@ -1,11 +1,11 @@
 // RoiAlign's taps. PsRoiAlign has the same geometry.
 #pragma once
 
-#include "nodes/common/pooling/problem.hpp"
+#include "nodes/pooling/problem.hpp"
 
 namespace roikit {
 
-#include "nodes/roi_align/samples.h"
+#include "nodes/pooling/roi_align/samples.h"
 
 /// Calls `body` with each inside sample, in rising order of position. Returns their number.
 template <class Body>

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "nodes/roi_align/roi_align.hpp"
+#include "nodes/pooling/roi_align/roi_align.hpp"
 
 namespace roikit {
 

@@ -1,6 +1,6 @@
-#include "nodes/roi_align/roi_align.hpp"
+#include "nodes/pooling/roi_align/roi_align.hpp"
 
-#include "nodes/common/limits.hpp"
+#include "base/limits.hpp"
 
 namespace roikit {
 
@@ -27,9 +27,9 @@ NodePtr make_roi_align(const RoiAlignParams& params, const std::string& label) {
   PoolDefinition definition =
       define_pool("RoiAlign", label, {geometry.shape, params.boxes, params.bad_index}, geometry);
   constexpr std::string_view source =
-#include "embedded/nodes/roi_align/samples.h"
+#include "embedded/nodes/pooling/roi_align/samples.h"
 
-#include "embedded/nodes/roi_align/pool_bin.cl"
+#include "embedded/nodes/pooling/roi_align/pool_bin.cl"
       ;
   add_opencl(definition, source, geometry.rule);
   return make_pool_node(std::move(definition));

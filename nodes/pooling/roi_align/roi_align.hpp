@@ -1,8 +1,8 @@
 // RoiAlign, as the other files of this folder and PsRoiAlign see it.
 #pragma once
 
-#include "nodes/common/pooling/node.hpp"
-#include "nodes/roi_align/geometry.hpp"
+#include "nodes/pooling/node.hpp"
+#include "nodes/pooling/roi_align/geometry.hpp"
 
 namespace roikit {
 

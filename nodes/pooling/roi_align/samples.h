@@ -1,4 +1,4 @@
-// Where RoiAlign's samples lie. It follows nodes/common/pooling/axis.h, and is in its language.
+// Where RoiAlign's samples lie. It follows nodes/pooling/axis.h, and is in its language.
 
 // A box's corner `v` lands on the map at `(v + before) * scale + after`.
 struct AlignRule {

@@ -1,6 +1,6 @@
 // RoiAlignRotated's CUDA kernel. A thread takes one bin of a few channels of its block's box.
-#include "nodes/common/pooling/cuda/kernel.cuh"
-#include "nodes/roi_align_rotated/geometry.hpp"
+#include "nodes/pooling/cuda/kernel.cuh"
+#include "nodes/pooling/roi_align_rotated/geometry.hpp"
 
 namespace roikit {
 namespace cuda {

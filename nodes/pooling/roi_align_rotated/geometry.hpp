@@ -2,7 +2,7 @@
 // each name a whole pixel.
 #pragma once
 
-#include "nodes/roi_align/geometry.hpp"
+#include "nodes/pooling/roi_align/geometry.hpp"
 
 namespace roikit {
 

@@ -1,11 +1,11 @@
 // RoiAlignRotated: its plans, its reference, its node and its dialects.
 #include <numbers>
 
-#include "nodes/common/attribute_reader.hpp"
-#include "nodes/common/limits.hpp"
-#include "nodes/common/pooling/node.hpp"
-#include "nodes/roi_align_rotated/geometry.hpp"
+#include "base/limits.hpp"
+#include "nodes/pooling/node.hpp"
+#include "nodes/pooling/roi_align_rotated/geometry.hpp"
 #include "roikit/heads.hpp"
+#include "runtime/attribute_reader.hpp"
 
 namespace roikit {
 namespace {

@@ -1,4 +1,4 @@
-// Which pixels RoiPool's bins cover. It follows nodes/common/pooling/axis.h, and is in its
+// Which pixels RoiPool's bins cover. It follows nodes/pooling/axis.h, and is in its
 // language.
 
 ROIKIT_GEOMETRY int corner_pixel(float v, float scale, bool exact) {

@@ -1,6 +1,6 @@
 // RoiPool's CUDA kernels.
-#include "nodes/common/pooling/cuda/kernel.cuh"
-#include "nodes/roi_pool/geometry.hpp"
+#include "nodes/pooling/cuda/kernel.cuh"
+#include "nodes/pooling/roi_pool/geometry.hpp"
 
 namespace roikit {
 

@@ -1,11 +1,11 @@
 // RoiPool's taps.
 #pragma once
 
-#include "nodes/common/pooling/problem.hpp"
+#include "nodes/pooling/problem.hpp"
 
 namespace roikit {
 
-#include "nodes/roi_pool/bins.h"
+#include "nodes/pooling/roi_pool/bins.h"
 
 struct RoiPoolGeometry {
   using Method = RoiPoolParams::Method;

@@ -1,10 +1,10 @@
 // RoiPool: its reference, its node and its dialects.
 #include <cfloat>
 
-#include "nodes/common/attribute_reader.hpp"
-#include "nodes/common/limits.hpp"
-#include "nodes/common/pooling/node.hpp"
-#include "nodes/roi_pool/geometry.hpp"
+#include "base/limits.hpp"
+#include "nodes/pooling/node.hpp"
+#include "nodes/pooling/roi_pool/geometry.hpp"
+#include "runtime/attribute_reader.hpp"
 
 namespace roikit {
 
@@ -39,9 +39,9 @@ NodePtr make(const RoiPoolParams& p, const std::string& label) {
   PoolDefinition definition =
       define_pool("RoiPool", label, {geometry.shape, p.boxes, p.bad_index}, geometry);
   constexpr std::string_view source =
-#include "embedded/nodes/roi_pool/bins.h"
+#include "embedded/nodes/pooling/roi_pool/bins.h"
 
-#include "embedded/nodes/roi_pool/pool_bin.cl"
+#include "embedded/nodes/pooling/roi_pool/pool_bin.cl"
       ;
   add_opencl(definition, source, p.method == Method::max_exact ? 1 : 0);
   return make_pool_node(std::move(definition));

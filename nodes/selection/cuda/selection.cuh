@@ -3,9 +3,9 @@
 
 #include <cooperative_groups.h>
 
-#include "nodes/common/context.hpp"
-#include "nodes/common/selection/cuda/suppress.cuh"
-#include "nodes/common/selection/kernel.hpp"
+#include "nodes/selection/cuda/suppress.cuh"
+#include "nodes/selection/kernel.hpp"
+#include "runtime/context.hpp"
 
 namespace roikit {
 namespace cuda {

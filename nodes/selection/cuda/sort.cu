@@ -1,6 +1,6 @@
-#include "nodes/common/selection/cuda/sort.hpp"
+#include "nodes/selection/cuda/sort.hpp"
 
-#include "nodes/common/cuda/launch.cuh"
+#include "runtime/cuda/launch.cuh"
 
 namespace roikit::cuda {
 namespace {

@@ -1,8 +1,8 @@
 // Sorts many lists of keys on the GPU, highest first, when only the device knows their lengths.
 #pragma once
 
-#include "nodes/common/cuda/stream.hpp"
-#include "nodes/common/selection/plan.hpp"
+#include "nodes/selection/plan.hpp"
+#include "runtime/cuda/stream.hpp"
 
 namespace roikit::cuda {
 

@@ -6,8 +6,8 @@
 
 #include <cuda/atomic>
 
-#include "nodes/common/cuda/launch.cuh"
-#include "nodes/common/selection/cuda/sort.hpp"
+#include "nodes/selection/cuda/sort.hpp"
+#include "runtime/cuda/launch.cuh"
 
 namespace roikit::cuda {
 

@@ -1,6 +1,6 @@
 // DetectionOutput's CUDA kernels.
-#include "nodes/common/selection/cuda/selection.cuh"
-#include "nodes/detection_output/task.hpp"
+#include "nodes/selection/cuda/selection.cuh"
+#include "nodes/selection/detection_output/task.hpp"
 
 namespace roikit {
 

@@ -1,7 +1,7 @@
 // DetectionOutput: its node and its dialect.
-#include "nodes/common/attribute_reader.hpp"
-#include "nodes/common/selection/node.hpp"
-#include "nodes/detection_output/task.hpp"
+#include "nodes/selection/detection_output/task.hpp"
+#include "nodes/selection/node.hpp"
+#include "runtime/attribute_reader.hpp"
 
 namespace roikit {
 

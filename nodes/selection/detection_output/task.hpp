@@ -1,7 +1,7 @@
 // DetectionOutput as a selection. A list is one class of one image, and an image is scanned once.
 #pragma once
 
-#include "nodes/common/selection/plan.hpp"
+#include "nodes/selection/plan.hpp"
 #include "roikit/heads.hpp"
 
 namespace roikit {

@@ -1,6 +1,6 @@
 // GenerateProposals's CUDA kernels.
-#include "nodes/common/selection/cuda/selection.cuh"
-#include "nodes/generate_proposals/task.hpp"
+#include "nodes/selection/cuda/selection.cuh"
+#include "nodes/selection/generate_proposals/task.hpp"
 
 namespace roikit {
 

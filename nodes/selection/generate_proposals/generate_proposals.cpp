@@ -1,7 +1,7 @@
 // GenerateProposals: its node and its dialect.
-#include "nodes/common/attribute_reader.hpp"
-#include "nodes/common/selection/node.hpp"
-#include "nodes/generate_proposals/task.hpp"
+#include "nodes/selection/generate_proposals/task.hpp"
+#include "nodes/selection/node.hpp"
+#include "runtime/attribute_reader.hpp"
 
 namespace roikit {
 

@@ -1,5 +1,5 @@
 // GenerateProposals in plain loops.
-#include "nodes/common/selection/reference.hpp"
+#include "nodes/selection/reference.hpp"
 
 #include "roikit/heads.hpp"
 

@@ -2,7 +2,7 @@
 // anchor.
 #pragma once
 
-#include "nodes/common/selection/plan.hpp"
+#include "nodes/selection/plan.hpp"
 #include "roikit/heads.hpp"
 
 namespace roikit {

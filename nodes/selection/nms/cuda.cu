@@ -1,6 +1,6 @@
 // Nms's CUDA kernels.
-#include "nodes/common/selection/cuda/selection.cuh"
-#include "nodes/nms/task.hpp"
+#include "nodes/selection/cuda/selection.cuh"
+#include "nodes/selection/nms/task.hpp"
 
 namespace roikit {
 

@@ -1,6 +1,6 @@
 // Nms: its node and its dialects.
-#include "nodes/common/attribute_reader.hpp"
-#include "nodes/nms/class_lists.hpp"
+#include "nodes/selection/class_lists.hpp"
+#include "runtime/attribute_reader.hpp"
 
 namespace roikit {
 

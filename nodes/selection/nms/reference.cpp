@@ -1,7 +1,7 @@
 // Nms in plain loops.
-#include "nodes/common/selection/reference.hpp"
+#include "nodes/selection/reference.hpp"
 
-#include "nodes/nms/class_list_reference.hpp"
+#include "nodes/selection/class_list_reference.hpp"
 #include "roikit/heads.hpp"
 
 namespace roikit::reference {

@@ -1,7 +1,7 @@
 // Nms as a selection. A list is one class of one image.
 #pragma once
 
-#include "nodes/common/selection/plan.hpp"
+#include "nodes/selection/plan.hpp"
 #include "roikit/heads.hpp"
 
 namespace roikit {

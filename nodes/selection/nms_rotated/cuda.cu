@@ -1,6 +1,6 @@
 // NmsRotated's CUDA kernels.
-#include "nodes/common/selection/cuda/selection.cuh"
-#include "nodes/nms_rotated/task.hpp"
+#include "nodes/selection/cuda/selection.cuh"
+#include "nodes/selection/nms_rotated/task.hpp"
 
 namespace roikit {
 

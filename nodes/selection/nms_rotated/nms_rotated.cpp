@@ -1,7 +1,7 @@
 // NmsRotated: its node and its dialect.
-#include "nodes/common/attribute_reader.hpp"
-#include "nodes/nms/class_lists.hpp"
-#include "nodes/nms_rotated/task.hpp"
+#include "nodes/selection/class_lists.hpp"
+#include "nodes/selection/nms_rotated/task.hpp"
+#include "runtime/attribute_reader.hpp"
 
 namespace roikit {
 

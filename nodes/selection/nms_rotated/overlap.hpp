@@ -1,7 +1,7 @@
 // How much two rotated boxes overlap.
 #pragma once
 
-#include "nodes/common/selection/boxes.hpp"
+#include "nodes/boxes.hpp"
 
 namespace roikit {
 

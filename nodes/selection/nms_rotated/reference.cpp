@@ -1,8 +1,8 @@
 // NmsRotated in plain loops.
-#include "nodes/common/selection/reference.hpp"
+#include "nodes/selection/reference.hpp"
 
-#include "nodes/nms/class_list_reference.hpp"
-#include "nodes/nms_rotated/overlap.hpp"
+#include "nodes/selection/class_list_reference.hpp"
+#include "nodes/selection/nms_rotated/overlap.hpp"
 #include "roikit/heads.hpp"
 
 namespace roikit::reference {

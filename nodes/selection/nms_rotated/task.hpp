@@ -1,8 +1,8 @@
 // NmsRotated as a selection.
 #pragma once
 
-#include "nodes/nms/task.hpp"
-#include "nodes/nms_rotated/overlap.hpp"
+#include "nodes/selection/nms/task.hpp"
+#include "nodes/selection/nms_rotated/overlap.hpp"
 
 namespace roikit {
 

@@ -1,6 +1,6 @@
 // SelectDetections's CUDA kernels.
-#include "nodes/common/selection/cuda/selection.cuh"
-#include "nodes/select_detections/task.hpp"
+#include "nodes/selection/cuda/selection.cuh"
+#include "nodes/selection/select_detections/task.hpp"
 
 namespace roikit {
 

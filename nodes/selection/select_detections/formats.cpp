@@ -1,6 +1,6 @@
-#include "nodes/select_detections/formats.hpp"
+#include "nodes/selection/select_detections/formats.hpp"
 
-#include "jit/base/fail.hpp"
+#include "base/fail.hpp"
 
 namespace roikit {
 namespace {

@@ -1,8 +1,8 @@
 // SelectDetections in plain loops.
-#include "nodes/common/selection/reference.hpp"
+#include "nodes/selection/reference.hpp"
 
-#include "nodes/common/fault.hpp"
-#include "nodes/select_detections/formats.hpp"
+#include "base/fault.hpp"
+#include "nodes/selection/select_detections/formats.hpp"
 #include "roikit/heads.hpp"
 
 namespace roikit::reference {

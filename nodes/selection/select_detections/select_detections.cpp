@@ -1,7 +1,7 @@
 // SelectDetections: its node and its dialects.
-#include "nodes/common/attribute_reader.hpp"
-#include "nodes/common/selection/node.hpp"
-#include "nodes/select_detections/task.hpp"
+#include "nodes/selection/node.hpp"
+#include "nodes/selection/select_detections/task.hpp"
+#include "runtime/attribute_reader.hpp"
 
 namespace roikit {
 

@@ -2,8 +2,8 @@
 // stop at the image's limit. An index is `box * classes + class`.
 #pragma once
 
-#include "nodes/common/selection/plan.hpp"
-#include "nodes/select_detections/formats.hpp"
+#include "nodes/selection/plan.hpp"
+#include "nodes/selection/select_detections/formats.hpp"
 
 namespace roikit {
 

@@ -1,13 +1,13 @@
 // Concat joins planar tensors along an axis.
-#include "nodes/concat/concat.hpp"
+#include "nodes/tensor/concat/concat.hpp"
 
 #include <cstring>
 
-#include "nodes/common/attribute_reader.hpp"
-#include "nodes/common/limits.hpp"
-#include "nodes/common/operator.hpp"
-#include "nodes/common/parallel.hpp"
+#include "base/limits.hpp"
 #include "roikit/operators.hpp"
+#include "runtime/attribute_reader.hpp"
+#include "runtime/operator.hpp"
+#include "runtime/parallel.hpp"
 
 namespace roikit {
 namespace {

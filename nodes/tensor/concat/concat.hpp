@@ -1,7 +1,7 @@
 // Concat, as the other files of this folder see it.
 #pragma once
 
-#include "jit/base/arithmetic.hpp"
+#include "base/arithmetic.hpp"
 #include "roikit/node.hpp"
 
 namespace roikit {

@@ -1,6 +1,6 @@
 // Concat on the GPU.
-#include "nodes/common/cuda/stream.hpp"
-#include "nodes/concat/concat.hpp"
+#include "nodes/tensor/concat/concat.hpp"
+#include "runtime/cuda/stream.hpp"
 
 namespace roikit {
 namespace {

@@ -1,10 +1,10 @@
 // The node that changes a tensor's layout and precision.
 #include "roikit/reorder.hpp"
 
+#include "base/limits.hpp"
 #include "layouts/reorder.hpp"
-#include "nodes/common/limits.hpp"
-#include "nodes/common/operator.hpp"
-#include "nodes/common/parallel.hpp"
+#include "runtime/operator.hpp"
+#include "runtime/parallel.hpp"
 
 namespace roikit {
 

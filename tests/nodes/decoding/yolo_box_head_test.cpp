@@ -1,7 +1,7 @@
 #include <bit>
 #include <cmath>
 
-#include "src/cases/compare.hpp"
+#include "perf/cases/compare.hpp"
 #include "tests/support/sweep.hpp"
 
 namespace roikit::test {

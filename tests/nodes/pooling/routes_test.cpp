@@ -1,7 +1,7 @@
 // Shapes that send the pooling drivers down each of their routes.
 #include <cmath>
 
-#include "src/cases/trial.hpp"
+#include "perf/cases/trial.hpp"
 #include "tests/support/sweep.hpp"
 
 namespace roikit::test {

@@ -2,8 +2,8 @@
 #include <numbers>
 #include <random>
 
-#include "nodes/nms_rotated/overlap.hpp"
-#include "src/cases/trial.hpp"
+#include "nodes/selection/nms_rotated/overlap.hpp"
+#include "perf/cases/trial.hpp"
 #include "tests/support/refused.hpp"
 #include "tests/support/sweep.hpp"
 
