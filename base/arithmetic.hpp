@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#include "base/types.hpp"
+
 #ifdef __CUDACC__
 #define ROIKIT_HOST_DEVICE __host__ __device__
 #else

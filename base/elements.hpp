@@ -1,10 +1,12 @@
 // Reads and writes single elements of any type, on the host and on a GPU.
 #pragma once
 
+#include <cmath>
 #include <cstring>
+#include <type_traits>
 
 #include "base/arithmetic.hpp"
-#include "roikit/types.hpp"
+#include "base/types.hpp"
 
 #ifdef __CUDACC__
 #include <cuda_fp16.h>
@@ -62,20 +64,57 @@ ROIKIT_HOST_DEVICE inline uint16_t to_f16(float value) {
 #endif
 }
 
-ROIKIT_HOST_DEVICE inline float load_real(const void* data, DataType type, int64_t index) {
+/// An f64 on its way to 16 bits. Where f32 cannot hold it, the odd one of its two neighbours is
+/// taken, which is never a tie, so that rounding twice gives what rounding once would.
+ROIKIT_HOST_DEVICE inline float before_narrowing(double value) {
+  const auto near = static_cast<float>(value);
+  const auto bits = bits_as<uint32_t>(near);
+  if (near == value || std::isnan(value) || bits % 2 == 1) return near;
+  return bits_as<float>(std::fabs(value) > std::fabs(near) ? bits + 1 : bits - 1);
+}
+ROIKIT_HOST_DEVICE inline float before_narrowing(float value) { return value; }
+
+/// `type` is a real one. f32 is tested first, since hot loops call this.
+template <class Real = float>
+ROIKIT_HOST_DEVICE Real load_real(const void* data, DataType type, int64_t index) {
   if (type == DataType::f32) return static_cast<const float*>(data)[index];
-  const uint16_t bits = static_cast<const uint16_t*>(data)[index];
-  return type == DataType::bf16 ? from_bf16(bits) : from_f16(bits);
+  switch (type) {
+    case DataType::bf16: return from_bf16(static_cast<const uint16_t*>(data)[index]);
+    case DataType::f16: return from_f16(static_cast<const uint16_t*>(data)[index]);
+    case DataType::f64: return static_cast<Real>(static_cast<const double*>(data)[index]);
+    case DataType::f32:
+    case DataType::i32:
+    case DataType::i64:
+    case DataType::u8:
+    case DataType::boolean: break;
+  }
+  return NAN;
 }
 
-ROIKIT_HOST_DEVICE inline void store_real(void* data, DataType type, int64_t index, float value) {
+template <class Real = float>
+ROIKIT_HOST_DEVICE void store_real(void* data, DataType type, int64_t index,
+                                   std::type_identity_t<Real> value) {
   if (type == DataType::f32) {
-    static_cast<float*>(data)[index] = value;
-  } else {
-    static_cast<uint16_t*>(data)[index] = type == DataType::bf16 ? to_bf16(value) : to_f16(value);
+    static_cast<float*>(data)[index] = static_cast<float>(value);
+    return;
+  }
+  switch (type) {
+    case DataType::bf16:
+      static_cast<uint16_t*>(data)[index] = to_bf16(before_narrowing(value));
+      break;
+    case DataType::f16:
+      static_cast<uint16_t*>(data)[index] = to_f16(before_narrowing(value));
+      break;
+    case DataType::f64: static_cast<double*>(data)[index] = value; break;
+    case DataType::f32:
+    case DataType::i32:
+    case DataType::i64:
+    case DataType::u8:
+    case DataType::boolean: break;
   }
 }
 
+/// `type` is i32 or i64.
 ROIKIT_HOST_DEVICE inline int64_t load_integer(const void* data, DataType type, int64_t index) {
   return type == DataType::i32 ? static_cast<const int32_t*>(data)[index]
                                : static_cast<const int64_t*>(data)[index];
@@ -95,6 +134,17 @@ struct Reals {
   const void* data = nullptr;
   DataType type = DataType::f32;
   ROIKIT_HOST_DEVICE float operator[](int64_t i) const { return load_real(data, type, i); }
+  template <class Real>
+  ROIKIT_HOST_DEVICE Real as(int64_t i) const {
+    return load_real<Real>(data, type, i);
+  }
 };
+
+/// Calls `body` with a zero of the type that a precision's arithmetic is done in.
+template <class Body>
+decltype(auto) with_arithmetic(DataType precision, Body&& body) {
+  if (precision == DataType::f64) return body(0.0);
+  return body(0.F);
+}
 
 }  // namespace roikit

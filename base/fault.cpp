@@ -8,7 +8,7 @@ namespace roikit {
 
 void refuse(const Fault& f) {
   const auto real = std::bit_cast<float>(static_cast<std::uint32_t>(f.value));
-  if (f.kind == Fault::count) fail("the count of rois is {}; must be in [0, {}]", f.value, f.limit);
+  if (f.kind == Fault::count) fail("a count is {}; must be in [0, {}]", f.value, f.limit);
   if (f.kind == Fault::index)
     fail("batch_indices[{}] is {}; must be in [0, {})", f.row, f.value, f.limit);
   if (f.kind == Fault::score) {

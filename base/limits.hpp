@@ -1,7 +1,6 @@
 // The library's limits, and checks of single values. A check names the value as the caller does.
 #pragma once
 
-#include <cmath>
 #include <string_view>
 
 #include "base/arithmetic.hpp"
@@ -17,38 +16,12 @@ constexpr int64_t max_batch = INT32_MAX, max_boxes = INT32_MAX;
 constexpr int max_bins = 4096;     ///< On each axis of an output.
 constexpr int max_samples = 1024;  ///< On each axis of a bin, when the user fixes the number.
 
-constexpr int max_yolo_fields =
-    4096;  ///< Classes of a YOLO decoder, whose generated code grows with them.
-
-inline void check_integer_type(std::string_view what, DataType type) {
-  if (type != DataType::i32 && type != DataType::i64)
-    fail("{} is {}; must be i32 or i64", what, name(type));
-}
+/// Classes of a YOLO decoder, whose generated code grows with them.
+constexpr int max_yolo_fields = 4096;
 
 inline void check_range(std::string_view what, int64_t value, int64_t least, int64_t most) {
   if (value < least || value > most)
     fail("{} is {}; must be in [{}, {}]", what, value, least, most);
-}
-
-inline void check_positive(std::string_view what, float value) {
-  if (!(value > 0) || std::isinf(value)) fail("{} is {}; must be positive and finite", what, value);
-}
-
-inline void check_finite(std::string_view what, float value) {
-  if (!std::isfinite(value)) fail("{} is {}; must be finite", what, value);
-}
-
-/// For the enumerations of typed parameters, which a cast can fill with anything.
-template <class Enum>
-void check_enum(std::string_view what, Enum value, Enum last) {
-  check_range(what, static_cast<int>(value), 0, static_cast<int>(last));
-}
-
-/// The typed parameters that most pooling operators have.
-inline void check_pooling(int out_h, int out_w, float scale) {
-  check_range("out_h", out_h, 1, max_bins);
-  check_range("out_w", out_w, 1, max_bins);
-  check_positive("scale", scale);
 }
 
 inline bool is_feature_map(const Shape& s) {

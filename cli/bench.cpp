@@ -5,10 +5,10 @@
 #include <charconv>
 
 #include "base/fail.hpp"
-#include "base/names.hpp"
 #include "cli/commands.hpp"
 #include "cli/read_files.hpp"
 #include "cli/write_files.hpp"
+#include "nodes/registry.hpp"
 #include "perf/cases/graph_trial.hpp"
 #include "perf/cases/synthetic.hpp"
 #include "perf/cases/text.hpp"
@@ -76,16 +76,12 @@ Attributes parse_attributes(const std::vector<std::string>& given) {
 std::optional<cases::Recipe> recipe_of(const Request& request) {
   const BenchRequest& own = request.bench;
   const std::string first = request.paths.front().string();
-  const std::vector<OperatorInfo> known = operators();
   const bool has_flags = !own.shape.empty() || !own.dialect.empty() || own.rois || own.classes ||
                          !own.attributes.empty();
-  std::vector<std::string_view> names;
-  names.reserve(known.size());
-  for (const OperatorInfo& op : known) names.push_back(op.name);
-  const bool is_operator = std::find(names.begin(), names.end(), first) != names.end();
+  const bool is_operator = std::ranges::any_of(
+      registry(), [&](const OperatorSchema& schema) { return schema.is_called(first); });
   if (!fs::exists(first) && first.find_first_of("/.") == std::string::npos) {
-    within(fmt::format("there is no file or folder {}", first),
-           [&] { return find_name("operator", first, names); });
+    within(fmt::format("there is no file or folder {}", first), [&] { find_operator(first); });
   }
   if (!has_flags && (!is_operator || fs::exists(first))) return std::nullopt;
   if (request.paths.size() > 1 || (!is_operator && fs::exists(first)))
@@ -119,7 +115,7 @@ perf::Table measure_file(const fs::path& path, const BenchRequest& request,
   if (cases::is_graph_file(path)) {
     const Graph graph = cases::load_graph(path);
     check_report(request);
-    return perf::sweep_graph(graph, files::as_utf8(path.stem().string()), settings);
+    return perf::sweep_graph(graph, cases::as_utf8(path.stem().string()), settings);
   }
   const cases::Case workload = cases::read_case(path);
   check_report(request);

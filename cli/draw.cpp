@@ -28,7 +28,7 @@ std::vector<std::string> read_labels(const fs::path& path) {
   for (std::size_t at = 0; at < text.size();) {
     const std::size_t end = std::min(text.find_first_of("\r\n", at), text.size());
     labels.push_back(within(fmt::format("{}, line {}", path.string(), labels.size() + 1),
-                            [&] { return files::xml_text(text.substr(at, end - at)); }));
+                            [&] { return cases::xml_text(text.substr(at, end - at)); }));
     at = end + (text.compare(end, 2, "\r\n") == 0 ? 2 : 1);
   }
   return labels;

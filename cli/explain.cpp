@@ -4,6 +4,7 @@
 #include "cli/commands.hpp"
 #include "perf/cases/graph_trial.hpp"
 #include "perf/cases/trial.hpp"
+#include "src/graph/program.hpp"
 
 namespace roikit::cli {
 namespace {
@@ -21,9 +22,11 @@ std::string describe(const GraphStep& step) {
 
 void print_text(const CompiledGraph& graph, bool timed) {
   const auto print_ports = [](const char* side, const std::vector<GraphPort>& ports) {
-    for (const GraphPort& port : ports)
-      fmt::print("{:<8}{:<20} {} {}\n", side, port.name, describe(port.format),
-                 to_string(port.shape));
+    for (const GraphPort& port : ports) {
+      if (!port.is_added)
+        fmt::print("{:<8}{:<20} {} {}\n", side, port.name, describe(port.format),
+                   to_string(port.shape));
+    }
   };
   print_ports("input", graph.inputs());
   for (const std::string& folded : graph.folded()) fmt::print("{:<8}{}\n", "folded", folded);
@@ -47,31 +50,39 @@ std::string dot_string(std::string_view text) {
 
 void print_graphviz(const CompiledGraph& graph) {
   fmt::print("digraph {{\n  node [shape=box];\n");
-  std::map<std::string, std::string> makers;  // of each buffer
+  const CompiledGraph::State& program = state_of(graph);
+  std::map<int, std::string> makers;  // of each buffer
   int count = 0;
   const auto add = [&](const std::string& label, const char* style) {
     fmt::print("  n{} [label={}{}];\n", count, dot_string(label), style);
     return fmt::format("n{}", count++);
   };
-  const auto edge = [&](const std::string& buffer, const std::string& to) {
-    const std::size_t colon = buffer.rfind(':');
-    if (!makers.contains(buffer)) makers[buffer] = add(buffer.substr(0, colon), ", shape=note");
-    fmt::print("  {} -> {} [label={}];\n", makers[buffer], to,
-               dot_string(buffer.substr(colon + 1)));
+  const auto edge = [&](int buffer, const std::string& to) {
+    const std::string& name = program.buffers[buffer].name;
+    const std::size_t colon = name.rfind(':');
+    if (!makers.contains(buffer)) makers[buffer] = add(name.substr(0, colon), ", shape=note");
+    fmt::print("  {} -> {} [label={}];\n", makers[buffer], to, dot_string(name.substr(colon + 1)));
   };
-  for (const GraphPort& port : graph.inputs())
-    makers[port.buffer] = add(port.name + "\n" + to_string(port.shape), ", shape=ellipse");
-  for (const GraphStep& step : graph.steps()) {
+  const auto add_port = [&](const GraphPort& port) {
+    return add(port.name + "\n" + to_string(port.shape), ", shape=ellipse");
+  };
+  for (int i = 0; i < std::ssize(graph.inputs()); ++i) makers[i] = add_port(graph.inputs()[i]);
+  for (std::size_t i = 0; i < graph.steps().size(); ++i) {
+    const GraphStep& step = graph.steps()[i];
     const bool is_node = step.kind == GraphStep::Kind::node;
     const std::string id =
         add(fmt::format("{}\n{}\n{:.4f} ms", is_node ? step.name + ": " + step.op : step.op,
                         step.desc.implementation, step.desc.cost / 1e3),
             is_node ? "" : ", style=dashed");
-    for (const std::string& buffer : step.reads) edge(buffer, id);
-    for (const std::string& buffer : step.writes) makers[buffer] = id;
+    for (const graph::Operand& operand : program.instructions[i].reads) {
+      edge(operand.buffer, id);
+      if (operand.count != graph::no_buffer) edge(operand.count, id);
+    }
+    for (const int buffer : program.instructions[i].writes) makers[buffer] = id;
   }
-  for (const GraphPort& port : graph.outputs())
-    edge(port.buffer, add(port.name + "\n" + to_string(port.shape), ", shape=ellipse"));
+  for (std::size_t i = 0; i < graph.outputs().size(); ++i) {
+    if (!graph.outputs()[i].is_added) edge(program.output_buffers[i], add_port(graph.outputs()[i]));
+  }
   fmt::print("}}\n");
 }
 

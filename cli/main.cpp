@@ -6,6 +6,8 @@
 #include <CLI/CLI.hpp>
 
 #include "base/fail.hpp"
+#include "base/names.hpp"
+#include "base/types.hpp"
 #include "cli/commands.hpp"
 #include "cli/read_files.hpp"
 #include "src/files/npy.hpp"
@@ -78,8 +80,7 @@ CLI::App& add_bench(CLI::App& app, Request& request) {
   command.add_option("--classes", own.classes, "The number of classes")
       ->check(CLI::Range(1, 1'000'000))
       ->group(group);
-  command
-      .add_option("--dialect", own.dialect, "With another than the usual one, give all attributes")
+  command.add_option("--dialect", own.dialect, "The engine whose attributes and inputs it has")
       ->group(group);
   command.add_option("--attr", own.attributes, "An attribute, such as output_size=[7,7]")
       ->allow_extra_args(false)
@@ -90,7 +91,7 @@ CLI::App& add_bench(CLI::App& app, Request& request) {
 
 void check_options(const Options& options) {
   if (options.precision && !is_real(*options.precision)) {
-    fail("--precision is {}; must be f32, bf16 or f16", name(*options.precision));
+    fail("--precision is {}; must be f32, bf16, f16 or f64", name(*options.precision));
   }
   if (options.device.value_or(Device::cpu) == Device::cpu) return;
   for (const DeviceInfo& device : system_info().devices) {

@@ -2,12 +2,15 @@
 #include <algorithm>
 
 #include "base/fail.hpp"
+#include "base/internals.hpp"
 #include "cli/commands.hpp"
 #include "cli/write_files.hpp"
 #include "perf/cases/case.hpp"
 #include "perf/cases/graph_trial.hpp"
 #include "perf/cases/trial.hpp"
+#include "runtime/operator.hpp"
 #include "src/files/npy.hpp"
+#include "src/graph/staging.hpp"
 
 namespace roikit::cli {
 namespace {
@@ -53,7 +56,7 @@ int run_graph(const fs::path& path, const Request& request) {
     if (equals == std::string::npos) fail("--input is \"{}\"; must be NAME=FILE.npy", given);
     trial.feed(given.substr(0, equals), given.substr(equals + 1));
   }
-  const std::vector<fs::path> paths = output_paths(request.out, trial.graph().outputs().size());
+  const std::vector<fs::path> paths = output_paths(request.out, trial.own_outputs());
   trial.run();
   const std::vector<double> times = trial.profile();
   write_outputs(paths, trial.planar_outputs());
@@ -72,14 +75,25 @@ int run(const Request& request) {
   const fs::path file = fs::is_directory(path) ? path / "case.json" : path;
   if (cases::is_graph_file(file)) return run_graph(file, request);
   if (!request.inputs.empty()) fail("--input is for graphs; {} is a case", file.string());
-  const cases::Case one = cases::read_case(file);
+  // Only the CPU has f64.
+  const bool may_be_f64 = request.options.precision.value_or(DataType::f64) == DataType::f64 &&
+                          request.options.device.value_or(Device::cpu) == Device::cpu;
+  cases::Case one = cases::read_case(file, may_be_f64);
   Options options = request.options;
   options.layout = options.layout.value_or(Layout::ncsp);
-  options.precision = options.precision.value_or(DataType::f32);
   options.device = options.device.value_or(Device::cpu);
   const NodePtr node = one.node();
-  const std::vector<fs::path> paths =
-      output_paths(request.out, std::ranges::count(node->outputs(), false, &Port::extra));
+  // Feature maps set the precision. Parts that are joined must share one.
+  const bool has_f64 = std::ranges::count(one.inputs, DataType::f64, &Tensor::type) > 0;
+  for (std::size_t i = 0; i < one.inputs.size(); ++i) {
+    Tensor& input = one.inputs[i];
+    if (has_f64 && node->input(i).role == PortRole::any && is_real(input.type()))
+      input = graph::converted(input, DataType::f64, Layout::ncsp);
+    if (takes_precision(node->input(i).role) && input.type() == DataType::f64)
+      options.precision = DataType::f64;
+  }
+  options.precision = options.precision.value_or(DataType::f32);
+  const std::vector<fs::path> paths = output_paths(request.out, Internals::engine_outputs(*node));
   const PrimitiveDesc best = node->descriptors(cases::descs_of(one.inputs), options).front();
   cases::Trial trial(*node, best, one.inputs, request.threads);
   trial.run();

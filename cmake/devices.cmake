@@ -18,7 +18,7 @@ elseif(ROIKIT_WITH_CUDA AND CMAKE_CUDA_COMPILER)
   set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
   set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
   find_package(CUDAToolkit REQUIRED)
-  file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS runtime/*.cu nodes/*.cu perf/*.cu runtime/cuda/*.cpp)
+  file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS runtime/*.cu nodes/*.cu runtime/cuda/*.cpp)
   target_sources(roikit_objects PRIVATE ${cuda_sources})
   set_target_properties(roikit_objects PROPERTIES CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}"
                                           CUDA_STANDARD 20 CUDA_VISIBILITY_PRESET hidden)

@@ -9,8 +9,9 @@ namespace roikit {
 void move_elements(const Place& from, int64_t from_first, const Place& to, int64_t to_first,
                    int64_t lanes, int64_t pixels, int64_t padding) {
   const DataType from_type = from.format.type, to_type = to.format.type;
-  // Within one 16-bit type the bits are copied, since a conversion would quiet a NaN.
-  const bool as_bits = from_type == to_type && size_of(to_type) == 2;
+  // Within one type the bits are copied, since a conversion would quiet a NaN.
+  const bool as_bits = from_type == to_type;
+  const bool wide = from_type == DataType::f64;
   for (int64_t lane = 0; lane < lanes + padding; ++lane) {
     for (int64_t pixel = 0; pixel < pixels; ++pixel) {
       const int64_t source = from.strides.at(0, from_first + lane, pixel);
@@ -18,7 +19,10 @@ void move_elements(const Place& from, int64_t from_first, const Place& to, int64
       if (lane >= lanes) {
         store_real(to.data, to_type, target, 0);
       } else if (as_bits) {
-        std::memcpy(to.data + 2 * target, from.data + 2 * source, 2);
+        std::memcpy(to.data + to.bytes(target), from.data + from.bytes(source), size_of(to_type));
+      } else if (wide) {
+        store_real<double>(to.data, to_type, target,
+                           load_real<double>(from.data, from_type, source));
       } else {
         store_real(to.data, to_type, target, load_real(from.data, from_type, source));
       }

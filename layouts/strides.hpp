@@ -10,12 +10,6 @@ namespace roikit {
 
 inline constexpr std::array all_layouts{Layout::ncsp, Layout::nspc, Layout::nChw8c,
                                         Layout::nChw16c};
-inline constexpr std::array all_precisions{DataType::f32, DataType::bf16, DataType::f16};
-
-/// Channels in a block; 0 if the layout has no blocks.
-ROIKIT_HOST_DEVICE constexpr int block_of(Layout layout) {
-  return layout == Layout::nChw8c ? 8 : layout == Layout::nChw16c ? 16 : 0;
-}
 
 ROIKIT_HOST_DEVICE constexpr int64_t padded_channels(Layout layout, int64_t channels) {
   return block_of(layout) == 0 ? channels : round_up(channels, block_of(layout));

@@ -50,6 +50,23 @@ std::string to_string(const TensorDesc& desc) {
   return fmt::format("{} {} {}", name(desc.type), name(desc.layout), to_string(desc.shape));
 }
 
+TensorView TensorView::counted(const TensorView& count) const {
+  const bool per_image = count.shape().rank() == 2;
+  const bool fits = per_image ? shape().rank() >= 2 && count.shape() == Shape{shape()[0], 1}
+                              : shape().rank() >= 1 && count.shape().elements() == 1;
+  if (!fits || !is_index(count.type())) {
+    fail(
+        "the count of a tensor of shape {} is {} {}; must be i32 or i64, and [1], or [N, 1] for N "
+        "images",
+        to_string(shape()), name(count.type()), to_string(count.shape()));
+  }
+  TensorView view = *this;
+  view.count_ = {.kind = per_image ? Count::Kind::per_image : Count::Kind::whole,
+                 .type = count.type(),
+                 .data = count.data()};
+  return view;
+}
+
 Tensor::Tensor(const TensorDesc& desc) : Tensor(desc, allocate(desc.bytes())) {}
 
 }  // namespace roikit

@@ -9,50 +9,62 @@
 namespace roikit {
 
 /// Unlike fminf and fmaxf, these are one instruction on baseline x86-64. Given NaN they return `b`.
-ROIKIT_HOST_DEVICE inline float lesser(float a, float b) { return a < b ? a : b; }
-ROIKIT_HOST_DEVICE inline float greater(float a, float b) { return a > b ? a : b; }
-
-/// Through f64, since the f32 functions of the CPU and the GPU differ in the last place.
-ROIKIT_HOST_DEVICE inline float same_exp(float v) { return static_cast<float>(exp(double{v})); }
-ROIKIT_HOST_DEVICE inline float same_sigmoid(float v) {
-  return static_cast<float>(1 / (1 + exp(-double{v})));
+template <class Real>
+ROIKIT_HOST_DEVICE Real lesser(Real a, std::type_identity_t<Real> b) {
+  return a < b ? a : b;
+}
+template <class Real>
+ROIKIT_HOST_DEVICE Real greater(Real a, std::type_identity_t<Real> b) {
+  return a > b ? a : b;
 }
 
-struct Corners {
-  float x1, y1, x2, y2;
+/// Through f64, since the f32 functions of the CPU and the GPU differ in the last place.
+template <class Real>
+ROIKIT_HOST_DEVICE Real same_exp(Real v) {
+  return static_cast<Real>(exp(double{v}));
+}
+template <class Real>
+ROIKIT_HOST_DEVICE Real same_sigmoid(Real v) {
+  return static_cast<Real>(1 / (1 + exp(-double{v})));
+}
 
-  ROIKIT_HOST_DEVICE static Corners at(const Reals& values, int64_t first, int64_t step = 1) {
-    return {values[first], values[first + step], values[first + 2 * step],
-            values[first + 3 * step]};
+template <class Real>
+struct CornersOf {
+  Real x1, y1, x2, y2;
+
+  ROIKIT_HOST_DEVICE static CornersOf at(const Reals& values, int64_t first, int64_t step = 1) {
+    return {values.as<Real>(first), values.as<Real>(first + step),
+            values.as<Real>(first + 2 * step), values.as<Real>(first + 3 * step)};
   }
-  ROIKIT_HOST_DEVICE static Corners around(float x, float y, float width, float height) {
+  ROIKIT_HOST_DEVICE static CornersOf around(Real x, Real y, Real width, Real height) {
     return {x - width / 2, y - height / 2, x + width / 2, y + height / 2};
   }
   /// Reads its four numbers as a centre and a size.
-  ROIKIT_HOST_DEVICE Corners from_centre() const { return around(x1, y1, x2, y2); }
+  ROIKIT_HOST_DEVICE CornersOf from_centre() const { return around(x1, y1, x2, y2); }
 
   /// With the lower value of each axis first.
-  ROIKIT_HOST_DEVICE Corners sorted() const {
+  ROIKIT_HOST_DEVICE CornersOf sorted() const {
     return {x1 > x2 ? x2 : x1, y1 > y2 ? y2 : y1, x1 > x2 ? x1 : x2, y1 > y2 ? y1 : y2};
   }
 
   /// The one decoder: `deltas` move the centre by fractions of the size, and scale the size by
   /// their exp. With `extra` at 1, the far edges are inclusive.
-  ROIKIT_HOST_DEVICE Corners moved_by(const Corners& deltas, float extra) const {
-    const float width = x2 - x1 + extra, height = y2 - y1 + extra;
-    const Corners box =
+  ROIKIT_HOST_DEVICE CornersOf moved_by(const CornersOf& deltas, Real extra) const {
+    const Real width = x2 - x1 + extra, height = y2 - y1 + extra;
+    const CornersOf box =
         around(x1 + width / 2 + deltas.x1 * width, y1 + height / 2 + deltas.y1 * height,
                same_exp(deltas.x2) * width, same_exp(deltas.y2) * height);
     return {box.x1, box.y1, box.x2 - extra, box.y2 - extra};
   }
 
-  ROIKIT_HOST_DEVICE void write(float* to) const {
+  ROIKIT_HOST_DEVICE void write(Real* to) const {
     to[0] = x1;
     to[1] = y1;
     to[2] = x2;
     to[3] = y2;
   }
 };
+using Corners = CornersOf<float>;
 
 /// A box as suppression sees it.
 struct Upright {

@@ -1,61 +1,74 @@
-// The list of operators, and nodes by name.
-#include <fmt/format.h>
+#include "nodes/registry.hpp"
 
-#include <algorithm>
-
-#include "base/fail.hpp"
 #include "base/names.hpp"
 #include "roikit/operators.hpp"
-#include "runtime/operator.hpp"
 
 namespace roikit {
 
-// Each operator's folder defines its entry.
-OperatorEntry roi_align_entry(), ps_roi_align_entry(), roi_pool_entry(), ps_roi_pool_entry(),
-    deformable_ps_roi_pool_entry(), prior_box_entry(), prior_box_clustered_entry(),
-    yolo_box_head_entry(), multi_level_roi_align_entry(), roi_align_rotated_entry(), nms_entry(),
-    nms_rotated_entry(), yolo_box_entry(), region_yolo_entry(), detection_output_entry(),
-    generate_proposals_entry(), select_detections_entry(), concat_entry();
+// Declares and calls the function that an operator's folder defines.
+#define SCHEMA(function)              \
+  [] {                                \
+    extern OperatorSchema function(); \
+    return function();                \
+  }()
+
+const std::vector<OperatorSchema>& registry() {
+  static const std::vector<OperatorSchema> all{
+      SCHEMA(roi_align_schema),
+      SCHEMA(ps_roi_align_schema),
+      SCHEMA(roi_pool_schema),
+      SCHEMA(ps_roi_pool_schema),
+      SCHEMA(deformable_ps_roi_pool_schema),
+      SCHEMA(prior_box_schema),
+      SCHEMA(prior_box_clustered_schema),
+      SCHEMA(yolo_box_head_schema),
+      SCHEMA(multi_level_roi_align_schema),
+      SCHEMA(roi_align_rotated_schema),
+      SCHEMA(nms_schema),
+      SCHEMA(nms_rotated_schema),
+      SCHEMA(yolo_box_schema),
+      SCHEMA(region_yolo_schema),
+      SCHEMA(detection_output_schema),
+      SCHEMA(generate_proposals_schema),
+      SCHEMA(select_detections_schema),
+      SCHEMA(concat_schema),
+  };
+  return all;
+}
+
+const OperatorSchema& find_operator(std::string_view name) {
+  std::vector<std::string_view> names;
+  for (const OperatorSchema& schema : registry()) {
+    if (schema.is_called(name)) return schema;
+    names.push_back(schema.name);
+  }
+  return registry()[find_name("operator", name, names)];
+}
 
 namespace {
 
-const std::vector<OperatorEntry>& registry() {
-  static const std::vector<OperatorEntry> entries{
-      roi_align_entry(),
-      ps_roi_align_entry(),
-      roi_pool_entry(),
-      ps_roi_pool_entry(),
-      deformable_ps_roi_pool_entry(),
-      prior_box_entry(),
-      prior_box_clustered_entry(),
-      yolo_box_head_entry(),
-      multi_level_roi_align_entry(),
-      roi_align_rotated_entry(),
-      nms_entry(),
-      nms_rotated_entry(),
-      yolo_box_entry(),
-      region_yolo_entry(),
-      detection_output_entry(),
-      generate_proposals_entry(),
-      select_detections_entry(),
-      concat_entry(),
-  };
-  return entries;
+// Calls `body(the dialect's schema, the label of its nodes)`.
+template <class Body>
+auto with_dialect(std::string_view op, Dialect dialect, Body body) {
+  const DefaultFloatMode mode;
+  const OperatorSchema& schema = find_operator(op);
+  const DialectSchema& own = schema.in(dialect);
+  const std::string label = fmt::format("{} ({})", schema.name, name(dialect));
+  return within(label, [&] { return body(own, label); });
 }
 
 }  // namespace
 
 NodePtr make_node(std::string_view op, Dialect dialect, const Attributes& attributes) {
-  std::vector<std::string_view> names;
-  for (const OperatorEntry& entry : registry()) names.push_back(entry.name);
-  const OperatorEntry& entry = registry()[find_name("operator", op, names)];
-  if (std::find(entry.dialects.begin(), entry.dialects.end(), dialect) == entry.dialects.end()) {
-    names.clear();
-    for (const Dialect known : entry.dialects) names.push_back(name(known));
-    fail("{}: dialect is {}; must be one of {}", op, name(dialect), fmt::join(names, ", "));
-  }
-  const std::string label = fmt::format("{} ({})", op, name(dialect));
-  return entry_point(label, [&] { return entry.make(dialect, attributes, label); });
+  return with_dialect(op, dialect, [&](const DialectSchema& schema, const std::string& label) {
+    return schema.node_from(attributes, label);
+  });
+}
+
+Attributes in_dialect(std::string_view op, Dialect dialect, Attributes attributes) {
+  return with_dialect(op, dialect, [&](const DialectSchema& schema, const std::string& /*label*/) {
+    return schema.from_common_names(std::move(attributes));
+  });
 }
 
 std::optional<std::string> why_unsupported(std::string_view op, Dialect dialect,
@@ -74,8 +87,10 @@ std::optional<std::string> why_unsupported(std::string_view op, Dialect dialect,
 
 std::vector<OperatorInfo> operators() {
   std::vector<OperatorInfo> all;
-  for (const OperatorEntry& entry : registry())
-    all.push_back({std::string(entry.name), entry.dialects});
+  for (const OperatorSchema& schema : registry()) {
+    OperatorInfo& info = all.emplace_back(OperatorInfo{.name = std::string(schema.name)});
+    for (const DialectSchema& dialect : schema.dialects) info.dialects.push_back(dialect.dialect);
+  }
   return all;
 }
 

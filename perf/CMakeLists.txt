@@ -2,6 +2,14 @@ add_library(roikit_perf STATIC floor/floor.cpp html.cpp measure.cpp regressions.
 roikit_own_target(roikit_perf)
 target_link_libraries(roikit_perf PUBLIC roikit_cases benchmark::benchmark fmt::fmt
                       PRIVATE nlohmann_json::nlohmann_json)
+if(ROIKIT_HAS_CUDA)
+  target_sources(roikit_perf PRIVATE floor/cuda.cu)
+  set_target_properties(roikit_perf PROPERTIES CUDA_STANDARD 20 CUDA_VISIBILITY_PRESET hidden)
+endif()
+if(ROIKIT_HAS_OPENCL)
+  target_sources(roikit_perf PRIVATE floor/opencl.cpp)
+  target_include_directories(roikit_perf SYSTEM PRIVATE ${OPENCL_INCLUDE_DIR})
+endif()
 
 if(ROIKIT_BUILD_TESTS)
   add_executable(roikit_benchmarks reorder_benchmark.cpp graph_benchmark.cpp)

@@ -10,7 +10,7 @@
 namespace roikit::perf {
 namespace {
 
-using files::xml_text;
+using cases::xml_text;
 
 constexpr std::string_view head = R"(<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><title>roikit bench</title>
@@ -76,7 +76,7 @@ std::string as_html(const std::vector<Table>& tables) {
   std::vector<std::string> devices;
   for (const DeviceInfo& device : system.devices) {
     if (device.usable && device.device != Device::opencl)
-      devices.push_back(xml_text(files::as_utf8(device.about)));
+      devices.push_back(xml_text(cases::as_utf8(device.about)));
   }
   std::string html =
       fmt::format("{}<p>roikit {} on {}. Each answer was verified before it was timed.</p>\n{}",

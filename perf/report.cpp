@@ -159,7 +159,7 @@ void print_csv(const std::vector<Table>& tables) {
     std::vector<std::string> keys, values;
     for (const auto& [key, value] : row.items()) {
       keys.push_back(key);
-      values.push_back(value.is_string() ? files::csv_text(value.get<std::string>())
+      values.push_back(value.is_string() ? cases::csv_text(value.get<std::string>())
                                          : value.dump());
     }
     if (std::exchange(first, false)) fmt::print("{}\n", fmt::join(keys, ","));

@@ -50,7 +50,8 @@ class Judge {
       want_ = cases::reference_outputs(node_, workload_.inputs, desc.precision, threads_);
       float largest = 1;
       for (const Tensor& output : want_) {
-        for (int64_t i = 0; i < output.shape().elements() && is_real(output.type()); ++i) {
+        if (!is_real(output.type())) continue;
+        for (int64_t i = 0; i < output.shape().elements(); ++i) {
           const float size = std::abs(output.data<float>()[i]);
           if (size > largest && size < INFINITY) largest = size;
         }
@@ -115,7 +116,7 @@ class Sweep {
     Context& context = trial.context();
     const std::function<void()> evict = settings_.cold ? evictor(context) : nullptr;
     const TimedCalls work = [&](int calls) { return trial.run(calls); };
-    Row row{files::as_utf8(workload_.name), desc, context.threads(),
+    Row row{cases::as_utf8(workload_.name), desc, context.threads(),
             evict ? measure_cold(work, evict) : measure(work), settings_.cold};
     row.create_ms = 1e3 * creation;
     row.scratch_bytes = trial.scratch_bytes();

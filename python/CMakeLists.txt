@@ -3,8 +3,13 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN roikit
-                    core/array.cpp core/call.cpp core/contexts.cpp core/exit_gate.cpp core/module.cpp)
+file(GLOB core_sources CONFIGURE_DEPENDS core/*.cpp)
+if(BUILD_SHARED_LIBS)
+  # A shared library shows only the public API, so a binding has its own copy of what stands on that.
+  file(GLOB host_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/host/*.cpp)
+  list(APPEND core_sources ${host_sources} ${PROJECT_SOURCE_DIR}/base/names.cpp)
+endif()
+nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN roikit ${core_sources})
 roikit_own_target(_core)
 target_link_libraries(_core PRIVATE roikit fmt::fmt)
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)

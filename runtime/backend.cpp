@@ -18,8 +18,11 @@ std::shared_ptr<void> Backend::allocate_bytes(std::size_t bytes) {
   return {tensor, tensor->data()};
 }
 
-void Backend::synchronize() {
-  const Fault fault = finish();
+void Backend::synchronize() { report(finish()); }
+
+void Backend::refuse_known_fault() { report(take_known_fault()); }
+
+void Backend::report(const Fault& fault) const {
   if (fault.kind != Fault::none) within(labels_.at(fault.label), [&] { refuse(fault); });
 }
 
@@ -30,7 +33,7 @@ std::int64_t Backend::label_id(const std::string& label) {
   return std::ssize(labels_) - 1;
 }
 
-const DeviceInfo& probe(Device device) {
+const DeviceInfo& device_info(Device device) {
   if (device == Device::cuda) {
     static const DeviceInfo info = [] {
       if constexpr (with_cuda) return probe_cuda();
@@ -49,17 +52,19 @@ const DeviceInfo& probe(Device device) {
   return cpu;
 }
 
-std::string why_unusable(Device device) { return probe(device).usable ? "" : probe(device).about; }
+std::string why_unusable(Device device) {
+  return device_info(device).usable ? "" : device_info(device).about;
+}
 
 std::unique_ptr<Backend> make_backend(Device device, [[maybe_unused]] void* queue) {
   if constexpr (with_cuda) {
-    if (device == Device::cuda && probe(device).usable) return make_cuda_backend(queue);
+    if (device == Device::cuda && device_info(device).usable) return make_cuda_backend(queue);
   }
   if constexpr (with_opencl) {
-    if (device == Device::opencl && probe(device).usable) return make_opencl_backend(queue);
+    if (device == Device::opencl && device_info(device).usable) return make_opencl_backend(queue);
   }
   fail_as(ErrorKind::unsupported, "device {} cannot be used: {}", name(device),
-          probe(device).about);
+          device_info(device).about);
 }
 
 double host_seconds_of(const std::function<void()>& work) {

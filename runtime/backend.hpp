@@ -35,8 +35,6 @@ class Backend {
   virtual int device_id() const { return 0; }
   /// Only a CUDA stream can be exchanged.
   virtual void use_stream(void* /*stream*/) {}
-  /// The scratch that a context starts with.
-  virtual std::size_t first_scratch_bytes() const { return 0; }
   virtual Tensor allocate(const TensorDesc& desc) = 0;
   std::shared_ptr<void> allocate_bytes(std::size_t bytes);
   /// Both take their turn in the queue, and return once the host's memory is free or ready. The
@@ -49,23 +47,26 @@ class Backend {
 
   /// Waits, and refuses the first fault that a kernel recorded.
   void synchronize();
+  /// Refuses a fault that the host can already see, without waiting.
+  void refuse_known_fault();
   /// Stands for a node's label in a Fault.
   std::int64_t label_id(const std::string& label);
 
   /// The time that the device takes for what `work` enqueues.
   virtual double seconds_of(const std::function<void()>& work) = 0;
-  /// The memory floor's work: reads all of one buffer, and writes all of another.
-  virtual void read_and_write(const TensorView& from, const TensorView& to) = 0;
 
  private:
   /// Waits, and returns and clears the recorded fault.
   virtual Fault finish() = 0;
+  /// The same without waiting, where the device can do that.
+  virtual Fault take_known_fault() { return {}; }
+  void report(const Fault& fault) const;
 
   std::vector<std::string> labels_;
 };
 
 /// Only the first call for a GPU starts its driver.
-const DeviceInfo& probe(Device device);
+const DeviceInfo& device_info(Device device);
 /// Empty for a usable device.
 std::string why_unusable(Device device);
 /// `queue` is a cudaStream_t or a cl_command_queue.

@@ -56,10 +56,9 @@ void run_in_this_arena(int count, Task task) {
 
 Context on_device(Device device, void* queue) {
   Context context = Context::with_threads(1);
-  context.state().backend = make_backend(device, queue);
-  context.state().device = device;
-  context.state().host = std::make_unique<Context>();
-  context.state().grow(context.state().backend->first_scratch_bytes());
+  state_of(context).backend = make_backend(device, queue);
+  state_of(context).device = device;
+  state_of(context).host = std::make_unique<Context>();
   return context;
 }
 

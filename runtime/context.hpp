@@ -1,6 +1,7 @@
 // The inside of a Context.
 #pragma once
 
+#include "base/internals.hpp"
 #include "roikit/context.hpp"
 #include "runtime/backend.hpp"
 #include "runtime/probe.hpp"

@@ -8,6 +8,7 @@
 #include "base/fail.hpp"
 #include "base/memory.hpp"
 #include "base/verbose.hpp"
+#include "jit/float_mode.hpp"
 #include "runtime/operator.hpp"
 #include "runtime/primitive.hpp"
 
@@ -22,9 +23,12 @@ std::vector<TensorView> without_data(Descs inputs) {
 
 void check_port(const Port& port, const TensorView& view) {
   const bool integral = port.role == PortRole::integers || port.role == PortRole::sizes;
-  if (is_real(view.type()) == integral && port.role != PortRole::any) {
+  const bool fits = port.role == PortRole::any ? name(view.type()) != "invalid"
+                    : integral                 ? is_index(view.type())
+                                               : is_real(view.type());
+  if (!fits) {
     fail_as(ErrorKind::invalid_type, "{} has type {}; must be {}", port.name, name(view.type()),
-            integral ? "i32 or i64" : "f32, bf16 or f16");
+            integral ? "i32 or i64" : "f32, bf16, f16 or f64");
   }
   const bool boxes_as_image =
       port.role == PortRole::boxes && view.layout() == Layout::rgba && view.shape().rank() == 4;
@@ -32,9 +36,15 @@ void check_port(const Port& port, const TensorView& view) {
     fail("{} has layout {}; must be ncsp, as it is not a feature map", port.name,
          name(view.layout()));
   }
-  if (port.role != PortRole::boxes && view.count() != nullptr) {
-    fail("{} has a count; only boxes may have one", port.name);
+  if (!port.takes(view.count().kind)) {
+    fail("{} has a count {}; this port takes none of that kind", port.name,
+         view.count().kind == Count::Kind::whole ? "of the whole" : "for each image");
   }
+}
+
+std::size_t outputs_within(const std::vector<Port>& ports, const Options& options) {
+  return options.optional_outputs ? ports.size()
+                                  : std::ranges::count(ports, false, &Port::optional);
 }
 
 }  // namespace
@@ -44,6 +54,8 @@ Node::Node(std::string op, std::vector<Port> inputs, std::vector<Port> outputs, 
       label_(label.empty() ? op_ : std::move(label)),
       inputs_(std::move(inputs)),
       outputs_(std::move(outputs)) {}
+
+std::size_t Node::engine_outputs() const { return outputs_within(outputs_, {}); }
 
 void Node::check_inputs(Views inputs) const {
   const std::size_t given = inputs.size();
@@ -66,7 +78,7 @@ std::vector<PrimitiveDesc> Node::descriptors(Descs inputs, Options options) cons
   if (!options.device) options.device = Device::cpu;
   return entry_point(label_, [&] {
     if (options.precision && !is_real(*options.precision)) {
-      fail("precision is {}; must be f32, bf16 or f16", name(*options.precision));
+      fail("precision is {}; must be f32, bf16, f16 or f64", name(*options.precision));
     }
     const std::vector<TensorView> views = without_data(inputs);
     check_inputs(views);
@@ -79,10 +91,11 @@ std::vector<PrimitiveDesc> Node::descriptors(Descs inputs, Options options) cons
       fail_as(ErrorKind::unsupported, "no implementation on device {} fits the options{}{}",
               name(*options.device), declined.empty() ? "" : ": ", fmt::join(declined, "; "));
     }
+    const std::size_t outputs = outputs_within(outputs_, options);
     for (PrimitiveDesc& desc : offers) {
-      if (desc.inputs.size() != inputs.size() || desc.outputs.size() != outputs_.size()) {
+      if (desc.inputs.size() != inputs.size() || desc.outputs.size() != outputs) {
         fail("descriptor {} has {} inputs and {} outputs; must have {} and {}", desc.implementation,
-             desc.inputs.size(), desc.outputs.size(), inputs.size(), outputs_.size());
+             desc.inputs.size(), desc.outputs.size(), inputs.size(), outputs);
       }
       desc.input_shapes.clear();
       for (const TensorDesc& input : inputs) desc.input_shapes.push_back(input.shape);
@@ -99,14 +112,14 @@ std::vector<PrimitiveDesc> Node::descriptors(Descs inputs, const Context& contex
   return descriptors(inputs, {.device = context.device()});
 }
 
-std::vector<Shape> Node::output_shapes(Views inputs) const {
+std::vector<Shape> Node::output_shapes(Views inputs, const Options& options) const {
   return entry_point(label_, [&] {
     check_inputs(inputs);
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       if (input(i).role == PortRole::sizes) check_pointer(input(i).name, inputs[i]);
     }
     std::vector<Shape> shapes;
-    for (std::size_t i = 0; i < outputs_.size(); ++i)
+    for (std::size_t i = 0; i < outputs_within(outputs_, options); ++i)
       check_stored_size(outputs_[i].name, shapes.emplace_back(output_shape(i, inputs)));
     return shapes;
   });
@@ -123,8 +136,12 @@ Primitive Node::create(const PrimitiveDesc& desc) const {
     }
     check_inputs(views);
     std::vector<std::string> declined;
-    for (const PrimitiveDesc& own :
-         offer(views, {desc.layout, desc.out_layout, desc.precision, desc.device}, declined)) {
+    const Options same{.layout = desc.layout,
+                       .out_layout = desc.out_layout,
+                       .precision = desc.precision,
+                       .device = desc.device,
+                       .optional_outputs = desc.outputs.size() == outputs_.size()};
+    for (const PrimitiveDesc& own : offer(views, same, declined)) {
       if (own.implementation == desc.implementation && own.inputs == desc.inputs &&
           own.outputs == desc.outputs) {
         return Primitive(std::make_shared<const Primitive::State>(

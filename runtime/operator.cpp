@@ -23,6 +23,18 @@ std::vector<T> choices(bool applies, const std::optional<T>& wanted, List<T> all
   return std::vector<T>(std::count(all.begin(), all.end(), *wanted), *wanted);
 }
 
+// f64 input gets f64 arithmetic. Feature maps decide that, and where an operator has none, its
+// boxes and scores.
+bool has_f64(const Node& node, Views given, bool typed) {
+  for (std::size_t i = 0; i < given.size(); ++i) {
+    const PortRole role = node.input(i).role;
+    const bool decides =
+        typed ? takes_precision(role) : role == PortRole::reals || role == PortRole::boxes;
+    if (decides && given[i].type() == DataType::f64) return true;
+  }
+  return false;
+}
+
 std::string what_it_takes(const Implementation& implementation, bool mixes_layouts) {
   std::vector<std::string_view> names;
   for (const Layout layout : implementation.layouts) names.push_back(name(layout));
@@ -35,8 +47,13 @@ std::string what_it_takes(const Implementation& implementation, bool mixes_layou
 std::vector<Implementation> cpu_implementations(VectorCode code, const MakeForIsa& make,
                                                 std::vector<Implementation> before) {
   const auto for_isa = [&](std::string_view name, Isa isa) {
-    return Implementation{name, Device::cpu, isa,
-                          [make, isa](const PrimitiveDesc& desc) { return make(isa, desc); }};
+    return Implementation{
+        .name = name,
+        .device = Device::cpu,
+        .isa = isa,
+        .make = [make, isa](const PrimitiveDesc& desc) { return make(isa, desc); },
+        .code = code,
+        .takes_f64 = isa == Isa::ref};
   };
   const bool jit = code == VectorCode::generated;
   before.push_back(for_isa(jit ? "jit_avx512" : "avx512", Isa::avx512));
@@ -46,7 +63,11 @@ std::vector<Implementation> cpu_implementations(VectorCode code, const MakeForIs
 }
 
 Implementation cuda_implementation(Make make) {
-  return {"cuda", Device::cuda, Isa::ref, std::move(make), {}, {Layout::ncsp, Layout::nspc}};
+  return {.name = "cuda",
+          .device = Device::cuda,
+          .isa = Isa::ref,
+          .make = std::move(make),
+          .layouts = {Layout::ncsp, Layout::nspc}};
 }
 
 double device_cost(Device device, double bytes) {
@@ -66,7 +87,8 @@ double activation_cost(const PrimitiveDesc& desc, Isa isa, double passes) {
   if (desc.device != Device::cpu)
     return device_cost(desc.device,
                        elements * passes * static_cast<double>(size_of(desc.precision)));
-  const double nanoseconds = isa == Isa::ref ? 8 : isa == Isa::avx2 ? 0.3 : 0.2;
+  // For each element. The reference calls the C library for every one.
+  const double nanoseconds = isa == Isa::ref ? 8 : 0.3 * jit::traits_of(isa).relative_time;
   return 1 + elements * passes * nanoseconds * (desc.precision == DataType::f32 ? 1 : 1.1) / 1e3;
 }
 
@@ -83,9 +105,8 @@ int64_t Operator::needed_bytes(Views given, DataType precision) const {
 DataType Operator::output_type(std::size_t port, const PrimitiveDesc& desc) const {
   const PortRole role = outputs()[port].role;
   if (role == PortRole::any) return desc.inputs[0].type;
-  return takes_precision(role)        ? desc.precision
-         : role == PortRole::integers ? DataType::i64
-                                      : DataType::f32;
+  if (role == PortRole::integers) return DataType::i64;
+  return takes_precision(role) || desc.precision == DataType::f64 ? desc.precision : DataType::f32;
 }
 
 std::vector<PrimitiveDesc> Operator::formats(Views given, const Options& options,
@@ -97,7 +118,11 @@ std::vector<PrimitiveDesc> Operator::formats(Views given, const Options& options
   std::vector<PrimitiveDesc> all;
   PrimitiveDesc desc;
   for (const TensorView& input : given) desc.input_shapes.push_back(input.shape());
-  for (const DataType precision : choices<DataType>(typed, options.precision, all_precisions)) {
+  std::vector<DataType> precisions = choices<DataType>(typed, options.precision, all_precisions);
+  const bool is_asked = typed && options.precision;
+  if (is_asked ? options.precision == DataType::f64 : has_f64(*this, given, typed))
+    precisions = {DataType::f64};
+  for (const DataType precision : precisions) {
     for (const Layout layout : choices<Layout>(maps_in, options.layout, layouts)) {
       for (const Layout out_layout : choices<Layout>(maps_out, wanted_out, layouts)) {
         if (maps_out && out_layout != layout && !mixes_layouts()) continue;
@@ -111,17 +136,18 @@ std::vector<PrimitiveDesc> Operator::formats(Views given, const Options& options
   return all;
 }
 
-void Operator::fill_ports(PrimitiveDesc& desc, Views given) const {
+void Operator::fill_ports(PrimitiveDesc& desc, Views given, const Options& options) const {
   for (std::size_t i = 0; i < given.size(); ++i) {
     const PortRole role = input(i).role;
-    const bool map = role == PortRole::features;
-    desc.inputs.push_back({takes_precision(role) ? desc.precision : given[i].type(),
-                           map                             ? desc.layout
-                           : desc.device == Device::opencl ? given[i].layout()
-                                                           : Layout::ncsp,
-                           stays_on_host(role) ? Device::cpu : desc.device});
+    // Only OpenCL has other inputs than feature maps in a layout: boxes in an image.
+    Layout layout = desc.device == Device::opencl ? given[i].layout() : Layout::ncsp;
+    if (role == PortRole::features) layout = desc.layout;
+    desc.inputs.push_back({.type = takes_precision(role) ? desc.precision : given[i].type(),
+                           .layout = layout,
+                           .device = stays_on_host(role) ? Device::cpu : desc.device});
   }
   for (std::size_t i = 0; i < outputs().size(); ++i) {
+    if (outputs()[i].optional && !options.optional_outputs) break;
     const bool map = outputs()[i].role == PortRole::features;
     desc.outputs.push_back(
         {output_type(i, desc), map ? desc.out_layout : Layout::ncsp, desc.device});
@@ -139,7 +165,9 @@ std::vector<PrimitiveDesc> Operator::offer(Views inputs, const Options& options,
   std::vector<PrimitiveDesc> offers;
   for (const Implementation& implementation : implementations()) {
     if (options.device && *options.device != implementation.device) continue;
-    if (const std::string why = jit::why_not(implementation.isa, options.max_isa); !why.empty()) {
+    if (const std::string why =
+            jit::why_not(implementation.isa, options.max_isa, implementation.code);
+        !why.empty()) {
       decline(implementation, why);
       continue;
     }
@@ -152,7 +180,11 @@ std::vector<PrimitiveDesc> Operator::offer(Views inputs, const Options& options,
     for (PrimitiveDesc desc : wanted) {
       desc.implementation = implementation.name;
       desc.device = implementation.device;
-      fill_ports(desc, inputs);
+      if (desc.precision == DataType::f64 && !implementation.takes_f64) {
+        decline(implementation, "f64 has the reference alone, on the CPU");
+        continue;
+      }
+      fill_ports(desc, inputs, options);
       const std::string why =
           implementation.why_not ? implementation.why_not(desc, options.max_isa) : "";
       if (!why.empty()) {

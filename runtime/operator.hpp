@@ -5,11 +5,11 @@
 #include <string_view>
 
 #include "base/arithmetic.hpp"
-#include "jit/float_mode.hpp"
+#include "jit/isa.hpp"
 #include "layouts/strides.hpp"
-#include "roikit/attributes.hpp"
 #include "roikit/node.hpp"
 #include "runtime/backend.hpp"
+#include "runtime/example.hpp"
 
 namespace roikit {
 
@@ -23,6 +23,8 @@ constexpr bool stays_on_host(PortRole role) {
 
 inline bool is_reference(const PrimitiveDesc& desc) { return desc.implementation == "ref"; }
 
+using jit::VectorCode;
+
 using Make = std::function<std::unique_ptr<Kernel>(const PrimitiveDesc&)>;
 
 struct Implementation {
@@ -33,10 +35,11 @@ struct Implementation {
   /// Why it declines a descriptor, or nothing. Without this it takes all.
   std::function<std::string(const PrimitiveDesc&, Isa cap)> why_not{};
   std::vector<Layout> layouts{all_layouts.begin(), all_layouts.end()};  ///< Of feature maps.
+  VectorCode code = VectorCode::generated;
+  bool takes_f64 = false;  ///< The reference does.
 };
 
 using MakeForIsa = std::function<std::unique_ptr<Kernel>(Isa, const PrimitiveDesc&)>;
-enum class VectorCode { generated, compiled };
 
 /// The AVX-512 and AVX2 implementations and the reference, best first, after those in `before`.
 std::vector<Implementation> cpu_implementations(VectorCode code, const MakeForIsa& make,
@@ -60,6 +63,9 @@ class Operator : public Node {
   /// and have been accepted by a call; their feature maps count as if they were in `precision`.
   virtual int64_t needed_bytes(Views inputs, DataType precision) const;
 
+  /// What a call of those sizes is given in a usual detector.
+  virtual std::vector<ExampleInput> example_inputs(const ExampleSizes& sizes) const = 0;
+
  protected:
   using Node::Node;
 
@@ -79,14 +85,7 @@ class Operator : public Node {
 
   std::vector<PrimitiveDesc> formats(Views inputs, const Options& options,
                                      const std::vector<Layout>& layouts) const;
-  void fill_ports(PrimitiveDesc& desc, Views inputs) const;
-};
-
-/// A line of the registry. `make` gets only dialects from the list, and the node's label.
-struct OperatorEntry {
-  std::string_view name;
-  std::vector<Dialect> dialects;
-  NodePtr (*make)(Dialect, const Attributes&, const std::string& label);
+  void fill_ports(PrimitiveDesc& desc, Views inputs, const Options& options) const;
 };
 
 }  // namespace roikit

@@ -27,7 +27,7 @@ void parallel_tasks(Context& context, int workers, int64_t tasks, const Body& bo
     for (int64_t task = 0; task < tasks; ++task) body(task, 0);
     return;
   }
-  Probe* const probe = context.state().probe;
+  Probe* const probe = state_of(context).probe;
   std::atomic<int64_t> next{0};
   std::atomic<bool> failed{false};
   std::exception_ptr failure;

@@ -5,6 +5,7 @@
 
 #include <chrono>
 
+#include "base/counts.hpp"
 #include "base/fail.hpp"
 #include "base/memory.hpp"
 #include "base/verbose.hpp"
@@ -18,6 +19,27 @@ std::uintptr_t address(const TensorView& view) {
   return reinterpret_cast<std::uintptr_t>(view.data());
 }
 
+// The memory of a tensor's count, which has no elements if there is none.
+TensorView count_of(const TensorView& view) {
+  const Count& count = view.count();
+  if (count.kind == Count::Kind::none) return {nullptr, TensorDesc{{0}}};
+  return {count.data,
+          TensorDesc{{count.kind == Count::Kind::whole ? 1 : view.shape()[0]}, count.type}};
+}
+
+void check_counts(const Node& node, Views inputs) {
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const Count& count = inputs[i].count();
+    if (count.kind == Count::Kind::none) continue;
+    const int64_t capacity = inputs[i].shape()[count.kind == Count::Kind::whole ? 0 : 1];
+    for (int64_t image = 0; image < count_of(inputs[i]).shape()[0]; ++image) {
+      const int64_t rows = rows_in(count, image, capacity);
+      if (rows < 0 || rows > capacity)
+        fail("the count of {} is {}; must be in [0, {}]", node.input(i).name, rows, capacity);
+    }
+  }
+}
+
 }  // namespace
 
 void check_pointer(const std::string& port, const TensorView& view) {
@@ -28,6 +50,17 @@ void check_pointer(const std::string& port, const TensorView& view) {
   if ((address(view) & (size_of(view.type()) - 1)) != 0) {
     fail("{} is at {}; must be aligned to {} bytes", port, view.data(), size_of(view.type()));
   }
+}
+
+void check_output_pointer(const std::string& port, const TensorView& view) {
+  check_pointer(port, view);
+  if (view.is_const()) fail("output {} is a view of const memory; must be writable", port);
+}
+
+// NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): the stack memory is the pool's
+OutputViews::OutputViews(OutputList outputs) {
+  views_.reserve(outputs.size());
+  for (const OutputView& output : outputs) views_.push_back(output.view());
 }
 
 bool overlap(const TensorView& a, const TensorView& b, Device device) {
@@ -57,13 +90,20 @@ void Primitive::State::check_inputs(Views inputs) const {
     const Port& port = node->input(i);
     const Shape &shape = inputs[i].shape(), &planned = desc.input_shapes[i];
     check_format(port, desc.inputs[i], inputs[i].desc());
-    if (port.role == PortRole::features &&
-        (shape.rank() != planned.rank() || shape[1] != planned[1])) {
-      fail("{} has shape {}; the primitive was created for {} channels", port.name,
-           to_string(shape), planned[1]);
+    for (int axis = 0; axis < planned.rank(); ++axis) {
+      if (!port.binds(axis) || (shape.rank() == planned.rank() && shape[axis] == planned[axis]))
+        continue;
+      fail("{} has shape {}; the primitive was created for {} {}", port.name, to_string(shape),
+           planned[axis],
+           axis == 1 && planned.rank() == 4 ? "channels" : fmt::format("on axis {}", axis));
     }
     if (port.role == PortRole::sizes) check_pointer(port.name, inputs[i]);
   }
+}
+
+void Primitive::State::check_values(Views inputs) const {
+  check_counts(*node, inputs);
+  kernel->check_values(inputs);
 }
 
 TensorDesc Primitive::State::output_desc(std::size_t port, Views inputs) const {
@@ -86,14 +126,14 @@ void Primitive::State::check_outputs(Views inputs, Views outputs) const {
       fail("output {} has shape {}; must be {}", port.name, to_string(output.shape()),
            to_string(shape));
     }
-    check_pointer(port.name, output);
+    check_output_pointer(port.name, output);
     for (std::size_t j = 0; j < inputs.size(); ++j) {
       if (port.in_place && j == 0 && output.data() == inputs[0].data() &&
           output.desc() == inputs[0].desc()) {
         continue;
       }
-      const TensorView count(inputs[j].count(), {inputs[j].count() == nullptr ? 0 : 1});
-      if (overlap(output, inputs[j], desc.device) || overlap(output, count, desc.device)) {
+      if (overlap(output, inputs[j], desc.device) ||
+          overlap(output, count_of(inputs[j]), desc.device)) {
         fail("output {} overlaps input {}; they must be apart", port.name, node->input(j).name);
       }
     }
@@ -111,11 +151,15 @@ void Primitive::State::execute(Context& context, Views inputs, Views outputs, Fi
          roikit::name(desc.device));
   }
   check_inputs(inputs);
-  for (std::size_t i = 0; i < inputs.size(); ++i) check_pointer(node->input(i).name, inputs[i]);
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    check_pointer(node->input(i).name, inputs[i]);
+    if (inputs[i].count().kind != Count::Kind::none) check_pointer("a count", count_of(inputs[i]));
+  }
   check_outputs(inputs, outputs);
+  if (desc.device == Device::cpu) check_counts(*node, inputs);
   const int threads = context.threads();
   const std::size_t bytes = kernel->scratch_bytes(inputs, threads);
-  Context::State& where = context.state();
+  Context::State& where = state_of(context);
   if (bytes > where.usual_bytes &&
       kernel->scratch_bytes(inputs, 1) <= Context::State::usual_bytes_a_thread)
     where.usual_bytes = bytes;
@@ -123,6 +167,8 @@ void Primitive::State::execute(Context& context, Views inputs, Views outputs, Fi
   if (!where.enter) return kernel->execute(call);
   where.run_in_pool([&] { kernel->execute(call); });
 }
+
+const Node& Primitive::node() const { return *state_->node; }
 
 const PrimitiveDesc& Primitive::desc() const { return state_->desc; }
 
@@ -140,7 +186,13 @@ std::size_t Primitive::scratch_bytes(const Context& context, Views inputs) const
   });
 }
 
+void Primitive::execute(Context& context, Views inputs, OutputList outputs, Filler filler) const {
+  execute(context, inputs, OutputViews(outputs).all(), filler);
+}
+
 void Primitive::execute(Context& context, Views inputs, Views outputs, Filler filler) const {
+  // That fault is an earlier call's, and has that node's label.
+  if (const auto& backend = state_of(context).backend) backend->refuse_known_fault();
   using Clock = std::chrono::steady_clock;
   const Clock::time_point start = verbose() ? Clock::now() : Clock::time_point();
   entry_point(state_->node->label_, [&] { state_->execute(context, inputs, outputs, filler); });

@@ -7,17 +7,23 @@
 namespace roikit {
 
 const DeviceInfo* Devices::begin() const {
-  static const std::array<DeviceInfo, size()> all{probe(Device::cpu), probe(Device::cuda),
-                                                  probe(Device::opencl)};
+  static const std::array<DeviceInfo, size()> all{
+      device_info(Device::cpu), device_info(Device::cuda), device_info(Device::opencl)};
   return all.data();
 }
 
 SystemInfo system_info() {
-  SystemInfo info{ROIKIT_VERSION, jit::cpu_features(), Isa::ref, {}, onednn_version(), {}};
-  for (const Isa isa : {Isa::avx2, Isa::avx512}) {
-    info.why_isa = jit::why_not(isa);
-    if (!info.why_isa.empty()) break;
-    info.isa = isa;
+  SystemInfo info{.version = ROIKIT_VERSION,
+                  .cpu_features = jit::cpu_features(),
+                  .isa = Isa::ref,
+                  .onednn = onednn_version()};
+  for (const Isa isa : jit::vector_isas) {
+    const std::string why = jit::why_not(isa);
+    if (why.empty()) {
+      info.isa = isa;
+      break;
+    }
+    info.why_isa = why;
   }
   return info;
 }

@@ -37,7 +37,7 @@ class ROIKIT_API Context {
   static Context with_executor(ParallelFor parallel_for, int threads, EnterPool enter = {});
 
   /// Enqueues on a `cudaStream_t`. Its device must be the current one, now and during calls.
-  /// A null one is the legacy default stream.
+  /// A null one is the legacy default stream. It is cheap to make, so keep one for each stream.
   static Context for_cuda(CUstream_st* stream = nullptr);
   /// Enqueues on an in-order `cl_command_queue`. With none, it makes one on the best device.
   static Context for_opencl(_cl_command_queue* queue = nullptr);
@@ -65,17 +65,18 @@ class ROIKIT_API Context {
   /// of their own, through `use_scratch`.
   void use_stream(CUstream_st* stream);
 
-  /// Waits for the device. A GPU finds a bad batch index or count only as it runs, and writes zeros
-  /// for those rows: this throws the Error of the first such call since the last time.
+  /// Waits for the device. A GPU finds a bad batch index or count only as it runs, and writes NaN
+  /// for those rows. This throws the Error of the first such call since the last one was thrown. On
+  /// CUDA, so does any call on the context that starts after the GPU has found it.
   void synchronize();
 
   /// Runs a loop on this context's threads.
   void parallel_for(int count, Task task);
 
   struct State;
-  State& state() const { return *state_; }
 
  private:
+  friend struct Internals;
   std::unique_ptr<State> state_;
 };
 

@@ -2,7 +2,6 @@
 // oneDNN 2 and 3, and whether or not roikit was built with oneDNN.
 #pragma once
 
-#include <array>
 #include <dnnl.hpp>
 
 #include "roikit/error.hpp"
@@ -13,15 +12,28 @@ namespace roikit {
 inline dnnl::memory::desc to_dnnl(const TensorDesc& desc) {
   using Type = dnnl::memory::data_type;
   using Tag = dnnl::memory::format_tag;
-  if (desc.type == DataType::i64 || desc.layout == Layout::rgba) {
-    throw Error(ErrorKind::unsupported, "oneDNN has no memory like " + to_string(desc));
+  Type type = Type::undef;
+  switch (desc.type) {
+    case DataType::f32: type = Type::f32; break;
+    case DataType::bf16: type = Type::bf16; break;
+    case DataType::f16: type = Type::f16; break;
+    case DataType::i32: type = Type::s32; break;
+    case DataType::u8: type = Type::u8; break;
+    case DataType::i64:
+    case DataType::boolean:
+    case DataType::f64: break;
   }
-  constexpr std::array types{Type::f32, Type::bf16, Type::f16, Type::s32};
-  constexpr std::array tags{Tag::nchw, Tag::nhwc, Tag::nChw8c, Tag::nChw16c};
   const dnnl::memory::dims dims(desc.shape.begin(), desc.shape.end());
-  const Type type = types.at(static_cast<std::size_t>(desc.type));
-  if (desc.layout == Layout::ncsp) return {dims, type, dnnl::memory::dims()};  // dense, at any rank
-  return {dims, type, tags.at(static_cast<std::size_t>(desc.layout))};
+  if (type != Type::undef) {
+    switch (desc.layout) {
+      case Layout::ncsp: return {dims, type, dnnl::memory::dims()};  // dense, at any rank
+      case Layout::nspc: return {dims, type, Tag::nhwc};
+      case Layout::nChw8c: return {dims, type, Tag::nChw8c};
+      case Layout::nChw16c: return {dims, type, Tag::nChw16c};
+      case Layout::rgba: break;
+    }
+  }
+  throw Error(ErrorKind::unsupported, "oneDNN has no memory like " + to_string(desc));
 }
 
 /// Where layouts coincide, as with one channel, the first in Layout's order is given.
@@ -31,7 +43,8 @@ inline TensorDesc from_dnnl(const dnnl::memory::desc& memory) {
 #else
   const Shape shape(memory.dims());
 #endif
-  for (const DataType type : {DataType::f32, DataType::bf16, DataType::f16, DataType::i32}) {
+  for (const DataType type :
+       {DataType::f32, DataType::bf16, DataType::f16, DataType::i32, DataType::u8}) {
     for (const Layout layout : {Layout::ncsp, Layout::nspc, Layout::nChw8c, Layout::nChw16c}) {
       const TensorDesc desc{shape, type, layout};
       if ((layout == Layout::ncsp || shape.rank() == 4) && to_dnnl(desc) == memory) return desc;
@@ -39,7 +52,7 @@ inline TensorDesc from_dnnl(const dnnl::memory::desc& memory) {
   }
   throw Error(ErrorKind::unsupported,
               "oneDNN memory of shape " + to_string(shape) +
-                  " must be dense f32, bf16, f16 or s32, in nchw, nhwc, nChw8c or nChw16c");
+                  " must be dense f32, bf16, f16, s32 or u8, in nchw, nhwc, nChw8c or nChw16c");
 }
 
 inline dnnl::memory to_dnnl(const TensorView& view, const dnnl::engine& engine) {

@@ -23,6 +23,8 @@ struct GraphOptions {
   Device accelerator = Device::cpu;
   /// Times each choice on the inputs' samples, with this context, in place of estimating.
   Context* time_with = nullptr;
+  /// Adds an output after the graph's own for each count of theirs that is not yet among them.
+  bool adds_counts = false;
 };
 
 /// An input or output of a compiled graph.
@@ -32,8 +34,7 @@ struct GraphPort {
   Shape shape;  ///< That it was compiled for. Only a feature map's channel count binds.
   /// The input or output, on the same side, that says how many rows are valid; -1 if none does.
   int counted_by = -1;
-  std::string buffer{};  ///< As the steps name it.
-  Tensor sample{};       ///< Of an input that has one.
+  bool is_added = false;  ///< It is one of the counts that `GraphOptions::adds_counts` asks for.
 };
 
 struct GraphStep {
@@ -42,8 +43,7 @@ struct GraphStep {
   Kind kind = Kind::node;
   std::string name;  ///< Of the node, or of the tensor that is moved.
   std::string op;
-  PrimitiveDesc desc;                      ///< Its cost is in microseconds, estimated or timed.
-  std::vector<std::string> reads, writes;  ///< Buffers, as `tensor:device,type,layout`.
+  PrimitiveDesc desc;  ///< Its cost is in microseconds, estimated or timed.
 };
 
 /// It is immutable: many threads may run it at once, each with a context of its own.
@@ -68,13 +68,17 @@ class ROIKIT_API CompiledGraph {
   Scratch scratch(Context& context, Views inputs) const;
 
   void execute(Context& context, Views inputs, Views outputs) const;
+  void execute(Context& context, Views inputs, OutputList outputs) const;
   /// Executes, waiting after each step, and returns the milliseconds of each.
   std::vector<double> profile(Context& context, Views inputs, Views outputs) const;
 
   struct State;
-  explicit CompiledGraph(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 
  private:
+  friend class Graph;
+  friend struct Internals;
+  explicit CompiledGraph(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
   std::shared_ptr<const State> state_;
 };
 
@@ -97,8 +101,8 @@ class ROIKIT_API Graph {
   /// Timing needs a sample of all but feature maps, and compiling needs one of sizes. A sample of
   /// integers sets the input's type.
   Graph& input(std::string name, const Tensor& sample, const PortRule& rule = {});
-  /// Says that the input `count`, one i64, holds the number of valid rows of the input `boxes`.
-  Graph& count(const std::string& boxes, std::string count);
+  /// Says that the input `count`, as `TensorView::counted` takes it, counts the input `rows`.
+  Graph& count(const std::string& rows, std::string count);
   Graph& constant(std::string name, const Tensor& value);
   Graph& node(std::string name, NodePtr node, std::vector<std::string> sources,
               const Options& options = {});

@@ -1,42 +1,14 @@
-// Typed parameters of the operators that follow pooling and prior boxes in a detector's head.
-// docs/operators.md leads to their inputs, outputs and rules.
+// Typed parameters of the operators that compare, rank and select boxes.
+// docs/operators/selection.md has their inputs, outputs and rules.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <vector>
 
-#include "roikit/node.hpp"
+#include "roikit/operators.hpp"
 
 namespace roikit {
-
-struct MultiLevelRoiAlignParams {
-  /// How `k = floor(canonical_level + log2(sqrt(area) / canonical_size))` picks a level.
-  enum class Rule {
-    octave_of_scale,  ///< The one whose scale is 2^-k. There is a scale for each level.
-    place_in_list,    ///< Level k. There may be scales to spare, and a box of no area gives zeros.
-  };
-
-  int out_h = 1, out_w = 1;
-  int sampling_ratio = 0;
-  std::vector<float> scales{};  ///< Finest first.
-  Rule rule = Rule::octave_of_scale;
-  float canonical_size = 224;
-  int canonical_level = 4;
-  bool shifted = false;       ///< By half a pixel.
-  bool indexed = true;        ///< `rois [R, 5]`, or else `[R, 4]` on one image.
-  bool copies_boxes = false;  ///< To a second output.
-};
-
-struct RoiAlignRotatedParams {
-  int out_h = 1, out_w = 1;
-  float scale = 1;
-  int sampling_ratio = 0;
-  bool shifted = true;  ///< By half a pixel. If not, a box is at least one pixel large.
-  bool clockwise = false, degrees = false;
-  bool index_first = true;  ///< `rois [R, 6]`, or else `[R, 5]` and `batch_indices`.
-};
 
 struct NmsParams {
   enum class Encoding {
@@ -50,32 +22,17 @@ struct NmsParams {
   Encoding encoding = Encoding::corners;
   double iou_threshold = 0.5;  ///< For one list.
 };
+ROIKIT_API NodePtr make_node(const NmsParams& params);
 
 struct NmsRotatedParams {
   bool clockwise = true;
   bool by_score = true;  ///< Across images and classes.
   DataType index_type = DataType::i64;
 };
-
-struct YoloBoxParams {
-  std::vector<std::array<float, 2>> anchors{};  ///< Width and height.
-  int classes = 1;
-  float threshold = 0;
-  int stride = 32;
-  bool clip = true;
-  float scale_xy = 1;
-  bool iou_aware = false;
-  float iou_factor = 0.5F;
-};
-
-struct RegionYoloParams {
-  int regions = 1, coords = 4, classes = 1;
-  bool softmax = false;
-  int first_axis = 0, last_axis = 0;  ///< These and those between merge into one.
-};
+ROIKIT_API NodePtr make_node(const NmsRotatedParams& params);
 
 struct DetectionOutputParams {
-  float iou_threshold = 0.45F, score_threshold = 0;
+  double iou_threshold = 0.45, score_threshold = 0;
   int top_k = -1, keep_top_k = -1;  ///< Before and after suppression. Negative is no cut.
   int background = 0;               ///< -1 for none.
   bool best_class_only = false;     ///< The class that is written is then one less.
@@ -84,14 +41,17 @@ struct DetectionOutputParams {
   bool normalized = true;  ///< Or else priors are in pixels, each after a tag.
   int input_height = 1, input_width = 1;
   bool clip_before = false, clip_after = false;
+  int classes = 0;  ///< What the inputs must have; 0 for any number.
 };
+ROIKIT_API NodePtr make_node(const DetectionOutputParams& params);
 
 struct GenerateProposalsParams {
-  float min_size = 0, iou_threshold = 0.7F;
+  double min_size = 0, iou_threshold = 0.7;
   int before = 6000, after = 1000;  ///< The most boxes of an image, around suppression.
   bool inclusive = false;           ///< A box's far edges count as pixels of it.
   DataType count_type = DataType::i64;
 };
+ROIKIT_API NodePtr make_node(const GenerateProposalsParams& params);
 
 struct SelectDetectionsParams {
   enum class Source {
@@ -107,7 +67,7 @@ struct SelectDetectionsParams {
   Source source = Source::boxes_and_scores;
   bool centres = false;  ///< A box is its centre and size. Outputs are always corners.
   bool logits = false;   ///< Scores need a sigmoid.
-  float score_threshold = 0.25F;
+  double score_threshold = 0.25;
   double iou_threshold = 0.45;
   bool best_class_only = false, across_classes = false;
   int background = -1;
@@ -122,15 +82,6 @@ struct SelectDetectionsParams {
   bool inclusive = false;    ///< A score or an IoU that equals its threshold reaches it.
   bool any_corners = false;  ///< Suppression sorts the two values of each axis first.
 };
-
-ROIKIT_API NodePtr make_node(const MultiLevelRoiAlignParams& params);
-ROIKIT_API NodePtr make_node(const RoiAlignRotatedParams& params);
-ROIKIT_API NodePtr make_node(const NmsParams& params);
-ROIKIT_API NodePtr make_node(const NmsRotatedParams& params);
-ROIKIT_API NodePtr make_node(const YoloBoxParams& params);
-ROIKIT_API NodePtr make_node(const RegionYoloParams& params);
-ROIKIT_API NodePtr make_node(const DetectionOutputParams& params);
-ROIKIT_API NodePtr make_node(const GenerateProposalsParams& params);
 ROIKIT_API NodePtr make_node(const SelectDetectionsParams& params);
 
 }  // namespace roikit

@@ -14,6 +14,7 @@ namespace roikit {
 
 using Descs = List<TensorDesc>;
 using Views = List<TensorView>;
+using OutputList = std::initializer_list<OutputView>;
 
 struct PortDesc {
   DataType type = DataType::f32;
@@ -30,7 +31,7 @@ struct PrimitiveDesc {
   Layout layout = Layout::ncsp, out_layout = Layout::ncsp;
   DataType precision = DataType::f32;
   std::vector<PortDesc> inputs, outputs;
-  /// The shapes that it was listed for. Only their channel counts bind a primitive.
+  /// The shapes that it was listed for. Only the axes that their ports bind stay fixed.
   std::vector<Shape> input_shapes;
   double cost = 0;  ///< Estimated microseconds at those shapes, on one thread.
 };
@@ -41,7 +42,8 @@ struct Options {
   std::optional<Layout> out_layout{};  ///< Sets the outputs' layout apart.
   std::optional<DataType> precision{};
   std::optional<Device> device{};  ///< The CPU, if it is unset.
-  Isa max_isa = Isa::avx512;       ///< `ROIKIT_MAX_ISA` can lower it further.
+  Isa max_isa = Isa::best;         ///< `ROIKIT_MAX_ISA` can lower it further.
+  bool optional_outputs = false;   ///< Whether the descriptors have the node's optional outputs.
 };
 
 /// What a call does with the rows of an output that lie past its count.
@@ -75,6 +77,7 @@ class Node;
 /// A node bound to one descriptor. Batch, map size and box count may change from call to call.
 class ROIKIT_API Primitive {
  public:
+  const Node& node() const;
   const PrimitiveDesc& desc() const;
   const std::string& name() const { return desc().implementation; }
 
@@ -85,12 +88,14 @@ class ROIKIT_API Primitive {
   /// Bad input is refused before any output is written.
   void execute(Context& context, Views inputs, Views outputs,
                Filler filler = Filler::written) const;
+  void execute(Context& context, Views inputs, OutputList outputs,
+               Filler filler = Filler::written) const;
 
   struct State;
-  const State& state() const { return *state_; }
 
  private:
   friend class Node;
+  friend struct Internals;
   explicit Primitive(std::shared_ptr<const State> state) : state_(std::move(state)) {}
   std::shared_ptr<const State> state_;
 };
@@ -99,7 +104,7 @@ enum class PortRole {
   features,  ///< A feature map [N, C, H, W]: it takes the descriptor's layout and precision.
   values,    ///< Planar real numbers in the descriptor's precision.
   reals,     ///< Planar real numbers in the precision that the caller has them in.
-  boxes,     ///< Like `reals`, and may be counted.
+  boxes,     ///< Like `reals`. As an input it takes a count of the whole.
   integers,  ///< i32 or i64.
   sizes,     ///< Integers whose values set a shape. They stay on the host on every device.
   settings,  ///< Real numbers that stay on the host on every device, such as a threshold.
@@ -109,12 +114,27 @@ enum class PortRole {
 struct Port {
   std::string name;
   PortRole role = PortRole::features;
-  bool optional = false;  ///< Inputs only: it may be left out, along with all after it.
+  /// An input may be left out, along with all after it. An output, which must come after all
+  /// others, is there only if `Options` ask for it.
+  bool optional = false;
   bool repeats = false;   ///< The last input only: it may be given any number of times.
   bool in_place = false;  ///< Outputs only: it may be the very memory of input 0.
   /// Outputs only: the output that says how many of its rows are valid, or -1 if all are.
   int counted_by = -1;
-  bool extra = false;  ///< Outputs only: the engine has no such output, and case files omit it.
+  /// Outputs only: the input whose rows it follows one for one, and whose count it shares; or -1.
+  int rows_of = -1;
+  bool takes_whole_count = false, takes_image_counts = false;  ///< Inputs only.
+  /// Inputs only: axes whose size is fixed when a primitive is created. A feature map's channels
+  /// always are.
+  std::vector<int> bound_axes{};
+
+  bool takes(Count::Kind count) const {
+    if (count == Count::Kind::whole) return takes_whole_count || role == PortRole::boxes;
+    return count == Count::Kind::none || takes_image_counts;
+  }
+  bool binds(int axis) const {
+    return (role == PortRole::features && axis == 1) || std::ranges::count(bound_axes, axis) > 0;
+  }
 };
 
 /// An operator with its attributes. It is immutable, and always held by a shared pointer.
@@ -130,8 +150,8 @@ class ROIKIT_API Node : public std::enable_shared_from_this<Node> {
     return inputs_[std::min(index, inputs_.size() - 1)];
   }
 
-  /// It reads the data of `sizes` ports alone.
-  std::vector<Shape> output_shapes(Views inputs) const;
+  /// It reads the data of `sizes` ports alone. Of the options, `optional_outputs` counts.
+  std::vector<Shape> output_shapes(Views inputs, const Options& options = {}) const;
 
   /// The ways in which this machine can run the node on such inputs, best first and `ref` last. The
   /// layout and precision that the feature maps have now do not matter. If there is none, the Error
@@ -165,7 +185,10 @@ class ROIKIT_API Node : public std::enable_shared_from_this<Node> {
 
  private:
   friend class Primitive;
+  friend struct Internals;
   void check_inputs(Views inputs) const;
+  /// How many of the first outputs the dialect's engine has too.
+  virtual std::size_t engine_outputs() const;
 
   std::string op_, label_;
   std::vector<Port> inputs_, outputs_;

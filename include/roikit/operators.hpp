@@ -13,6 +13,7 @@
 
 namespace roikit {
 
+/// `op` is roikit's name for the operator, or an engine's. A number or a flag may come as text.
 ROIKIT_API NodePtr make_node(std::string_view op, Dialect dialect, const Attributes& attributes);
 
 /// Why `make_node`, or then `descriptors` on any `inputs` given, would be refused. Never throws.
@@ -20,6 +21,10 @@ ROIKIT_API std::optional<std::string> why_unsupported(std::string_view op, Diale
                                                       const Attributes& attributes,
                                                       Descs inputs = {},
                                                       const Options& options = {}) noexcept;
+
+/// Restates torchvision's `output_size`, `spatial_scale`, `sampling_ratio`, `aligned` and `scales`
+/// as the dialect's own attributes. Other entries pass unchanged.
+ROIKIT_API Attributes in_dialect(std::string_view op, Dialect dialect, Attributes attributes);
 
 struct OperatorInfo {
   std::string name;
@@ -57,7 +62,7 @@ struct RoiAlignParams {
   };
 
   int out_h = 1, out_w = 1;
-  float scale = 1;
+  double scale = 1;
   int sampling_ratio = 0;  ///< Samples a bin on each axis; 0 is about one a pixel.
   Alignment alignment = Alignment::shifted;
   Mode mode = Mode::average;
@@ -67,15 +72,17 @@ struct RoiAlignParams {
   BoxFormat boxes = BoxFormat::separate_indices;
   BadIndex bad_index = BadIndex::refuse;
 };
+ROIKIT_API NodePtr make_node(const RoiAlignParams& params);
 
 /// RoiAlign's `shifted` average, in which each bin reads channels of its own.
 struct PsRoiAlignParams {
   int out_h = 1, out_w = 1;
-  float scale = 1;
+  double scale = 1;
   int sampling_ratio = 0;
   BoxFormat boxes = BoxFormat::index_first;
   BadIndex bad_index = BadIndex::refuse;
 };
+ROIKIT_API NodePtr make_node(const PsRoiAlignParams& params);
 
 struct RoiPoolParams {
   enum class Method {
@@ -85,11 +92,12 @@ struct RoiPoolParams {
   };
 
   int out_h = 1, out_w = 1;
-  float scale = 1;
+  double scale = 1;
   Method method = Method::max;
   BoxFormat boxes = BoxFormat::index_first;
   BadIndex bad_index = BadIndex::refuse;
 };
+ROIKIT_API NodePtr make_node(const RoiPoolParams& params);
 
 struct PsRoiPoolParams {
   enum class Mode {
@@ -99,23 +107,25 @@ struct PsRoiPoolParams {
   };
 
   int out_h = 1, out_w = 1;
-  float scale = 1;
+  double scale = 1;
   Mode mode = Mode::average;
   int out_channels = 0;  ///< 0 takes them from the input.
   int cells_y = 1, cells_x = 1;
   BoxFormat boxes = BoxFormat::index_first;
   BadIndex bad_index = BadIndex::refuse;
 };
+ROIKIT_API NodePtr make_node(const PsRoiPoolParams& params);
 
 struct DeformablePsRoiPoolParams {
   int out_channels = 1, out_size = 1;
-  float scale = 1;
+  double scale = 1;
   int samples_y = 1, samples_x = 1;  ///< In a bin.
   int parts = 1;                     ///< Of `offsets`, on each axis.
-  float offset_scale = 1;            ///< An offset of 1 moves a bin by this much of the box.
+  double offset_scale = 1;           ///< An offset of 1 moves a bin by this much of the box.
   BoxFormat boxes = BoxFormat::index_first;
   BadIndex bad_index = BadIndex::refuse;
 };
+ROIKIT_API NodePtr make_node(const DeformablePsRoiPoolParams& params);
 
 /// Serves PriorBox and PriorBoxClustered: every cell of a grid gets the same list of boxes.
 struct PriorBoxParams {
@@ -146,22 +156,64 @@ struct PriorBoxParams {
   std::array<float, 4> variance{0.1F, 0.1F, 0.1F, 0.1F};
   bool batch_axis = false;  ///< The output has a leading axis of size 1.
 };
+ROIKIT_API NodePtr make_node(const PriorBoxParams& params);
 
 struct YoloBoxHeadParams {
   int anchors = 1, classes = 0;
 };
+ROIKIT_API NodePtr make_node(const YoloBoxHeadParams& params);
+
+struct MultiLevelRoiAlignParams {
+  /// How `k = floor(canonical_level + log2(sqrt(area) / canonical_size))` picks a level.
+  enum class Rule {
+    octave_of_scale,  ///< The one whose scale is 2^-k. There is a scale for each level.
+    place_in_list,    ///< Level k. There may be scales to spare, and a box of no area gives zeros.
+  };
+
+  int out_h = 1, out_w = 1;
+  int sampling_ratio = 0;
+  std::vector<float> scales{};  ///< Finest first.
+  Rule rule = Rule::octave_of_scale;
+  float canonical_size = 224;
+  int canonical_level = 4;
+  bool shifted = false;       ///< By half a pixel.
+  bool indexed = true;        ///< `rois [R, 5]`, or else `[R, 4]` on one image.
+  bool copies_boxes = false;  ///< To a second output.
+};
+ROIKIT_API NodePtr make_node(const MultiLevelRoiAlignParams& params);
+
+struct RoiAlignRotatedParams {
+  int out_h = 1, out_w = 1;
+  double scale = 1;
+  int sampling_ratio = 0;
+  bool shifted = true;  ///< By half a pixel. If not, a box is at least one pixel large.
+  bool clockwise = false, degrees = false;
+  bool index_first = true;  ///< `rois [R, 6]`, or else `[R, 5]` and `batch_indices`.
+};
+ROIKIT_API NodePtr make_node(const RoiAlignRotatedParams& params);
+
+struct YoloBoxParams {
+  std::vector<std::array<float, 2>> anchors{};  ///< Width and height.
+  int classes = 1;
+  double threshold = 0;
+  int stride = 32;
+  bool clip = true;
+  double scale_xy = 1;
+  bool iou_aware = false;
+  double iou_factor = 0.5;
+};
+ROIKIT_API NodePtr make_node(const YoloBoxParams& params);
+
+struct RegionYoloParams {
+  int regions = 1, coords = 4, classes = 1;
+  bool softmax = false;
+  int first_axis = 0, last_axis = 0;  ///< These and those between merge into one.
+};
+ROIKIT_API NodePtr make_node(const RegionYoloParams& params);
 
 struct ConcatParams {
   int axis = 0;  ///< A negative one counts from the end.
 };
-
 ROIKIT_API NodePtr make_node(const ConcatParams& params);
-ROIKIT_API NodePtr make_node(const RoiAlignParams& params);
-ROIKIT_API NodePtr make_node(const PsRoiAlignParams& params);
-ROIKIT_API NodePtr make_node(const RoiPoolParams& params);
-ROIKIT_API NodePtr make_node(const PsRoiPoolParams& params);
-ROIKIT_API NodePtr make_node(const DeformablePsRoiPoolParams& params);
-ROIKIT_API NodePtr make_node(const PriorBoxParams& params);
-ROIKIT_API NodePtr make_node(const YoloBoxHeadParams& params);
 
 }  // namespace roikit

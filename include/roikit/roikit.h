@@ -42,10 +42,19 @@ ROIKIT_API const char* roikit_version(void);
 /* Values for the int32_t members below. In options, ROIKIT_ANY leaves the choice free, but for the
    device, which is then the CPU. Elsewhere it means f32, ncsp and the CPU. */
 enum { ROIKIT_ANY };
-enum { ROIKIT_F32 = 1, ROIKIT_BF16, ROIKIT_F16, ROIKIT_I32, ROIKIT_I64 };
+enum {
+  ROIKIT_F32 = 1,
+  ROIKIT_BF16,
+  ROIKIT_F16,
+  ROIKIT_I32,
+  ROIKIT_I64,
+  ROIKIT_U8,
+  ROIKIT_BOOL,
+  ROIKIT_F64
+};
 enum { ROIKIT_NCSP = 1, ROIKIT_NSPC, ROIKIT_NCHW8C, ROIKIT_NCHW16C, ROIKIT_RGBA };
 enum { ROIKIT_CPU = 1, ROIKIT_CUDA, ROIKIT_OPENCL };
-enum { ROIKIT_ISA_REF = 1, ROIKIT_ISA_AVX2, ROIKIT_ISA_AVX512 };
+enum { ROIKIT_ISA_REF = 1, ROIKIT_ISA_AVX2, ROIKIT_ISA_AVX512, ROIKIT_ISA_BEST };
 
 /* `dims` are logical: N, C, H, W in every layout. */
 typedef struct roikit_tensor_desc {
@@ -58,6 +67,7 @@ typedef struct roikit_tensor_desc {
 typedef struct roikit_options {
   size_t size;
   int32_t layout, out_layout, precision, device, max_isa;
+  int32_t optional_outputs; /* not 0: descriptors have the node's optional outputs */
 } roikit_options;
 
 /* ---- Contexts. Give each concurrent caller its own. */
@@ -124,7 +134,7 @@ typedef struct roikit_call {
   size_t input_count;
   const DLTensor* outputs;
   size_t output_count;
-  /* NULL, or for each input of a primitive NULL or the number of its valid boxes. */
+  /* NULL, or for each input of a primitive NULL or the number of its valid rows. */
   const int64_t* const* counts;
 } roikit_call;
 

@@ -10,7 +10,7 @@
 
 namespace roikit {
 
-enum class DataType { f32, bf16, f16, i32, i64 };
+enum class DataType { f32, bf16, f16, i32, i64, u8, boolean, f64 };
 
 /// How a tensor of logical shape [N, C, H, W] lies in memory. Other ranks are always `ncsp`.
 enum class Layout {
@@ -25,8 +25,8 @@ enum class Layout {
 
 enum class Device { cpu, cuda, opencl };
 
-/// Instruction sets, in rising order. `ref` is the x86-64 baseline.
-enum class Isa { ref, avx2, avx512 };
+/// Instruction sets, in rising order. `ref` is the x86-64 baseline, and `best` as a cap is no cap.
+enum class Isa { ref, avx2, avx512, best };
 
 /// One engine's attribute names, defaults, input order and edge behaviour.
 enum class Dialect {
@@ -48,15 +48,8 @@ ROIKIT_API std::string_view name(Device value);
 ROIKIT_API std::string_view name(Isa value);
 ROIKIT_API std::string_view name(Dialect value);
 
-/// The inverse of `name`, for the five enumerations above. An unknown name is an Error.
-template <class Enum>
-ROIKIT_API Enum parse(std::string_view text);
-
-constexpr std::size_t size_of(DataType type) {
-  return type == DataType::i64 ? 8 : type == DataType::bf16 || type == DataType::f16 ? 2 : 4;
-}
-
-constexpr bool is_real(DataType type) { return type != DataType::i32 && type != DataType::i64; }
+/// The library's own key to the private parts of its classes.
+struct Internals;
 
 /// A function parameter that takes a braced list, a vector or an array. It owns nothing.
 template <class T>

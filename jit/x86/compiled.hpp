@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "base/fail.hpp"
 #include "roikit/types.hpp"
 
 namespace roikit {
@@ -39,8 +40,13 @@ run_as_avx512(const Body& body) {
 /// not inlined stays baseline code, so no wide instruction can leak into a shared function.
 template <class Body>
 void run_as(Isa isa, const Body& body) {
-  if (isa == Isa::avx512) return run_as_avx512(body);
-  run_as_avx2(body);
+  switch (isa) {
+    case Isa::avx2: return run_as_avx2(body);
+    case Isa::avx512: return run_as_avx512(body);
+    case Isa::ref:
+    case Isa::best: break;
+  }
+  fail("internal error: there is no vector code for ISA {}", name(isa));
 }
 
 }  // namespace roikit

@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "base/fail.hpp"
+#include "base/names.hpp"
 #include "jit/code.hpp"
 
 namespace roikit::jit {
@@ -39,23 +40,26 @@ const std::array<Feature, 8>& features() {
 
 Isa environment_cap() {
   const char* text = std::getenv("ROIKIT_MAX_ISA");
-  if (text == nullptr || *text == '\0') return Isa::avx512;
+  if (text == nullptr || *text == '\0') return Isa::best;
   return within("ROIKIT_MAX_ISA", [&] { return parse<Isa>(text); });
 }
 
 }  // namespace
 
-std::string why_not(Isa isa, Isa cap) {
+std::string why_not(Isa isa, Isa cap, VectorCode code) {
   const Isa from_environment = environment_cap();
   if (isa == Isa::ref) return {};
   for (const Feature& feature : features()) {
-    if (feature.needed_from != Isa::ref && feature.needed_from <= isa && !feature.present) {
+    if (feature.needed_from != Isa::ref && is_within(feature.needed_from, isa) &&
+        !feature.present) {
       return fmt::format("this CPU lacks {}", feature.name);
     }
   }
-  if (isa > from_environment) return fmt::format("ROIKIT_MAX_ISA is {}", name(from_environment));
-  if (isa > cap) return fmt::format("the ISA is capped at {}", name(cap));
-  if (!executable_pages_allowed()) return "the system refuses executable pages";
+  if (!is_within(isa, from_environment))
+    return fmt::format("ROIKIT_MAX_ISA is {}", name(from_environment));
+  if (!is_within(isa, cap)) return fmt::format("the ISA is capped at {}", name(cap));
+  if (code == VectorCode::generated && !executable_pages_allowed())
+    return "the system refuses executable pages";
   return {};
 }
 

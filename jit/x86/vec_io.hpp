@@ -1,6 +1,7 @@
 // Loads and stores f32 vectors from and to any precision, whole or in part.
 #pragma once
 
+#include "base/types.hpp"
 #include "jit/x86/generator.hpp"
 
 namespace roikit::jit {

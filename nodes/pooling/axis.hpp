@@ -6,12 +6,28 @@
 #include "base/arithmetic.hpp"
 
 #define ROIKIT_GEOMETRY ROIKIT_HOST_DEVICE inline
+#define ROIKIT_REAL_GEOMETRY \
+  template <class Real>      \
+  ROIKIT_HOST_DEVICE
+#define ROIKIT_STRUCT_OF_REALS(name) \
+  template <class Real>              \
+  struct name##Of
+#define ROIKIT_OF_REALS(name) name##Of<Real>
 
 namespace roikit {
 
-ROIKIT_GEOMETRY float divided(float value, int count) { return value / static_cast<float>(count); }
+using std::fabs;
+using std::fma;
+using std::round;
+
+ROIKIT_REAL_GEOMETRY Real divided(Real value, int count) {
+  return value / static_cast<Real>(count);
+}
 
 #include "nodes/pooling/axis.h"
+
+/// Taps, and so all but the reference, are in f32.
+using AxisSample = AxisSampleOf<float>;
 
 template <class Emit>
 ROIKIT_HOST_DEVICE void emit_window(const Window& window, float weight, Emit& emit) {
@@ -60,7 +76,11 @@ class TapMerger {
       pixel_ = sample.low;
     }
     here_.add(1 - sample.fraction);
-    sample.high == sample.low ? here_.add(0) : next_.add(sample.fraction);
+    if (sample.high == sample.low) {
+      here_.add(0);
+    } else {
+      next_.add(sample.fraction);
+    }
   }
 
   ROIKIT_HOST_DEVICE void finish() {

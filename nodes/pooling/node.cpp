@@ -11,7 +11,7 @@ namespace {
 class PoolNode final : public Operator {
  public:
   explicit PoolNode(PoolDefinition definition)
-      : Operator(definition.op, definition.signature.input_ports(), {{"y", PortRole::features}},
+      : Operator(definition.op, definition.signature.input_ports(), {{.name = "y", .rows_of = 1}},
                  definition.label),
         definition_(std::move(definition)) {}
 
@@ -20,6 +20,27 @@ class PoolNode final : public Operator {
                            elements_read(*definition_.planner, signature().problem(inputs));
     return Operator::needed_bytes(inputs, precision) -
            unread * static_cast<int64_t>(size_of(precision));
+  }
+
+  std::vector<ExampleInput> example_inputs(const ExampleSizes& sizes) const override {
+    using Holds = ExampleInput::Holds;
+    const Shape& map = sizes.map;
+    const auto extent = [&](int axis) {
+      return definition_.takes_fractions
+                 ? 1
+                 : static_cast<double>(map[axis]) / definition_.in_f64.scale;
+    };
+    const bool apart = signature().boxes == BoxFormat::separate_indices;
+    std::vector<ExampleInput> inputs{
+        {map},
+        {.shape = {sizes.boxes, signature().columns()},
+         .holds = signature().rotated_rows > 0 ? Holds::rotated_boxes : Holds::corners,
+         .height = extent(2),
+         .width = extent(3),
+         .images = apart ? 0 : map[0]}};
+    if (apart)
+      inputs.push_back({.shape = {sizes.boxes}, .holds = Holds::image_indices, .images = map[0]});
+    return inputs;
   }
 
  private:
@@ -50,8 +71,9 @@ class PoolNode final : public Operator {
 
 std::vector<Implementation> implementations_of(const PoolDefinition& d) {
   const auto make = [&d](Isa isa, const PrimitiveDesc& desc) {
-    return isa == Isa::ref ? make_reference_pool(d.signature, d.planner->scale, d.reference)
-                           : make_jit_pool(isa, d.signature, d.planner, desc);
+    if (isa != Isa::ref) return make_jit_pool(isa, d.signature, d.planner, desc);
+    if (desc.precision == DataType::f64) return make_reference_pool(d.signature, d.in_f64);
+    return make_reference_pool(d.signature, d.in_f32);
   };
   return cpu_implementations(VectorCode::generated, make, d.on_devices);
 }
@@ -78,6 +100,7 @@ void add_opencl_bytes(PoolDefinition& definition, std::string_view source,
   opencl.why_not = [boxes = definition.signature.boxes](const PrimitiveDesc& desc,
                                                         Isa /*cap*/) -> std::string {
     if (boxes == BoxFormat::no_index) return "boxes must name their image";
+    if (desc.inputs[1].type == DataType::f64) return "boxes may not be f64";
     const bool image = desc.layout == Layout::rgba;
     if (image != (desc.out_layout == Layout::rgba))
       return "x and y must both be images, or neither";

@@ -15,9 +15,6 @@ bool is_5_in_4d(const Shape& rois) {
 bool leads_with_index(BoxFormat format) {
   return format == BoxFormat::index_first || format == BoxFormat::index_first_4d;
 }
-int columns_of(const PoolSignature& s) {
-  return 4 + (leads_with_index(s.boxes) ? 1 : 0) + (s.rotated_rows > 0 ? 1 : 0);
-}
 
 void check_boxes(BoxFormat format, int columns, Views inputs) {
   const Shape& rois = inputs[1].shape();
@@ -49,12 +46,24 @@ void check_offsets(const Shape& offsets, int64_t boxes, int parts, int64_t depth
 
 }  // namespace
 
+int PoolSignature::columns() const {
+  return 4 + (leads_with_index(boxes) ? 1 : 0) + (rotated_rows > 0 ? 1 : 0);
+}
+
 std::vector<Port> PoolSignature::input_ports() const {
-  check_enum("boxes", boxes, BoxFormat::no_index);
-  check_enum("bad_index", bad_index, BadIndex::zero_row);
+  check_range("boxes", static_cast<int>(boxes), 0, static_cast<int>(BoxFormat::no_index));
+  check_range("bad_index", static_cast<int>(bad_index), 0, static_cast<int>(BadIndex::zero_row));
   std::vector<Port> ports{{"x", PortRole::features}, {"rois", PortRole::boxes}};
-  if (boxes == BoxFormat::separate_indices) ports.push_back({"batch_indices", PortRole::integers});
-  if (parts > 0) ports.push_back({"offsets", PortRole::reals, true});
+  if (boxes == BoxFormat::separate_indices)
+    ports.push_back(
+        {.name = "batch_indices", .role = PortRole::integers, .takes_whole_count = true});
+  // The number of classes shapes the generated code.
+  if (parts > 0)
+    ports.push_back({.name = "offsets",
+                     .role = PortRole::reals,
+                     .optional = true,
+                     .takes_whole_count = true,
+                     .bound_axes = {1}});
   return ports;
 }
 
@@ -78,7 +87,7 @@ void PoolSignature::check(Views inputs) const {
     fail("x has shape {}; the limit is 2^31 - 1 for H * W times the {} groups", to_string(x),
          groups);
   }
-  check_boxes(boxes, columns_of(*this), inputs);
+  check_boxes(boxes, columns(), inputs);
   if (inputs.size() > (boxes == BoxFormat::separate_indices ? 3U : 2U)) {
     check_offsets(inputs.back().shape(), inputs[1].shape()[0], parts, depth);
   }
@@ -97,9 +106,9 @@ PoolProblem PoolSignature::problem(Views inputs, Views outputs) const {
   p.depth = depth_for(p.channels);
   p.rois = {rois.data(), rois.type()};
   p.boxes = rois.shape()[0];
-  p.count = rois.count();
+  p.counts = RowCounts(inputs.subspan(1));
   p.bad_index = bad_index;
-  p.columns = columns_of(*this);
+  p.columns = columns();
   p.rotated = rotated_rows > 0;
   p.index_first = leads_with_index(boxes);
   if (boxes == BoxFormat::separate_indices) {
@@ -131,8 +140,7 @@ PoolProblem PoolSignature::problem(const PrimitiveDesc& desc) const {
 void PoolKernel::check_values(Views inputs) const { live_rows(signature_.problem(inputs)); }
 
 int64_t live_rows(const PoolProblem& p) {
-  const int64_t rows = p.count == nullptr ? p.boxes : *p.count;
-  if (rows < 0 || rows > p.boxes) refuse({Fault::count, 0, rows, p.boxes});
+  const int64_t rows = p.counts.rows(0, p.boxes);
   if (p.bad_index == BadIndex::zero_row) return rows;
   for (int64_t row = 0; row < rows; ++row) {
     const int64_t index = p.batch_index(row);

@@ -19,6 +19,8 @@ struct PoolSignature {
 
   std::vector<Port> input_ports() const;
   void check(Views inputs) const;
+  /// Of `rois`.
+  int columns() const;
   int64_t depth_for(int64_t channels) const {
     return depth > 0 ? depth : channels / shape.group_count();
   }
@@ -43,6 +45,11 @@ class PoolKernel : public Kernel {
  protected:
   PoolSignature signature_;
 };
+
+/// The operator's cuda.cu defines this for its geometry.
+template <class Geometry>
+std::unique_ptr<Kernel> make_cuda_pool(const Geometry& geometry, const PoolSignature& signature,
+                                       const std::string& label);
 
 /// How many rows come before the count or the end of the list. It reads the indices on the host,
 /// and refuses a bad one.

@@ -1,6 +1,7 @@
 // What a call to any pooling operator consists of, in a form that host and device code share.
 //
-// An operator adds a *geometry*: a trivially copyable struct with these members.
+// An operator adds a *geometry*: a trivially copyable struct with these members. It is a template
+// over its arithmetic, since the reference also works in f64.
 //   PoolShape shape;
 //   float scale;                                  // for the limit on coordinates
 //   int64_t max_taps(int axis, int pixels) const; // for one box, over all its bins
@@ -12,6 +13,7 @@
 
 #include <cmath>
 
+#include "base/counts.hpp"
 #include "base/elements.hpp"
 #include "base/fault.hpp"
 #include "jit/taps.hpp"
@@ -46,18 +48,23 @@ struct PoolShape {
 
 /// An average in which each bin has its own group of channels.
 inline PoolShape position_sensitive(int out_h, int out_w) {
-  return {{out_h, out_w}, jit::Reduce::sum, Grouping::per_bin, {out_h, out_w}};
+  return {.bins = {out_h, out_w}, .grouping = Grouping::per_bin, .groups = {out_h, out_w}};
 }
 
 /// One box on one map. Arrays go by axis.
-struct Box {
-  float low[2], high[2];
+template <class Real>
+struct BoxOf {
+  Real low[2], high[2];
   int pixels[2];
   int64_t row;
   Reals offsets;  ///< Of deformable pooling.
   int classes;
-  float angle;  ///< Of a rotated box.
+  Real angle;  ///< Of a rotated box, whose four numbers are these two in place of corners.
+
+  ROIKIT_HOST_DEVICE Real centre(int axis) const { return low[axis]; }
+  ROIKIT_HOST_DEVICE Real size(int axis) const { return high[axis]; }
 };
+using Box = BoxOf<float>;
 
 struct Bin {
   int at[2];
@@ -81,7 +88,7 @@ struct PoolProblem {
   DataType index_type;
   bool index_first;
   BadIndex bad_index;
-  const int64_t* count;
+  RowCounts counts;
 
   Reals offsets;
   int classes = 1;  ///< Equal runs of output channels that each have taps of their own.
@@ -107,9 +114,14 @@ struct PoolProblem {
     return {Fault::index_in_rois, row, bits_as<uint32_t>(rois[columns * row]), batch};
   }
 
-  ROIKIT_HOST_DEVICE Box box(int64_t row) const {
+  template <class Real = float>
+  ROIKIT_HOST_DEVICE BoxOf<Real> box(int64_t row) const {
     const int64_t at = columns * row + (index_first ? 1 : 0);
-    Box box{{}, {}, {pixels[0], pixels[1]}, row, offsets, classes, rotated ? rois[at + 4] : 0};
+    BoxOf<Real> box{.pixels = {pixels[0], pixels[1]},
+                    .row = row,
+                    .offsets = offsets,
+                    .classes = classes,
+                    .angle = rotated ? rois.as<Real>(at + 4) : 0};
     const auto read = [&](auto value) {
       box.low[axis_x] = value(0);
       box.low[axis_y] = value(1);
@@ -117,14 +129,17 @@ struct PoolProblem {
       box.high[axis_y] = value(3);
     };
     // One test of the type for all four, so that a GPU has their loads in flight together.
-    rois.type == DataType::f32
-        ? read([&](int k) { return static_cast<const float*>(rois.data)[at + k]; })
-        : read([&](int k) { return rois[at + k]; });
+    if (rois.type == DataType::f32) {
+      read([&](int k) { return static_cast<const float*>(rois.data)[at + k]; });
+    } else {
+      read([&](int k) { return rois.as<Real>(at + k); });
+    }
     return box;
   }
 
   /// The image that a box pools from, or -1 if its output is zeros.
-  ROIKIT_HOST_DEVICE int64_t image_of(const Box& box, float scale) const {
+  template <class Real>
+  ROIKIT_HOST_DEVICE int64_t image_of(const BoxOf<Real>& box, Real scale) const {
     const int64_t index = batch_index(box.row);
     const int sane = int{within_limit(box.low[0], scale)} + int{within_limit(box.low[1], scale)} +
                      int{within_limit(box.high[0], scale)} + int{within_limit(box.high[1], scale)};

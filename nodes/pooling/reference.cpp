@@ -5,10 +5,11 @@
 namespace roikit {
 namespace {
 
+template <class Real>
 class ReferencePool final : public PoolKernel {
  public:
-  ReferencePool(const PoolSignature& signature, float scale, ReferenceValue value)
-      : PoolKernel(signature), scale_(scale), value_(std::move(value)) {}
+  ReferencePool(const PoolSignature& signature, PoolReference<Real> reference)
+      : PoolKernel(signature), reference_(std::move(reference)) {}
 
   void run(const Call& call, const PoolProblem& problem) const override {
     const int64_t live = live_rows(problem);
@@ -25,26 +26,34 @@ class ReferencePool final : public PoolKernel {
     if (!problem.takes(row)) return;
     const PoolShape& shape = signature_.shape;
     const Strides out = Strides::of(problem.out_layout, problem.depth, shape.bin_count());
-    const Box box = problem.box(row);
-    const int64_t image = row < live && d < problem.depth ? problem.image_of(box, scale_) : -1;
+    const BoxOf<Real> box = problem.box<Real>(row);
+    const int64_t image =
+        row < live && d < problem.depth ? problem.image_of(box, reference_.scale) : -1;
     const auto of_class = static_cast<int>(d / (problem.depth / problem.classes));
     for (int y = 0; y < shape.bins[axis_y]; ++y) {
       for (int x = 0; x < shape.bins[axis_x]; ++x) {
-        const float value = image < 0 ? 0 : value_({problem, box, image, d, {{y, x}, of_class}});
-        store_real(problem.y, problem.type, out.at(row, d, y * shape.bins[axis_x] + x), value);
+        const Real value =
+            image < 0 ? 0 : reference_.value({problem, box, image, d, {{y, x}, of_class}});
+        store_real<Real>(problem.y, problem.type, out.at(row, d, y * shape.bins[axis_x] + x),
+                         value);
       }
     }
   }
 
-  float scale_;
-  ReferenceValue value_;
+  PoolReference<Real> reference_;
 };
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_reference_pool(const PoolSignature& signature, float scale,
-                                            ReferenceValue value) {
-  return std::make_unique<ReferencePool>(signature, scale, std::move(value));
+template <class Real>
+std::unique_ptr<Kernel> make_reference_pool(const PoolSignature& signature,
+                                            const PoolReference<Real>& reference) {
+  return std::make_unique<ReferencePool<Real>>(signature, reference);
 }
+
+template std::unique_ptr<Kernel> make_reference_pool(const PoolSignature&,
+                                                     const PoolReference<float>&);
+template std::unique_ptr<Kernel> make_reference_pool(const PoolSignature&,
+                                                     const PoolReference<double>&);
 
 }  // namespace roikit

@@ -8,6 +8,7 @@
 namespace roikit {
 
 /// One channel of one image.
+template <class Real>
 class Plane {
  public:
   Plane(const PoolProblem& problem, int64_t image, int64_t channel)
@@ -17,10 +18,10 @@ class Plane {
     step_ = strides.pixel;
   }
 
-  float at(int y, int x) const { return x_[start_ + (y * width_ + x) * step_]; }
+  Real at(int y, int x) const { return x_.as<Real>(start_ + (y * width_ + x) * step_); }
 
   /// The four pixels around a point, each times its weight.
-  std::array<float, 4> corners(const AxisSample& y, const AxisSample& x) const {
+  std::array<Real, 4> corners(const AxisSampleOf<Real>& y, const AxisSampleOf<Real>& x) const {
     return {(1 - y.fraction) * (1 - x.fraction) * at(y.low, x.low),
             (1 - y.fraction) * x.fraction * at(y.low, x.high),
             y.fraction * (1 - x.fraction) * at(y.high, x.low),
@@ -28,9 +29,9 @@ class Plane {
   }
 
   /// Exactly 0 outside the map.
-  float read(const AxisSample& y, const AxisSample& x) const {
+  Real read(const AxisSampleOf<Real>& y, const AxisSampleOf<Real>& x) const {
     if (!y.inside || !x.inside) return 0;
-    const std::array<float, 4> terms = corners(y, x);
+    const std::array<Real, 4> terms = corners(y, x);
     return terms[0] + terms[1] + terms[2] + terms[3];
   }
 
@@ -39,22 +40,29 @@ class Plane {
   int64_t width_, start_, step_;
 };
 
+template <class Real>
 struct OutputElement {
   const PoolProblem& problem;
-  const Box& box;
+  const BoxOf<Real>& box;
   int64_t image, d;
   Bin bin;
 
-  Plane plane(int64_t channel) const { return {problem, image, channel}; }
+  Plane<Real> plane(int64_t channel) const { return {problem, image, channel}; }
   /// The channel that position-sensitive pooling gives this element.
-  Plane plane_of_bin(const PoolShape& shape) const {
+  Plane<Real> plane_of_bin(const PoolShape& shape) const {
     return plane((d * shape.bins[axis_y] + bin.at[axis_y]) * shape.bins[axis_x] + bin.at[axis_x]);
   }
 };
 
-using ReferenceValue = std::function<float(const OutputElement&)>;
+/// An operator's reference, in one arithmetic.
+template <class Real>
+struct PoolReference {
+  Real scale;
+  std::function<Real(const OutputElement<Real>&)> value;
+};
 
-std::unique_ptr<Kernel> make_reference_pool(const PoolSignature& signature, float scale,
-                                            ReferenceValue value);
+template <class Real>
+std::unique_ptr<Kernel> make_reference_pool(const PoolSignature& signature,
+                                            const PoolReference<Real>& reference);
 
 }  // namespace roikit

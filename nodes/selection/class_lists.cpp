@@ -8,7 +8,7 @@ constexpr std::array settings{"max_output_boxes_per_class", "iou_threshold", "sc
 }  // namespace
 
 std::vector<Port> class_list_ports(bool optional) {
-  return {{"boxes", PortRole::reals},
+  return {{.name = "boxes", .role = PortRole::reals, .takes_image_counts = true},
           {"scores", PortRole::reals},
           {settings[0], PortRole::sizes, optional},
           {settings[1], PortRole::settings, optional},
@@ -43,20 +43,33 @@ ClassLists class_lists_of(Views inputs, bool reads_settings) {
   const int64_t lists = std::max<int64_t>(scores[0] * scores[1], 1),
                 boxes = scores.elements() == 0 ? 0 : scores[2];
   const int64_t kept = std::clamp<int64_t>(limit, 0, boxes);
-  return {{},
-          {.lists = lists,
-           .candidates = boxes,
-           .scanned = boxes,
-           .walked = boxes,
-           .kept = kept,
-           .rule = {iou},
-           .lists_a_merge = lists,
-           .rows = lists * kept},
-          reals_of(inputs[0]),
-          reals_of(inputs[1]),
-          scores[1],
-          threshold,
-          threshold};
+  ClassLists task{};
+  task.plan = {.lists = lists,
+               .candidates = boxes,
+               .scanned = boxes,
+               .walked = boxes,
+               .kept = kept,
+               .rule = {iou},
+               .lists_a_merge = lists,
+               .rows = lists * kept};
+  task.boxes = reals_of(inputs[0]);
+  task.scores = reals_of(inputs[1]);
+  task.classes = scores[1];
+  task.threshold = task.least = threshold;
+  task.counts = RowCounts(inputs.first(1));
+  return task;
+}
+
+std::vector<ExampleInput> class_list_example(const ExampleSizes& sizes, int numbers) {
+  using Holds = ExampleInput::Holds;
+  return {{.shape = {1, sizes.boxes, numbers},
+           .holds = numbers == 4 ? Holds::corners : Holds::rotated_boxes,
+           .height = example_height,
+           .width = example_width},
+          {{1, sizes.classes, sizes.boxes}, Holds::scores},
+          {.shape = {1}, .holds = Holds::integers, .numbers = {static_cast<double>(sizes.boxes)}},
+          {.shape = {1}, .holds = Holds::reals, .numbers = {0.5}},
+          {.shape = {1}, .holds = Holds::reals, .numbers = {0}}};
 }
 
 }  // namespace roikit

@@ -14,7 +14,7 @@ struct TaskSource {
   std::function<Task(Views inputs, Views outputs)> make;
   /// Refuses those settings alone.
   std::function<void(Views inputs)> check;
-  bool has_count;  ///< Whether a caller can tell the valid rows without their filler.
+  bool may_skip_filler;  ///< Whether a caller that cuts outputs to their count never sees it.
 };
 
 /// `Runner<Task>` is CpuSelection or its like on the GPU.
@@ -42,7 +42,7 @@ class SelectionKernel final : public Kernel {
 
   void execute(const Call& call) const override {
     Task task = source_.make(call.inputs, call.outputs);
-    task.plan.fills = call.filler == Filler::written || !source_.has_count;
+    task.plan.fills = call.filler == Filler::written || !source_.may_skip_filler;
     if (before_) before_(call);
     Carver carver(call.scratch);
     if constexpr (Gated<Task>) {

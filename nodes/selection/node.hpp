@@ -4,8 +4,9 @@
 #include "base/limits.hpp"
 #include "nodes/selection/cpu.hpp"
 #include "nodes/selection/kernel.hpp"
-#include "nodes/selection/reference.hpp"
+#include "nodes/selection/workspace.hpp"
 #include "runtime/operator.hpp"
+#include "runtime/schema.hpp"
 
 namespace roikit {
 
@@ -17,8 +18,17 @@ T* data_of(Views outputs, std::size_t port) {
   return outputs.empty() ? nullptr : outputs[port].data<T>();
 }
 
-inline void check_iou_threshold(std::string_view what, double value) {
-  if (!(value >= 0)) fail("{} is {}; must be 0 or more", what, value);
+/// Every operator takes an IoU threshold above 1, which suppresses nothing.
+inline Rule iou_rule() { return rule::at_least(0); }
+
+/// The type of an output of indices or counts.
+template <class Params>
+Field<Params> index_type_by_name(DataType Params::*member) {
+  return choice(member, {{"i64", DataType::i64}, {"i32", DataType::i32}});
+}
+
+inline void check_index_type(std::string_view what, DataType type) {
+  if (!is_index(type)) fail("{} is {}; must be i32 or i64", what, name(type));
 }
 
 /// Refuses a tensor whose shape is not `wanted`, in which -1 stands for any size.
@@ -37,18 +47,24 @@ inline void check_score_count(std::string_view port, const Shape& scores, int64_
   }
 }
 
-template <class Task>
+/// The operator declares `reference::run(params, inputs, outputs, workspace)`: itself in plain
+/// loops.
+template <class Task, class Params>
 class SelectionNode : public Operator {
  protected:
-  using Operator::Operator;
+  SelectionNode(Params params, std::string op, std::vector<Port> inputs, std::vector<Port> outputs,
+                std::string label)
+      : Operator(std::move(op), std::move(inputs), std::move(outputs), std::move(label)),
+        params_(std::move(params)) {}
 
   virtual Task task(Views inputs, Views outputs) const = 0;
   /// Refuses bad values in the inputs that stay on the host.
   virtual void check_settings(Views /*inputs*/) const {}
-  /// The operator in plain loops, for checked inputs.
-  virtual void run_reference(Views inputs, Views outputs, reference::Workspace& room) const = 0;
+
+  const Params params_;
 
  private:
+  template <class Real>
   class Reference final : public Kernel {
    public:
     explicit Reference(const SelectionNode& node) : node_(node) {}
@@ -62,17 +78,18 @@ class SelectionNode : public Operator {
     void execute(const Call& call) const override {
       check_values(call.inputs);
       Carver carver(call.scratch);
-      reference::Workspace room = workspace(carver, call.inputs);
+      reference::Workspace<Real> room = workspace(carver, call.inputs);
       room.filler = call.filler;
-      node_.run_reference(call.inputs, call.outputs, room);
+      run(node_.params_, call.inputs, call.outputs, room);
     }
 
    private:
     // It takes only sizes from the plan.
-    reference::Workspace workspace(Carver& carver, Views inputs) const {
+    reference::Workspace<Real> workspace(Carver& carver, Views inputs) const {
       const Selection plan = node_.task(inputs, {}).plan;
       const int64_t lists = plan.by_score ? plan.lists : plan.lists_a_unit;
-      return {carver, lists * plan.candidates, plan.lists_a_unit > 1 ? plan.walked : plan.kept};
+      return {carver, lists * plan.candidates, plan.walked,
+              plan.lists_a_unit > 1 ? plan.walked : plan.kept};
     }
 
     const SelectionNode& node_;
@@ -82,15 +99,16 @@ class SelectionNode : public Operator {
     const TaskSource<Task> source{
         .make = [this](Views inputs, Views outputs) { return task(inputs, outputs); },
         .check = [this](Views inputs) { check_settings(inputs); },
-        .has_count = outputs()[0].counted_by >= 0};
+        .may_skip_filler = outputs()[0].counted_by >= 0};
     [[maybe_unused]] const std::size_t on_device =
         std::count_if(inputs().begin(), inputs().end(),
                       [](const Port& port) { return !stays_on_host(port.role); });
     [[maybe_unused]] const std::string own_label = label();
     return cpu_implementations(
         VectorCode::compiled,
-        [this, source](Isa isa, const PrimitiveDesc&) -> std::unique_ptr<Kernel> {
-          if (isa == Isa::ref) return std::make_unique<Reference>(*this);
+        [this, source](Isa isa, const PrimitiveDesc& desc) -> std::unique_ptr<Kernel> {
+          if (desc.precision == DataType::f64) return std::make_unique<Reference<double>>(*this);
+          if (isa == Isa::ref) return std::make_unique<Reference<float>>(*this);
           return std::make_unique<SelectionKernel<CpuSelection, Task>>(isa, source);
         },
         {cuda_implementation(ROIKIT_IF_CUDA(make_cuda_selection(source, on_device, own_label)))});
@@ -101,7 +119,7 @@ class SelectionNode : public Operator {
         desc.input_shapes[std::min<std::size_t>(1, desc.inputs.size() - 1)].elements());
     const double walked = std::min(scores, 5000.0);
     if (desc.device != Device::cpu) return 30 + walked / 50 + scores / 1e5;
-    return 1 + (walked / 10 + scores / 5e3) * (isa == Isa::ref ? 10 : isa == Isa::avx2 ? 1 : 0.9);
+    return 1 + (walked / 10 + scores / 5e3) * jit::traits_of(isa).relative_time;
   }
 };
 

@@ -29,7 +29,7 @@
 // `Box` is Upright, or another type with its members and a `suppresses` of its own.
 #pragma once
 
-#include "base/fault.hpp"
+#include "base/counts.hpp"
 #include "nodes/boxes.hpp"
 
 namespace roikit {
@@ -115,6 +115,17 @@ template <class Task>
 concept Gated = requires(Task task) {
   task.gate();
 };
+
+/// For a task's `offer`: whether a box comes before its image's count.
+template <class Emit>
+ROIKIT_HOST_DEVICE bool is_counted_in(const RowCounts& counts, int64_t image, int64_t box,
+                                      int64_t boxes, Emit& emit) {
+  if (counts.size == 0) return true;
+  const int64_t rows = counts.rows(image, boxes);
+  if (rows >= 0 && rows <= boxes) return box < rows;
+  emit.refuse({Fault::count, 0, rows, boxes});
+  return false;
+}
 
 /// What a task need not define.
 struct TaskDefaults {

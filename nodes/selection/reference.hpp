@@ -1,25 +1,25 @@
 // What the references of the selecting operators share. They are the operators' rules in plain
 // loops, and use none of the fast path's scanning, keys, decoding, merging or writing, so that they
-// can catch its mistakes.
+// can catch its mistakes. `Real` is the arithmetic: float, or double for f64 input.
 #pragma once
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 
-#include "base/carver.hpp"
+#include "base/counts.hpp"
 #include "base/elements.hpp"
 #include "roikit/node.hpp"
 
 namespace roikit::reference {
 
-using Real = float;
-
-inline Real at(const TensorView& tensor, int64_t index) {
-  return load_real(tensor.data(), tensor.type(), index);
+template <class Real>
+Real at(const TensorView& tensor, int64_t index) {
+  return load_real<Real>(tensor.data(), tensor.type(), index);
 }
-inline void put(const TensorView& tensor, int64_t index, Real value) {
-  store_real(tensor.data(), tensor.type(), index, value);
+template <class Real>
+void put(const TensorView& tensor, int64_t index, Real value) {
+  store_real<Real>(tensor.data(), tensor.type(), index, value);
 }
 inline void put_integer(const TensorView& tensor, int64_t index, int64_t value) {
   store_integer(tensor.data(), tensor.type(), index, value);
@@ -29,34 +29,43 @@ inline void fill_from(const TensorView& tensor, int64_t row) {
   const int64_t rows = tensor.shape()[0], all = tensor.shape().elements();
   if (row == rows) return;
   const auto first = static_cast<std::size_t>(all / rows * row) * size_of(tensor.type());
-  std::fill(tensor.data<char>() + first, tensor.data<char>() + tensor.desc().bytes(),
-            is_real(tensor.type()) ? 0 : -1);
+  std::fill(tensor.data<unsigned char>() + first,
+            tensor.data<unsigned char>() + tensor.desc().bytes(), filler_byte(tensor.type()));
 }
 
-inline Real exp_of(Real v) { return static_cast<Real>(std::exp(double{v})); }
+template <class Real>
+Real exp_of(Real v) {
+  return static_cast<Real>(std::exp(double{v}));
+}
 
 /// x1, y1, x2, y2; or a centre, a size and an angle.
+template <class Real>
 using Box = std::array<Real, 5>;
 
-inline Box box_at(const TensorView& tensor, int64_t first, int64_t step = 1) {
-  return {at(tensor, first), at(tensor, first + step), at(tensor, first + 2 * step),
-          at(tensor, first + 3 * step)};
+template <class Real>
+Box<Real> box_at(const TensorView& tensor, int64_t first, int64_t step = 1) {
+  return {at<Real>(tensor, first), at<Real>(tensor, first + step),
+          at<Real>(tensor, first + 2 * step), at<Real>(tensor, first + 3 * step)};
 }
-inline void put_box(const TensorView& tensor, int64_t first, const Box& box) {
+template <class Real>
+void put_box(const TensorView& tensor, int64_t first, const Box<Real>& box) {
   for (int i = 0; i < 4; ++i) put(tensor, first + i, box[i]);
 }
-inline Box from_centre(const Box& b) {
+template <class Real>
+Box<Real> from_centre(const Box<Real>& b) {
   return {b[0] - b[2] / 2, b[1] - b[3] / 2, b[0] + b[2] / 2, b[1] + b[3] / 2};
 }
-inline Box with_sorted_corners(Box b) {
+template <class Real>
+Box<Real> with_sorted_corners(Box<Real> b) {
   if (b[0] > b[2]) std::swap(b[0], b[2]);
   if (b[1] > b[3]) std::swap(b[1], b[3]);
   return b;
 }
 /// Moves an anchor's centre by fractions of its size, and scales its size by an exp. With `extra`
 /// at 1 its far edges are pixels of it.
-inline Box moved(const Box& anchor, const Box& deltas, Real extra) {
-  Box box{};
+template <class Real>
+Box<Real> moved(const Box<Real>& anchor, const Box<Real>& deltas, Real extra) {
+  Box<Real> box{};
   for (int axis = 0; axis < 2; ++axis) {
     const Real side = anchor[axis + 2] - anchor[axis] + extra;
     const Real centre = anchor[axis] + side / 2 + deltas[axis] * side;
@@ -68,25 +77,31 @@ inline Box moved(const Box& anchor, const Box& deltas, Real extra) {
 }
 
 /// It is 0 or NaN for a box that has a NaN.
-inline Real iou(const Box& a, const Box& b, Real extra = 0) {
+template <class Real>
+Real iou(const Box<Real>& a, const Box<Real>& b, Real extra = 0) {
   const Real across = std::min(a[2], b[2]) - std::max(a[0], b[0]);
   const Real down = std::min(a[3], b[3]) - std::max(a[1], b[1]);
   if (!(across >= 0 && down >= 0)) return 0;
-  const auto area = [&](const Box& c) { return (c[2] - c[0] + extra) * (c[3] - c[1] + extra); };
+  const auto area = [&](const Box<Real>& c) {
+    return (c[2] - c[0] + extra) * (c[3] - c[1] + extra);
+  };
   const Real both = (across + extra) * (down + extra);
   return both > 0 ? both / (area(a) + area(b) - both) : 0;
 }
 
+template <class Real>
 struct Candidate {
   Real score;
   /// Of two equal scores the lower `first` wins, and then the lower `second`. Each operator says
   /// what they are.
   int32_t first, second;
 };
-using Candidates = std::span<Candidate>;
+template <class Real>
+using Candidates = std::span<Candidate<Real>>;
 
-inline void rank(Candidates all) {
-  std::sort(all.begin(), all.end(), [](const Candidate& a, const Candidate& b) {
+template <class Real>
+void rank(Candidates<Real> all) {
+  std::sort(all.begin(), all.end(), [](const Candidate<Real>& a, const Candidate<Real>& b) {
     if (std::isnan(a.score) != std::isnan(b.score)) return std::isnan(a.score);
     if (a.score > b.score || a.score < b.score) return a.score > b.score;
     return std::pair(a.first, a.second) < std::pair(b.first, b.second);
@@ -94,51 +109,24 @@ inline void rank(Candidates all) {
 }
 
 /// A negative limit cuts nothing.
-inline Candidates at_most(Candidates all, int64_t limit) {
+template <class Real>
+Candidates<Real> at_most(Candidates<Real> all, int64_t limit) {
   return limit < 0 ? all : all.first(std::min<int64_t>(limit, std::ssize(all)));
 }
 
-/// A box as suppression sees it. Boxes of two groups never meet.
+/// A box as suppression sees it.
+template <class Real>
 struct Entrant {
-  Box box;
-  int64_t group = 0;
-};
+  Box<Real> box;
+  int64_t group = 0;  ///< Boxes of two groups never meet.
+  bool is_rotated = false;
 
-/// A stack of candidates, and room to suppress them in.
-class Workspace {
- public:
-  Workspace(Carver& carver, int64_t candidates, int64_t kept)
-      : stack_(carver.take<Candidate>(candidates)), kept_(carver.take<Entrant>(kept)) {}
-
-  void push(const Candidate& one) { stack_[size_++] = one; }
-  int64_t size() const { return size_; }
-  void resize(int64_t size) { size_ = size; }
-  Candidates from(int64_t first) const { return {stack_ + first, stack_ + size_}; }
-
-  /// Walks ranked candidates, moves those that no kept one suppresses to the front, and returns
-  /// them. `enter(candidate)` gives an Entrant, and `overlaps(kept box, box)` decides.
-  template <class Enter, class Overlaps>
-  Candidates suppress(Candidates ranked, int64_t most, Enter enter, Overlaps overlaps) {
-    int64_t count = 0;
-    for (const Candidate one : ranked) {
-      if (count >= most) break;
-      const Entrant own = enter(one);
-      const bool beaten = std::any_of(kept_, kept_ + count, [&](const Entrant& other) {
-        return other.group == own.group && overlaps(other.box, own.box);
-      });
-      if (beaten) continue;
-      kept_[count] = own;
-      ranked[count++] = one;
-    }
-    return ranked.first(count);
+  /// Corners that hold the box. It overlaps no box whose bounds do not touch these.
+  Box<Real> bounds() const {
+    if (!is_rotated) return box;
+    const Real across = box[2] + box[3];  // its diagonal, and more than rounding could add
+    return from_centre(Box<Real>{box[0], box[1], across, across});
   }
-
-  Filler filler = Filler::written;
-
- private:
-  Candidate* stack_;
-  Entrant* kept_;
-  int64_t size_ = 0;
 };
 
 }  // namespace roikit::reference

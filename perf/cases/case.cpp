@@ -4,6 +4,7 @@
 
 #include "base/fail.hpp"
 #include "base/memory.hpp"
+#include "base/names.hpp"
 #include "perf/cases/inputs.hpp"
 #include "src/files/versions.hpp"
 
@@ -32,7 +33,7 @@ double tolerance(const Json& file, const std::string& key) {
   return value;
 }
 
-Case parse_case(const Json& file, const fs::path& path) {
+Case parse_case(const Json& file, const fs::path& path, bool keeps_f64) {
   check_keys(file, "the file",
              {"version", "about", "op", "dialect", "attributes", "inputs", "outputs", "error",
               "source", "atol", "rtol"});
@@ -59,6 +60,7 @@ Case parse_case(const Json& file, const fs::path& path) {
     sources.push_back(read_source(input, folder, sources.size()));
   try {
     read.inputs = read_inputs(*read.node(), sources);
+    if (keeps_f64) restore_f64(sources, read.inputs);
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::out_of_memory) throw;
     read.refusal = error;
@@ -87,8 +89,9 @@ NodePtr Case::node() const {
   return make_node(op, parse<Dialect>(dialect), attributes);
 }
 
-Case read_case(const fs::path& path) {
-  return within(path.string(), [&] { return parse_case(migrated(read_json(path)), path); });
+Case read_case(const fs::path& path, bool keeps_f64) {
+  return within(path.string(),
+                [&] { return parse_case(migrated(read_json(path)), path, keeps_f64); });
 }
 
 std::vector<fs::path> find_cases(const std::vector<fs::path>& paths) {

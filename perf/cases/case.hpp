@@ -33,7 +33,8 @@ struct Case {
   NodePtr node() const;
 };
 
-Case read_case(const std::filesystem::path& path);
+/// Reals are read as f32. With `keeps_f64`, a file of f64 whose values f32 cannot hold stays f64.
+Case read_case(const std::filesystem::path& path, bool keeps_f64 = false);
 
 /// The files themselves, and the JSON files under the folders, each folder's in order of name. A
 /// folder that has a `case.json` gives just that.

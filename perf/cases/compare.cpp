@@ -9,6 +9,7 @@
 #include "perf/cases/tolerance.hpp"
 #include "runtime/operator.hpp"
 #include "src/files/npy.hpp"
+#include "src/graph/staging.hpp"
 
 namespace roikit::cases {
 namespace {
@@ -16,13 +17,13 @@ namespace {
 using Kind = Verdict::Kind;
 
 float rounded_to(DataType type, float value) {
-  return type == DataType::f32    ? value
-         : type == DataType::bf16 ? from_bf16(to_bf16(value))
-                                  : from_f16(to_f16(value));
+  alignas(double) std::array<std::byte, sizeof(double)> held{};
+  store_real(held.data(), type, 0, value);
+  return load_real(held.data(), type, 0);
 }
 
 double last_place(DataType type, float value) {
-  if (type == DataType::f32) return 0;
+  if (size_of(type) >= sizeof(float)) return 0;
   const bool bf16 = type == DataType::bf16;
   return std::ldexp(1.0, std::max(std::ilogb(value), bf16 ? -126 : -14) - (bf16 ? 7 : 10));
 }
@@ -68,7 +69,9 @@ Verdict judge_refusal(const Case& one, const Error& error) {
 }  // namespace
 
 std::string difference(const Tensor& got, const Tensor& want, Tolerance tolerance) {
-  const Tensor planar = to_planar(got);
+  // f64 is judged as f32 is, since that is what references and files are kept in.
+  const Tensor planar =
+      is_real(got.type()) ? graph::converted(got, DataType::f32, Layout::ncsp) : got;
   if (planar.desc() != want.desc()) {
     return fmt::format("is {}, not {}", to_string(planar.desc()), to_string(want.desc()));
   }

@@ -7,6 +7,7 @@
 #include "perf/cases/trial.hpp"
 #include "src/files/json.hpp"
 #include "src/files/npy.hpp"
+#include "src/graph/program.hpp"
 #include "src/graph/staging.hpp"
 
 namespace roikit::cases {
@@ -47,19 +48,6 @@ bool drop_large_samples(Json& file) {
   return dropped;
 }
 
-// Integers in the width of the graph's input.
-Tensor as_integers(const Tensor& read, DataType type) {
-  if (read.type() == type) return read;
-  Tensor resized({read.shape(), type});
-  for (int64_t i = 0; i < read.shape().elements(); ++i) {
-    const int64_t value = load_integer(read.data(), read.type(), i);
-    if (type == DataType::i32 && value != static_cast<int32_t>(value))
-      fail("element {} is {}; must fit i32", i, value);
-    store_integer(resized.data(), type, i, value);
-  }
-  return resized;
-}
-
 }  // namespace
 
 Graph load_graph(const std::filesystem::path& path) {
@@ -80,10 +68,15 @@ GraphTrial::GraphTrial(const Graph& graph, const Options& options, int threads, 
 
 CompiledGraph GraphTrial::compile(const Graph& graph, const Options& options, int threads,
                                   bool timed) {
-  const CompiledGraph estimated = graph.compile({options});
+  const CompiledGraph estimated = graph.compile({.nodes = options, .adds_counts = true});
   context_ = graph::context_for(estimated.device());
   if (threads > 0) context_.host() = Context::with_threads(threads);
-  return timed ? graph.compile({.nodes = options, .time_with = &context_}) : estimated;
+  return timed ? graph.compile({.nodes = options, .time_with = &context_, .adds_counts = true})
+               : estimated;
+}
+
+std::size_t GraphTrial::own_outputs() const {
+  return std::ranges::count(graph_.outputs(), false, &GraphPort::is_added);
 }
 
 void GraphTrial::feed(const std::string& input, const std::filesystem::path& file) {
@@ -92,7 +85,8 @@ void GraphTrial::feed(const std::string& input, const std::filesystem::path& fil
   if (names.empty()) fail("input \"{}\" is given; the graph has no inputs", input);
   const DataType type = graph_.inputs()[find_name("input", input, names)].format.type;
   fed_[input] = within(fmt::format("input \"{}\"", input), [&] {
-    if (!is_real(type)) return as_integers(files::read_npy(file, files::Numbers::integers), type);
+    if (!is_real(type))
+      return graph::retyped(files::read_npy(file, files::Numbers::integers), type, "it");
     // A map of integers is quantised, and its scale is not in the file. Boxes on a grid have rank 4
     // too, and are known by their last axis and by integers wider than a byte.
     const files::NpyContents contents = files::peek_npy(file);
@@ -102,14 +96,16 @@ void GraphTrial::feed(const std::string& input, const std::filesystem::path& fil
       fail_as(ErrorKind::invalid_type, "{} has type {}; a feature map must hold floats",
               file.string(), contents.dtype());
     }
-    return files::read_npy(file, files::Numbers::reals);
+    return files::read_npy(
+        file, type == DataType::f64 ? files::Numbers::wide_reals : files::Numbers::reals);
   });
 }
 
 void GraphTrial::stage() {
   if (!outputs_.empty()) return;
   for (const GraphPort& port : graph_.inputs()) {
-    const Tensor& data = fed_.contains(port.name) ? fed_.at(port.name) : port.sample;
+    const Tensor& data =
+        fed_.contains(port.name) ? fed_.at(port.name) : state_of(graph_).samples[inputs_.size()];
     if (data.data() == nullptr)
       fail(R"(input "{}" has no data; give it "file", "values" or "normal", or use --input)",
            port.name);
@@ -142,10 +138,10 @@ std::vector<Tensor> GraphTrial::planar_outputs() {
   const std::vector<GraphPort>& ports = graph_.outputs();
   for (std::size_t i = 0; i < ports.size(); ++i)
     planar.push_back(to_planar(graph::on_host(outputs_[i], ports[i].format.device, context_)));
-  for (std::size_t i = 0; i < ports.size(); ++i) {
-    if (ports[i].counted_by >= 0) planar[i] = first_rows(planar[i], planar[ports[i].counted_by]);
-  }
-  return planar;
+  std::vector<Tensor> own;
+  for (std::size_t i = 0; i < own_outputs(); ++i)
+    own.push_back(valid_rows(planar, i, ports[i].counted_by));
+  return own;
 }
 
 }  // namespace roikit::cases

@@ -18,6 +18,8 @@ class GraphTrial {
 
   const CompiledGraph& graph() const { return graph_; }
   Context& context() { return context_; }
+  /// Without the counts that are added to cut them.
+  std::size_t own_outputs() const;
   int threads() { return context_.host().threads(); }
 
   /// Before the first run: takes an input from a .npy file in place of its sample.
@@ -27,7 +29,7 @@ class GraphTrial {
   double run(int calls = 1);
   /// The milliseconds of each step.
   std::vector<double> profile();
-  /// With only their counted rows.
+  /// The graph's own, with only their counted rows.
   std::vector<Tensor> planar_outputs();
 
  private:

@@ -1,5 +1,7 @@
 #include "perf/cases/inputs.hpp"
 
+#include <cmath>
+
 #include "base/fail.hpp"
 #include "base/memory.hpp"
 #include "src/graph/staging.hpp"
@@ -49,6 +51,20 @@ std::vector<Tensor> read_inputs(const Node& node, const std::vector<Source>& sou
     if (!is_small(i)) inputs[i] = read(i);
   }
   return inputs;
+}
+
+void restore_f64(const std::vector<Source>& sources, std::vector<Tensor>& inputs) {
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    const files::NpyContents& contents = sources[i].contents;
+    if (contents.kind != 'f' || contents.size != sizeof(double) ||
+        inputs[i].type() != DataType::f32)
+      continue;
+    const Tensor wide = files::read_npy(sources[i].file, Numbers::wide_reals);
+    const std::span values(wide.data<const double>(), wide.shape().elements());
+    if (std::ranges::any_of(values,
+                            [](double v) { return static_cast<float>(v) != v && !std::isnan(v); }))
+      inputs[i] = wide;
+  }
 }
 
 }  // namespace roikit::cases

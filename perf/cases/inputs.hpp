@@ -26,4 +26,7 @@ struct Source {
 /// become integers.
 std::vector<Tensor> read_inputs(const Node& node, const std::vector<Source>& sources);
 
+/// Reads again, as f64, the inputs that f32 has rounded.
+void restore_f64(const std::vector<Source>& sources, std::vector<Tensor>& inputs);
+
 }  // namespace roikit::cases

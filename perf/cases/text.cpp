@@ -3,12 +3,12 @@
 #include "base/fail.hpp"
 #include "src/files/json.hpp"
 
-namespace roikit::files {
+namespace roikit::cases {
 
 std::string xml_text(const std::string& text) {
   try {
-    Json(text).dump();  // which validates the encoding
-  } catch (const Json::exception&) {
+    files::Json(text).dump();  // which validates the encoding
+  } catch (const files::Json::exception&) {
     fail("it must be UTF-8");
   }
   std::string escaped;
@@ -29,8 +29,9 @@ std::string csv_text(const std::string& text) {
 }
 
 std::string as_utf8(const std::string& bytes) {
-  return Json::parse(Json(bytes).dump(-1, ' ', false, Json::error_handler_t::replace))
+  return files::Json::parse(
+             files::Json(bytes).dump(-1, ' ', false, files::Json::error_handler_t::replace))
       .get<std::string>();
 }
 
-}  // namespace roikit::files
+}  // namespace roikit::cases

@@ -3,7 +3,7 @@
 
 #include <string>
 
-namespace roikit::files {
+namespace roikit::cases {
 
 /// UTF-8 with its markup escaped and its control characters dropped. Other encodings are refused.
 std::string xml_text(const std::string& text);
@@ -14,4 +14,4 @@ std::string csv_text(const std::string& text);
 /// With a replacement character for whatever is not UTF-8, as in a file's name.
 std::string as_utf8(const std::string& bytes);
 
-}  // namespace roikit::files
+}  // namespace roikit::cases

@@ -9,6 +9,7 @@
 #include "base/fail.hpp"
 #include "layouts/strides.hpp"
 #include "runtime/context.hpp"
+#include "runtime/host/cut.hpp"
 #include "runtime/operator.hpp"
 #include "runtime/primitive.hpp"
 #include "src/graph/staging.hpp"
@@ -27,7 +28,8 @@ void for_padding(const TensorView& tensor, const Body& body) {
   const Strides strides = Strides::of(tensor.desc());
   const auto element = static_cast<int64_t>(size_of(tensor.type()));
   const int64_t size = (padded_channels(tensor.layout(), shape[1]) - shape[1]) * element;
-  for (int64_t n = 0; n < shape[0] && size > 0; ++n) {
+  if (size == 0) return;
+  for (int64_t n = 0; n < shape[0]; ++n) {
     for (int64_t pixel = 0; pixel < shape[2] * shape[3]; ++pixel) {
       body(tensor.data<char>() + strides.at(n, shape[1], pixel) * element, size);
     }
@@ -60,7 +62,7 @@ std::vector<PrimitiveDesc> descriptors_on(List<Device> devices, const Node& node
   std::vector<PrimitiveDesc> all;
   std::string why_none;
   for (const Device device : devices) {
-    if (device != Device::cpu && !probe(device).usable) continue;
+    if (device != Device::cpu && !device_info(device).usable) continue;
     options.device = device;
     try {
       const std::vector<PrimitiveDesc> own = node.descriptors(inputs, options);
@@ -82,23 +84,21 @@ std::string describe(const PrimitiveDesc& desc) {
 }
 
 Tensor to_planar(const Tensor& tensor) {
-  return is_real(tensor.type()) ? converted(tensor, DataType::f32, Layout::ncsp) : tensor;
+  if (!is_real(tensor.type())) return tensor;
+  return converted(tensor, tensor.type() == DataType::f64 ? DataType::f64 : DataType::f32,
+                   Layout::ncsp);
 }
 
-Tensor first_rows(const Tensor& planar, const Tensor& count) {
-  std::vector<int64_t> dims(planar.shape().begin(), planar.shape().end());
-  dims.at(0) = std::clamp<int64_t>(*count.data<int64_t>(), 0, dims.at(0));
-  return {{Shape(dims), planar.type()}, {std::make_shared<Tensor>(planar), planar.data()}};
+Tensor valid_rows(const std::vector<Tensor>& outputs, std::size_t port, int counted_by) {
+  const TensorView rows =
+      host::valid_rows(std::vector<TensorView>(outputs.begin(), outputs.end()), port, counted_by);
+  return {rows.desc(), {std::make_shared<Tensor>(outputs[port]), rows.data()}};
 }
 
 std::vector<Tensor> as_the_engine_gives(const Node& node, const std::vector<Tensor>& outputs) {
   std::vector<Tensor> given;
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
-    const Port& port = node.outputs()[i];
-    if (!port.extra)
-      given.push_back(port.counted_by < 0 ? outputs[i]
-                                          : first_rows(outputs[i], outputs[port.counted_by]));
-  }
+  for (std::size_t i = 0; i < Internals::engine_outputs(node); ++i)
+    given.push_back(valid_rows(outputs, i, node.outputs()[i].counted_by));
   return given;
 }
 
@@ -120,7 +120,7 @@ Trial::Trial(const Node& node, const PrimitiveDesc& desc, const std::vector<Tens
              int threads)
     : primitive_(node.create(desc)),
       context_(context_for(desc.device, threads)),
-      backend_(context_->state().backend.get()) {
+      backend_(state_of(*context_).backend.get()) {
   for (std::size_t i = 0; i < planar.size(); ++i) {
     const PortDesc& port = desc.inputs[i];
     const Tensor input = converted(planar[i], port.type, host_layout(port.layout));
@@ -148,7 +148,8 @@ double Trial::run(int calls) {
 }
 
 const std::vector<Tensor>& Trial::outputs() const {
-  for (std::size_t i = 0; i < outputs_.size() && backend_ != nullptr; ++i)
+  if (backend_ == nullptr) return outputs_;
+  for (std::size_t i = 0; i < outputs_.size(); ++i)
     backend_->download(device_outputs_[i], outputs_[i]);
   return outputs_;
 }

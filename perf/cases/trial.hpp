@@ -16,11 +16,12 @@ std::vector<PrimitiveDesc> descriptors_on(List<Device> devices, const Node& node
 /// For example `jit_avx2 bf16 nspc>ncsp`.
 std::string describe(const PrimitiveDesc& desc);
 
-/// Any host tensor as a planar one, with real numbers in f32.
+/// Any host tensor as a planar one, with 16-bit reals in f32.
 Tensor to_planar(const Tensor& tensor);
 
-Tensor first_rows(const Tensor& planar, const Tensor& count);
-/// Without the extra outputs, and with only the counted rows of the others.
+/// One of a call's outputs, without the rows past its count. `counted_by` is its port's.
+Tensor valid_rows(const std::vector<Tensor>& outputs, std::size_t port, int counted_by);
+/// Just the outputs that the engine has, with only their counted rows.
 std::vector<Tensor> as_the_engine_gives(const Node& node, const std::vector<Tensor>& outputs);
 
 /// Fills the tensor with NaN, or with -1 if it holds integers.

@@ -1,7 +1,8 @@
 // The work of the memory floor.
+#include "perf/floor/devices.hpp"
 #include "runtime/cuda/launch.cuh"
 
-namespace roikit::cuda {
+namespace roikit::perf {
 namespace {
 
 constexpr int threads = 256, turns = 4;
@@ -27,15 +28,16 @@ __global__ void move_bytes(const uint4* from, int64_t reads, int read_share, uin
 
 }  // namespace
 
-void Stream::read_and_write(const TensorView& from, const TensorView& to) {
+void read_and_write_on_cuda(Backend& backend, const TensorView& from, const TensorView& to) {
   const auto reads = static_cast<int64_t>(from.desc().bytes() / 16),
              writes = static_cast<int64_t>(to.desc().bytes() / 16);
   const int64_t blocks = ceil_div(std::max(reads, writes), threads * turns);
   const auto share = [&](int64_t all) {
     return static_cast<int>(round_up(ceil_div(all, blocks), 8));
   };
-  launch(move_bytes, *this, {blocks, threads}, from.data<const uint4>(), reads, share(reads),
-         to.data<uint4>(), writes, share(writes));
+  cuda::launch(move_bytes, static_cast<cuda::Stream&>(backend), {blocks, threads},
+               from.data<const uint4>(), reads, share(reads), to.data<uint4>(), writes,
+               share(writes));
 }
 
-}  // namespace roikit::cuda
+}  // namespace roikit::perf

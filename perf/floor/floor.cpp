@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "base/arithmetic.hpp"
+#include "perf/floor/devices.hpp"
 #include "runtime/context.hpp"
 
 namespace roikit::perf {
@@ -51,13 +52,21 @@ DEFINE_MOVE(move_avx512, "avx512f", __m512i, _mm512_stream_si512)
 DEFINE_MOVE(move_avx2, "avx2", __m256i, _mm256_stream_si256)
 DEFINE_MOVE(move_sse2, "sse2", __m128i, _mm_stream_si128)
 
-TimedCalls device_traffic(Backend& backend, int64_t read, int64_t written) {
+TimedCalls device_traffic(Context& context, int64_t read, int64_t written) {
+  Backend& backend = *state_of(context).backend;
+  decltype(&read_and_write_on_cuda) read_and_write = nullptr;
+  if constexpr (with_cuda) {
+    if (context.device() == Device::cuda) read_and_write = read_and_write_on_cuda;
+  }
+  if constexpr (with_opencl) {
+    if (context.device() == Device::opencl) read_and_write = read_and_write_on_opencl;
+  }
   const auto buffer = [&](int64_t bytes) {
     return backend.allocate({{round_up(bytes + 1, 16) / 4}});
   };
-  return [&backend, from = buffer(read), to = buffer(written)](int calls) {
+  return [&backend, read_and_write, from = buffer(read), to = buffer(written)](int calls) {
     return backend.seconds_of([&] {
-      for (int call = 0; call < calls; ++call) backend.read_and_write(from, to);
+      for (int call = 0; call < calls; ++call) read_and_write(backend, from, to);
     });
   };
 }
@@ -65,7 +74,7 @@ TimedCalls device_traffic(Backend& backend, int64_t read, int64_t written) {
 }  // namespace
 
 TimedCalls plain_traffic(Context& context, int64_t read, int64_t written, bool stream) {
-  if (context.state().backend) return device_traffic(*context.state().backend, read, written);
+  if (context.device() != Device::cpu) return device_traffic(context, read, written);
   const auto move_share = __builtin_cpu_supports("avx512f") ? move_avx512
                           : __builtin_cpu_supports("avx2")  ? move_avx2
                                                             : move_sse2;

@@ -1,6 +1,7 @@
 #include "plugins/onnxruntime/kernel.hpp"
 
 #include "roikit/roikit.hpp"
+#include "runtime/host/cut.hpp"
 #include "runtime/host/reused_tensors.hpp"
 
 namespace roikit::ort {
@@ -123,9 +124,9 @@ void Kernel::compute(KernelContext* call) const {
     primitive.execute(context, inputs, {output_of(call, primitive.output_desc(0, inputs))});
     context.trim();
   } else {
-    plugins::ReusedTensors reused;
+    host::ReusedTensors reused;
     const std::vector<TensorView> found = reused.execute(primitive, context, inputs);
-    const TensorView rows = output_of(call, {{*found[1].data<int64_t>(), 3}, DataType::i64});
+    const TensorView rows = output_of(call, host::valid_rows(found, 0, 1).desc());
     std::copy_n(found[0].data<int64_t>(), rows.shape().elements(), rows.data<int64_t>());
   }
   ++calls;

@@ -41,7 +41,7 @@ class Kernel {
   const Api* api_;
   const Signature& signature_;
   int threads_;
-  plugins::PrimitiveCache primitives_;
+  host::PrimitiveCache primitives_;
 };
 
 }  // namespace roikit::ort

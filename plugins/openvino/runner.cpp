@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "roikit/roikit.hpp"
+#include "runtime/host/cut.hpp"
 #include "runtime/host/reused_tensors.hpp"
 
 namespace roikit::openvino {
@@ -90,7 +91,7 @@ void require_no_sigma(const ov::Output<ov::Node>& input) {
   }
 }
 
-// The dialect has the attributes of OpenVINO's files, but for these.
+// The dialect has the attributes of OpenVINO's files, but for suppression.
 NodePtr node_for(std::string_view op, ov::Node& node) {
   Attributes attributes = attributes_of(node);
   if (op == "Nms") {
@@ -98,11 +99,6 @@ NodePtr node_for(std::string_view op, ov::Node& node) {
     return make_node(op, Dialect::onnx,
                      {{"center_point_box", *attributes.at("box_encoding").text() == "center"}});
   }
-  if (op == "RoiPool") {
-    attributes.erase("output_size");
-    attributes.erase("output_roi");
-  }
-  if (op == "DetectionOutput") attributes.erase("num_classes");
   return make_node(op, Dialect::openvino, attributes);
 }
 
@@ -153,7 +149,7 @@ void mark_as_refused(ov::TensorVector& outputs) {
 TensorView resized(ov::Tensor& tensor, const Shape& shape) {
   const ov::Shape wanted(shape.begin(), shape.end());
   if (tensor.get_shape() != wanted) tensor.set_shape(wanted);
-  return view_of(tensor);
+  return {tensor.get_size() == 0 ? nullptr : tensor.data(), view_of(tensor).desc()};
 }
 
 // Copies the first elements of `from`. The CPU plugin narrows i64 to i32 as it pleases.
@@ -189,7 +185,7 @@ Settings settings_of(Views inputs) {
     return i < inputs.size() && inputs[i].shape().elements() == 1;
   };
   Settings own;
-  if (is_given(2)) copy_into({&own.limit, {1}}, inputs[2]);
+  if (is_given(2)) copy_into({&own.limit, Shape{1}}, inputs[2]);
   if (is_given(3)) own.least_overlap = *in_f32(inputs[3]).data<float>();
   if (is_given(4)) own.least_score = *in_f32(inputs[4]).data<float>();
   // No overlap or score reaches a NaN, and every overlap passes a negative number.
@@ -261,7 +257,7 @@ void Runner::suppress_rotated(Context& context, ov::TensorVector& outputs,
 void Runner::execute_as_given(Context& context, ov::TensorVector& outputs, Views given) const {
   const Primitive primitive = primitives_.get(given);
   const std::vector<Port>& ports = primitives_.node().outputs();
-  bool direct = ports.size() == outputs.size();
+  bool direct = primitive.desc().outputs.size() == outputs.size();
   for (std::size_t i = 0; i < outputs.size(); ++i)
     direct =
         direct && type_of(outputs[i].get_element_type()) == primitive.desc().outputs.at(i).type;
@@ -272,10 +268,11 @@ void Runner::execute_as_given(Context& context, ov::TensorVector& outputs, Views
     primitive.execute(context, given, views);
     return context.trim();
   }
-  plugins::ReusedTensors reused;
+  host::ReusedTensors reused;
   const std::vector<TensorView> found = reused.execute(primitive, context, given);
   for (std::size_t i = 0; i < outputs.size(); ++i)
-    copy_into(resized(outputs[i], plugins::valid_shape(ports, found, i)), found[i]);
+    copy_into(resized(outputs[i], host::valid_rows(found, i, ports[i].counted_by).shape()),
+              found[i]);
 }
 
 // OpenVINO's NonMaxSuppression is ONNX's, but that an IoU equal to the threshold suppresses, a
@@ -288,7 +285,7 @@ void Runner::suppress(Context& context, ov::TensorVector& outputs,
   inputs.resize(2);
   inputs.insert(inputs.end(), {{&limit, {1}}, {&overlap, {1}}, {&least_score, {1}}});
 
-  plugins::ReusedTensors reused;
+  host::ReusedTensors reused;
   const std::vector<TensorView> found = reused.execute(primitives_.get(inputs), context, inputs);
   const std::int64_t count = *found[1].data<std::int64_t>();
   const std::span rows(found[0].data<std::array<std::int64_t, 3>>(), count);

@@ -27,7 +27,7 @@ class Runner {
 
   std::string op_;
   bool by_score_ = false;
-  plugins::PrimitiveCache primitives_;
+  host::PrimitiveCache primitives_;
 };
 
 }  // namespace roikit::openvino

@@ -1,16 +1,17 @@
 #include "python/core/call.hpp"
 
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string_view.h>
 #include <sys/mman.h>
 
 #include "base/fail.hpp"
+#include "base/types.hpp"
 #include "python/core/contexts.hpp"
-#include "runtime/host/reused_tensors.hpp"
+#include "python/core/types.hpp"
+#include "roikit/reorder.hpp"
 
 namespace roikit::python {
 namespace {
-
-std::int64_t channels_of(const Shape& shape) { return shape.rank() == 4 ? shape[1] : 0; }
 
 // A new array has no pages yet, and faulting small ones in takes longer than pooling into them.
 void ask_for_huge_pages(const TensorView& output) {
@@ -20,250 +21,255 @@ void ask_for_huge_pages(const TensorView& output) {
   madvise(output.data<char>() + skip, (output.desc().bytes() - skip) / page * page, MADV_HUGEPAGE);
 }
 
-// Whether an array is a feature map of so many channels, in blocks.
-bool is_blocked(const Array& array, std::int64_t channels) {
-  const Shape& s = array.shape;
-  return s.rank() == 5 && (s[4] == 8 || s[4] == 16) && s[1] == (channels + s[4] - 1) / s[4] &&
-         channels > 0;
-}
+class PythonCall final : public host::AllocatingBinding {
+ public:
+  PythonCall(const nb::tuple& inputs, const Request& request)
+      : request_(request), inputs_(inputs) {}
+
+  // Exports the inputs. `name_of(index)` is for errors.
+  template <class NameOf>
+  void import_inputs(NameOf name_of) {
+    held_.reserve(inputs_.size() + 1);
+    tensors_.reserve(inputs_.size());
+    for (const nb::handle x : inputs_) {
+      const Library& library = library_of(x);
+      literals_.push_back(library.is_literal);
+      tensors_.push_back(hold(library.export_array(x), name_of(tensors_.size()), false));
+    }
+  }
+
+  std::span<const host::Foreign> tensors() const { return tensors_; }
+  const std::vector<bool>& literals() const { return literals_; }
+
+  // For f64, which only the CPU has: a GPU's arrays go there, and the results come back.
+  void go_by_the_host() { goes_by_the_host_ = request_.stream.has_value(); }
+
+  // Runs `body`, and turns a refusal before anything has run into the request's own exception.
+  template <class Body>
+  nb::list declining(Body body) {
+    try {
+      return body();
+    } catch (const Error& error) {
+      if (request_.declined.is_none() || is_running_ || error.kind() == ErrorKind::out_of_memory ||
+          error.kind() == ErrorKind::device)
+        throw;
+      PyErr_SetString(request_.declined.ptr(), error.what());
+    } catch (const nb::python_error& error) {
+      // An array that its library cannot export.
+      if (request_.declined.is_none() || !error.matches(PyExc_TypeError)) throw;
+      PyErr_SetObject(request_.declined.ptr(), nb::str(error.value()).ptr());
+    }
+    nb::raise_python_error();
+  }
+
+  nb::list run(const host::Target& target) {
+    device_ = target.device();
+    if (device_ == Device::opencl) fail("the device is opencl; from Python it must be cpu or cuda");
+    host::Call call(target, tensors_, *this);
+    std::vector<host::Foreign> given;
+    if (request_.out.is_none()) {
+      made_.resize(target.outputs());
+      call.make_outputs(*this, request_.only_results);
+    } else {
+      for (const nb::handle y : request_.out)
+        given.push_back(hold(library_of(y).export_array(y), "an entry of out", true));
+      call.write_to(given);
+    }
+    execute(
+        device_, call.gpu(), [&](Context& context) { return call.scratch(context).bytes; },
+        [&](Context& context) { call.execute(context); });
+    call.finish();
+    if (!request_.out.is_none()) return nb::list(request_.out);
+
+    nb::list results;
+    for (std::size_t i = 0; i < made_.size(); ++i) {
+      if (request_.only_results && target.output(i).is_internal) continue;
+      results.append(goes_by_the_host_
+                         ? request_.library.self.attr("to_device_of")(request_.like, made_[i])
+                         : made_[i]);
+    }
+    return results;
+  }
+
+ private:
+  const Library& library_of(nb::handle x) {
+    if (x.type().is(request_.like.type()) && !request_.stream) return request_.library;
+    return nb::cast<const Library&>(
+        libraries_.emplace_back(request_.library.library_of(x).attr("core")));
+  }
+
+  host::Foreign hold(const nb::object& exported, std::string_view what, bool writable) {
+    return held_.emplace_back(exported, what, writable).tensor;
+  }
+
+  void refuse_to_convert(const host::Foreign& given, const host::TargetPort& port) const {
+    const PortDesc& wanted = port.format;
+    if (port.is_map) map_type("it", given);
+    const std::optional<DataType> own = given.type();
+    const bool is_number = given.holds_integers() || (own && is_real(*own));
+    // Which of two narrow precisions to work in is the caller's choice.
+    const bool changes_precision = own && is_real(*own) && is_real(wanted.type) &&
+                                   own != DataType::f64 && wanted.type != DataType::f64;
+    if (own != wanted.type && (!is_number || changes_precision))
+      fail_as(ErrorKind::invalid_type, "it has type {}; the descriptor takes {}",
+              own ? std::string(name(*own)) : given.type_name(), name(wanted.type));
+    const bool may_come_to_the_host =
+        wanted.device == Device::cpu && (device_ != Device::cpu || goes_by_the_host_);
+    if (given.device != wanted.device && !may_come_to_the_host)
+      fail("it is on {}; must be on {}", name(given.device), name(wanted.device));
+  }
+
+  TensorView adapt(std::size_t index, const host::Foreign& given,
+                   const host::TargetPort& port) override {
+    refuse_to_convert(given, port);
+    const PortDesc& wanted = port.format;
+    const auto layout_of = [&](const host::Foreign& one) {
+      return one.blocked_layout(port.channels).value_or(one.likely_layout());
+    };
+    host::Foreign tensor = given;
+    const bool keeps_type = given.type() == wanted.type;
+    if (!keeps_type || given.device != wanted.device || !given.is_aligned() ||
+        !given.lies_as(layout_of(given)) || (port.channels == 0 && !given.lies_as(Layout::ncsp))) {
+      const nb::object x = inputs_[index];
+      const nb::object copy = library_of(x).self.attr("converted")(
+          x, port.name, keeps_type ? std::nullopt : std::optional(name(wanted.type)),
+          given.device != wanted.device);
+      tensor = hold(library_of(copy).export_array(copy), port.name, false);
+    }
+    const Layout layout = layout_of(tensor);
+    const TensorView view(tensor.data,
+                          {tensor.shape_in(layout, port.channels), wanted.type, layout});
+    if (layout == wanted.layout) return view;
+    // In blocks, a few channels too many or too few would no longer show.
+    if (view.shape().rank() != 4 ||
+        (block_of(wanted.layout) != 0 && view.shape()[1] != port.channels)) {
+      fail("it has shape {}; must be a feature map of the {} channels that {} was chosen for",
+           to_string(tensor.shape), port.channels, name(wanted.layout));
+    }
+    return reordered(view, wanted, tensor.gpu);
+  }
+
+  TensorView reordered(const TensorView& view, const PortDesc& format, int gpu) {
+    const Primitive primitive =
+        make_reorder(view.desc(), format.type, format.layout, {.device = format.device});
+    const TensorDesc desc = primitive.output_desc(0, {view});
+    const TensorView target = format.device == Device::cpu
+                                  ? TensorView(temporaries_.emplace_back(desc))
+                                  : allocate(desc, format.device).second;
+    execute(
+        format.device, gpu, [](Context&) { return std::size_t{0}; },
+        [&](Context& context) { primitive.execute(context, {view}, {target}); });
+    return target;
+  }
+
+  std::pair<nb::object, TensorView> allocate(const TensorDesc& desc, Device device) {
+    const Shape shape = host::Foreign::of(TensorView(nullptr, desc), device).shape;
+    nb::object y = request_.library.empty(request_.like, tuple_of(shape), name(desc.type),
+                                          desc.layout == Layout::nspc, device == Device::cpu);
+    const host::Foreign tensor = hold(library_of(y).export_array(y), "an output", true);
+    if (tensor.device != device)
+      fail("an output is on {}; an input must then be there too", name(device));
+    return {std::move(y), TensorView(tensor.data, desc)};
+  }
+
+  TensorView make_output(std::size_t index, const TensorDesc& desc, Device device) override {
+    auto [y, view] = allocate(desc, device);
+    if (device == Device::cpu) ask_for_huge_pages(view);
+    made_[index] = std::move(y);
+    return view;
+  }
+
+  std::int64_t read_count(std::size_t index) override {
+    return nb::cast<std::int64_t>(nb::int_(made_[index][nb::int_(0)]));
+  }
+
+  void keep_rows(std::size_t index, std::int64_t rows) override {
+    made_[index] = request_.library.self.attr("first_rows")(made_[index], rows);
+  }
+
+  template <class ScratchBytes, class Work>
+  void execute(Device device, int gpu, ScratchBytes scratch_bytes, Work work) {
+    const auto run_in = [&](Context& context) {
+      is_running_ = true;
+      const nb::gil_scoped_release released;
+      work(context);
+      context.trim();
+      // With no array on the GPU, the caller has no stream to wait on.
+      if (!request_.stream) context.synchronize();
+    };
+    if (device == Device::cpu) {
+      run_in(cpu_context(request_.threads));
+    } else {
+      const std::shared_ptr<Context> context =
+          cuda_context(std::max(gpu, 0), request_.stream.value_or(0), request_.threads);
+      // The library's allocator orders memory by stream, and knows of graph captures.
+      const auto words =
+          static_cast<std::int64_t>(request_.stream ? (scratch_bytes(*context) + 3) / 4 : 0);
+      const TensorView lent =
+          words == 0 ? TensorView() : allocate({{words}, DataType::i32}, Device::cuda).second;
+      context->use_scratch(lent.data(), 4 * words);
+      run_in(*context);
+    }
+    is_running_ = false;
+  }
+
+  const Request& request_;
+  const nb::tuple& inputs_;
+  Device device_ = Device::cpu;
+  bool goes_by_the_host_ = false, is_running_ = false;
+  std::vector<host::Foreign> tensors_;
+  std::vector<bool> literals_;
+  std::vector<nb::object> made_;  // for each output
+  // These only keep things alive until the call is over.
+  std::vector<Array> held_;
+  std::vector<nb::object> libraries_;
+  std::vector<Tensor> temporaries_;
+};
 
 }  // namespace
 
-Call::Call(const plugins::PrimitiveCache& cache, const nb::list& exported, Options options)
-    : node_(&cache.node()) {
-  ports_.reserve(exported.size());
-  for (std::size_t i = 0; i < exported.size(); ++i) ports_.push_back({node_->input(i).name});
-  take_inputs(exported);
-  // The first feature map sets the layout of all, and the first input that can be on a GPU sets the
-  // device.
-  std::optional<Layout> layout;
-  std::vector<TensorView> descs;
-  descs.reserve(arrays_.size());
-  for (std::size_t i = 0; i < arrays_.size(); ++i) {
-    const Array& array = arrays_[i];
-    const PortRole role = node_->input(i).role;
-    const bool map = role == PortRole::features && array.shape.rank() == 4;
-    if (map && !layout) {
-      const bool last = !array.lies_as(Layout::ncsp) && array.lies_as(Layout::nspc);
-      layout = last ? Layout::nspc : Layout::ncsp;
+nb::list call(const host::PrimitiveCache& cache, Options options, const nb::tuple& inputs,
+              const Request& request) {
+  const Node& node = cache.node();
+  PythonCall call(inputs, request);
+  return call.declining([&] {
+    call.import_inputs([&](std::size_t i) -> std::string_view { return node.input(i).name; });
+    const std::vector<DataType> types = types_for(node, call.tensors(), call.literals());
+    if (options.precision == DataType::f64 || works_in_f64(node, types)) {
+      options.device = Device::cpu;
+      call.go_by_the_host();
     }
-    if (!options.device && role != PortRole::sizes && role != PortRole::settings)
-      options.device = array.device;
-    descs.emplace_back(nullptr, TensorDesc{array.shape, array.type, map ? *layout : Layout::ncsp});
+    const std::vector<TensorView> formats = host::formats_for(node, call.tensors(), types, options);
+    const Primitive primitive = cache.get(formats, options);
+    return call.run(host::Target(primitive));
+  });
+}
+
+nb::list call(const host::Target& target, const nb::tuple& inputs, const Request& request) {
+  PythonCall call(inputs, request);
+  call.import_inputs(
+      [&](std::size_t i) { return i < target.inputs() ? target.input(i).name : "an input"; });
+  return call.run(target);
+}
+
+nb::list reorder(Layout layout, std::optional<DataType> precision,
+                 std::optional<std::int64_t> channels, const Request& request) {
+  const nb::tuple inputs = nb::make_tuple(request.like);
+  PythonCall call(inputs, request);
+  call.import_inputs([](std::size_t) { return "input"; });
+  const host::Foreign& x = call.tensors()[0];
+  const DataType own = map_type("input", x), from = call.literals()[0] ? DataType::f32 : own;
+  Layout source = x.likely_layout();
+  if (x.shape.rank() == 5) {
+    source = x.shape[4] == 8 ? Layout::nChw8c : Layout::nChw16c;
+    if (!channels) channels = x.shape[1] * x.shape[4];
   }
-  const PrimitiveDesc& desc = target_.emplace<Primitive>(cache.get(descs, options)).desc();
-  device_ = desc.device;
-  for (std::size_t i = 0; i < ports_.size(); ++i) ports_[i].format = desc.inputs[i];
-}
-
-Call::Call(Primitive primitive, const Node* node, const nb::list& exported)
-    : target_(std::move(primitive)), node_(node) {
-  const PrimitiveDesc& desc = std::get<Primitive>(target_).desc();
-  device_ = desc.device;
-  for (std::size_t i = 0; i < desc.inputs.size(); ++i) {
-    const bool is_map = node == nullptr || node->input(i).role == PortRole::features;
-    ports_.push_back({node == nullptr ? std::string_view("input") : node->input(i).name,
-                      desc.inputs[i], is_map ? channels_of(desc.input_shapes[i]) : 0});
-  }
-  take_inputs(exported);
-}
-
-Call::Call(CompiledGraph graph, const nb::list& exported) : target_(std::move(graph)) {
-  const CompiledGraph& own = std::get<CompiledGraph>(target_);
-  device_ = own.device();
-  for (const GraphPort& port : own.inputs())
-    ports_.push_back({port.name, port.format, channels_of(port.shape)});
-  take_inputs(exported);
-}
-
-void Call::take_inputs(const nb::list& exported) {
-  if (exported.size() != ports_.size())
-    fail("{} inputs were given; must be {}", exported.size(), ports_.size());
-  if (device_ == Device::opencl) fail("the device is opencl; from Python it must be cpu or cuda");
-  arrays_.reserve(ports_.size());
-  for (const nb::handle one : exported) arrays_.emplace_back(one, ports_[arrays_.size()].name);
-}
-
-bool Call::fits(std::size_t index) const {
-  const Array& array = arrays_[index];
-  const PortDesc& format = ports_[index].format;
-  if (format.device == Device::cpu && array.device != Device::cpu && on_cuda()) return false;
-  if (is_blocked(array, ports_[index].channels) && array.shape[4] != block_of(format.layout))
-    return false;
-  // A wrong rank is left for the node to refuse.
-  if (format.layout == Layout::nspc && array.shape.rank() != 4) return true;
-  if (block_of(format.layout) != 0 && array.shape.rank() == 4) return false;
-  return array.lies_as(format.layout);
-}
-
-nb::list Call::misfits() const {
-  nb::list all;
-  for (std::size_t i = 0; i < ports_.size(); ++i) {
-    const PortDesc& format = ports_[i].format;
-    if (fits(i)) continue;
-    const Array& array = arrays_[i];
-    const std::int64_t channels = ports_[i].channels;
-    // In blocks, a few channels too many or too few would no longer show.
-    if (block_of(format.layout) != 0 && array.shape.rank() == 4 && array.shape[1] != channels) {
-      fail("{} has shape {}; must have the {} channels that {} was chosen for", ports_[i].name,
-           to_string(array.shape), channels, name(format.layout));
-    }
-    const bool blocked = is_blocked(array, channels);
-    const bool is_map = blocked || array.shape.rank() == 4;
-    all.append(nb::make_tuple(i, format.device == Device::cpu && on_cuda(),
-                              name(is_map ? format.layout : Layout::ncsp), blocked ? channels : 0));
-  }
-  return all;
-}
-
-void Call::replace(std::size_t index, nb::handle exported) {
-  arrays_.at(index) = Array(exported, ports_.at(index).name);
-  views_.clear();
-  outputs_.clear();
-}
-
-void Call::check_device(const Array& array, const Port& port) {
-  if (array.device != port.format.device)
-    fail("{} is on {}; must be on {}", port.name, name(array.device), name(port.format.device));
-  if (array.device != Device::cuda) return;
-  if (gpu_ < 0) gpu_ = array.memory.device_id();
-  if (gpu_ != array.memory.device_id())
-    fail("{} is on cuda:{}; must be on cuda:{}", port.name, array.memory.device_id(), gpu_);
-}
-
-const std::vector<TensorView>& Call::views() {
-  if (views_.size() == ports_.size()) return views_;
-  views_.clear();
-  views_.reserve(ports_.size());
-  for (std::size_t i = 0; i < ports_.size(); ++i) {
-    const Port& port = ports_[i];
-    check_device(arrays_[i], port);
-    if (!fits(i)) fail("{} has gaps; must be dense in {}", port.name, name(port.format.layout));
-    views_.push_back(arrays_[i].view(port.format.layout, port.channels, port.name));
-  }
-  return views_;
-}
-
-const std::vector<TensorDesc>& Call::output_descs() {
-  if (!outputs_.empty()) return outputs_;
-  std::vector<TensorDesc> descs;
-  if (const auto* primitive = std::get_if<Primitive>(&target_)) {
-    for (std::size_t i = 0; i < primitive->desc().outputs.size(); ++i)
-      descs.push_back(primitive->output_desc(i, views()));
-  } else {
-    const CompiledGraph& graph = std::get<CompiledGraph>(target_);
-    for (std::size_t i = 0; i < graph.outputs().size(); ++i)
-      descs.push_back(graph.output_desc(i, views()));
-  }
-  return outputs_ = std::move(descs);
-}
-
-Call::Port Call::output_port(std::size_t index) const {
-  const std::int64_t channels = channels_of(outputs_[index].shape);
-  if (const auto* primitive = std::get_if<Primitive>(&target_)) {
-    return {node_ == nullptr ? std::string_view("output") : node_->outputs()[index].name,
-            primitive->desc().outputs[index], channels};
-  }
-  const GraphPort& port = std::get<CompiledGraph>(target_).outputs()[index];
-  return {port.name, port.format, channels};
-}
-
-nb::list Call::outputs() {
-  nb::list all;
-  for (const TensorDesc& desc : output_descs()) {
-    const bool on_host = on_cuda() && output_port(all.size()).format.device == Device::cpu;
-    all.append(nb::make_tuple(array_shape(desc), static_cast<int>(desc.type),
-                              desc.layout == Layout::nspc, on_host));
-  }
-  return all;
-}
-
-std::size_t Call::scratch_bytes(std::uintptr_t stream) {
-  const Views inputs = views();
-  const nb::gil_scoped_release released;
-  const CudaContext context(std::max(gpu_, 0), stream);
-  if (const auto* primitive = std::get_if<Primitive>(&target_))
-    return primitive->scratch_bytes(*context, inputs);
-  return std::get<CompiledGraph>(target_).scratch(*context, inputs).bytes;
-}
-
-void Call::run(const nb::list& exported, int threads, std::uintptr_t stream, nb::handle scratch,
-               bool fills) {
-  const Views inputs = views();
-  if (exported.size() != output_descs().size())
-    fail("out has {} arrays; must have {}", exported.size(), outputs_.size());
-  std::vector<Array> held;
-  std::vector<TensorView> outputs;
-  for (const nb::handle one : exported) {
-    const Port port = output_port(outputs.size());
-    const Array& array = held.emplace_back(one, port.name, true);
-    check_device(array, port);
-    if (!array.lies_as(port.format.layout)) {
-      fail("output {} has shape {} and other strides; must be dense in {}", port.name,
-           to_string(array.shape), name(port.format.layout));
-    }
-    outputs.push_back(array.view(port.format.layout, port.channels, port.name));
-    if (array.device == Device::cpu && fills) ask_for_huge_pages(outputs.back());
-  }
-  TensorView lent;
-  if (!scratch.is_none()) lent = held.emplace_back(scratch, "scratch", true).view({}, 0, "scratch");
-
-  const nb::gil_scoped_release released;
-  const auto execute = [&](Context& context) {
-    if (const auto* primitive = std::get_if<Primitive>(&target_)) {
-      primitive->execute(context, inputs, outputs, fills ? Filler::written : Filler::skipped);
-    } else {
-      std::get<CompiledGraph>(target_).execute(context, inputs, outputs);
-    }
-    context.trim();
-  };
-  if (!on_cuda()) return execute(cpu_context(threads));
-  const CudaContext context(std::max(gpu_, 0), stream);
-  if (std::holds_alternative<CompiledGraph>(target_)) (*context).host() = lone_cpu_context(threads);
-  (*context).use_scratch(lent.data(), lent.desc().bytes());
-  execute(*context);
-}
-
-nb::object Call::run_directly(const Library& library, nb::handle lead, int threads) {
-  if (on_cuda()) return nb::none();
-  for (std::size_t i = 0; i < ports_.size(); ++i) {
-    if (!fits(i)) return nb::none();
-  }
-  const Primitive& primitive = std::get<Primitive>(target_);
-  const std::vector<roikit::Port>& ports = node_->outputs();
-  nb::list made;
-  const auto make = [&](const TensorDesc& desc) {
-    if (!library.adopt.is_none()) {
-      const Tensor y(desc);
-      made.append(library.adopt(capsule_of(y)));
-      return TensorView(y);
-    }
-    const nb::object y = library.empty(lead, array_shape(desc), static_cast<int>(desc.type),
-                                       desc.layout == Layout::nspc, false);
-    made.append(y);
-    return TensorView(Array(library.export_array(y), "an output", true).memory.data(), desc);
-  };
-  std::vector<TensorView> outputs;
-  if (std::none_of(ports.begin(), ports.end(), [](const auto& port) { return port.extra; })) {
-    for (const TensorDesc& desc : output_descs()) outputs.push_back(make(desc));
-    const nb::gil_scoped_release released;
-    Context& context = cpu_context(threads);
-    primitive.execute(context, views_, outputs);
-    context.trim();
-  } else {
-    const Views inputs = views();
-    // Allocating may run any Python code, and so another call on this thread.
-    plugins::ReusedTensors reused;
-    {
-      const nb::gil_scoped_release released;
-      outputs = reused.execute(primitive, cpu_context(threads), inputs);
-    }
-    for (std::size_t i = 0; i < ports.size() && !ports[i].extra; ++i) {
-      const TensorView y = make({plugins::valid_shape(ports, outputs, i), outputs[i].type()});
-      std::copy_n(outputs[i].data<char>(), y.desc().bytes(), y.data<char>());
-    }
-  }
-  return made.size() == 1 ? nb::object(made[0]) : nb::tuple(made);
+  const Shape shape = within("input", [&] { return x.shape_in(source, channels.value_or(0)); });
+  const bool has_f64 = from == DataType::f64 || precision == DataType::f64;
+  if (has_f64) call.go_by_the_host();
+  const Primitive primitive = make_reorder({shape, from, source}, precision.value_or(from), layout,
+                                           {.device = has_f64 ? Device::cpu : x.device});
+  return call.run(host::Target(primitive));
 }
 
 }  // namespace roikit::python

@@ -1,8 +1,8 @@
 #include "python/core/contexts.hpp"
 
+#include <algorithm>
 #include <atomic>
-#include <map>
-#include <optional>
+#include <deque>
 
 #include "python/core/exit_gate.hpp"
 
@@ -40,16 +40,30 @@ Context lone_cpu_context(int threads) {
   return threads == 0 ? Context() : Context::with_threads(threads);
 }
 
-CudaContext::CudaContext(int device, std::uintptr_t stream) {
-  static std::mutex mutex;
-  // They are never destroyed: at exit the CUDA runtime may be gone first.
-  static auto& contexts = *new std::map<int, Context>;
-  lock_ = std::unique_lock(mutex);
-  auto found = contexts.find(device);
-  if (found == contexts.end()) found = contexts.emplace(device, Context::for_cuda()).first;
-  context_ = &found->second;
-  context_->use_stream(
-      reinterpret_cast<CUstream_st*>(stream));  // NOLINT(performance-no-int-to-ptr)
+std::shared_ptr<Context> cuda_context(int device, std::uintptr_t stream, int threads) {
+  struct Entry {
+    int device;
+    std::uintptr_t stream;
+    std::shared_ptr<Context> context;
+    int host_threads = -1;
+  };
+  // PyTorch has at most 128 streams on a device. This bounds a program that keeps making others.
+  constexpr std::size_t most = 1024;
+  thread_local std::deque<Entry> entries;
+  auto found = std::ranges::find_if(
+      entries, [&](const Entry& one) { return one.device == device && one.stream == stream; });
+  if (found == entries.end()) {
+    if (entries.size() == most) entries.pop_back();
+    auto* const handle =
+        reinterpret_cast<CUstream_st*>(stream);  // NOLINT(performance-no-int-to-ptr)
+    entries.push_front({device, stream, std::make_shared<Context>(Context::for_cuda(handle))});
+    found = entries.begin();
+  }
+  if (found->host_threads != threads) {
+    found->context->host() = lone_cpu_context(threads);
+    found->host_threads = threads;
+  }
+  return found->context;
 }
 
 void after_fork() {

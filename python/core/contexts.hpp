@@ -1,7 +1,7 @@
 // The contexts that Python's calls run in.
 #pragma once
 
-#include <mutex>
+#include <cstdint>
 
 #include "roikit/context.hpp"
 
@@ -13,16 +13,9 @@ Context& cpu_context(int threads);
 /// The same, but a new one.
 Context lone_cpu_context(int threads);
 
-/// Holds the one context of a CUDA device, which must be the current one.
-class CudaContext {
- public:
-  CudaContext(int device, std::uintptr_t stream);
-  Context& operator*() const { return *context_; }
-
- private:
-  std::unique_lock<std::mutex> lock_;
-  Context* context_;
-};
+/// This thread's own for a stream of the current CUDA device. So no thread waits for another, and
+/// none is told of another's fault. `threads` are for the CPU nodes of a graph.
+std::shared_ptr<Context> cuda_context(int device, std::uintptr_t stream, int threads);
 
 /// To be called in a forked child. If the parent had started TBB's threads, the child has none of
 /// them, and any of TBB's locks may be held for good, so it stays out of TBB.

@@ -8,9 +8,13 @@
 
 #include <cstring>
 
+#include "base/fail.hpp"
+#include "base/names.hpp"
 #include "python/core/call.hpp"
 #include "python/core/contexts.hpp"
 #include "python/core/exit_gate.hpp"
+#include "python/core/types.hpp"
+#include "roikit/roikit.hpp"
 
 namespace roikit::python {
 namespace {
@@ -23,22 +27,17 @@ using Gated = nb::call_guard<ExitGate>;
 
 struct PyNode {
   NodePtr node;
-  plugins::PrimitiveCache cache{node};
-};
-
-struct PyPrimitive {
-  Primitive primitive;
-  NodePtr node;
+  host::PrimitiveCache cache{node};
 };
 
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
-    PyObject* type = error.kind() == ErrorKind::invalid_type    ? PyExc_TypeError
-                     : error.kind() == ErrorKind::out_of_memory ? PyExc_MemoryError
-                     : error.kind() == ErrorKind::device        ? PyExc_RuntimeError
-                                                                : PyExc_ValueError;
+    PyObject* type = PyExc_ValueError;
+    if (error.kind() == ErrorKind::invalid_type) type = PyExc_TypeError;
+    if (error.kind() == ErrorKind::out_of_memory) type = PyExc_MemoryError;
+    if (error.kind() == ErrorKind::device) type = PyExc_RuntimeError;
     // A message may quote a file's bytes.
     const nb::object text = nb::steal(PyUnicode_DecodeUTF8(
         error.what(), static_cast<Py_ssize_t>(std::strlen(error.what())), "replace"));
@@ -51,9 +50,7 @@ std::optional<Enum> parsed(const Name& text) {
   return text ? std::optional(parse<Enum>(*text)) : std::nullopt;
 }
 
-nb::tuple tuple_of(const Shape& shape) { return array_shape({shape}); }
-
-nb::tuple tuple_of(const PortDesc& port) {
+nb::tuple format_of(const PortDesc& port) {
   return nb::make_tuple(name(port.type), name(port.layout), name(port.device));
 }
 
@@ -64,15 +61,12 @@ nb::list list_of(const std::vector<T>& all, Convert convert) {
   return list;
 }
 
-// A copy of a dense, planar array on the host.
+// A copy of an array on the host.
 Tensor copy_of(nb::handle exported, std::string_view what) {
   const Array array(exported, what);
-  if (array.device != Device::cpu || !array.lies_as(Layout::ncsp))
-    throw nb::value_error("a graph's data must be dense and on the host");
-  Tensor tensor(TensorDesc{array.shape, array.type});
-  std::copy_n(static_cast<const char*>(array.memory.data()), tensor.desc().bytes(),
-              tensor.data<char>());
-  return tensor;
+  const DataType type = within(what, [&] { return array.tensor.known_type(); });
+  if (array.tensor.shape.elements() == 0) return Tensor({array.tensor.shape, type});
+  return within(what, [&] { return host::dense_copy(array.tensor, {.format = {type}}); });
 }
 
 // The inverse of a descriptor's __getstate__.
@@ -98,10 +92,18 @@ PrimitiveDesc descriptor_from(const nb::tuple& state) {
   return desc;
 }
 
-const char* kind_of(PortRole role) {
-  if (role == PortRole::features) return "map";
-  if (role == PortRole::integers || role == PortRole::sizes) return "whole";
-  return role == PortRole::any ? "any" : "real";
+std::string_view role_name(PortRole role) {
+  switch (role) {
+    case PortRole::features: return "features";
+    case PortRole::values: return "values";
+    case PortRole::reals: return "reals";
+    case PortRole::boxes: return "boxes";
+    case PortRole::integers: return "integers";
+    case PortRole::sizes: return "sizes";
+    case PortRole::settings: return "settings";
+    case PortRole::any: break;
+  }
+  return "any";
 }
 
 void bind_descriptors(nb::module_& m) {
@@ -112,14 +114,14 @@ void bind_descriptors(nb::module_& m) {
              const Name& device, const Name& max_isa) {
             new (self) Options{parsed<Layout>(layout), parsed<Layout>(out_layout),
                                parsed<DataType>(precision), parsed<Device>(device),
-                               parsed<Isa>(max_isa).value_or(Isa::avx512)};
+                               parsed<Isa>(max_isa).value_or(Isa::best)};
           },
           "layout"_a = nb::none(), "out_layout"_a = nb::none(), "precision"_a = nb::none(),
           "device"_a = nb::none(), "max_isa"_a = nb::none());
 
   using D = const PrimitiveDesc&;
   const auto formats = [](const std::vector<PortDesc>& ports) {
-    return list_of(ports, [](const PortDesc& port) { return tuple_of(port); });
+    return list_of(ports, [](const PortDesc& port) { return format_of(port); });
   };
   nb::class_<PrimitiveDesc>(m, "Descriptor", "One way to run a node.")
       .def_ro("implementation", &PrimitiveDesc::implementation)
@@ -130,14 +132,15 @@ void bind_descriptors(nb::module_& m) {
       .def_prop_ro("precision", [](D d) { return name(d.precision); })
       .def_prop_ro("inputs", [=](D d) { return formats(d.inputs); })
       .def_prop_ro("outputs", [=](D d) { return formats(d.outputs); })
-      .def("__getstate__", [=](D d) {
-             return nb::make_tuple(d.implementation, name(d.device), name(d.layout),
-                                   name(d.out_layout), name(d.precision), formats(d.inputs),
-                                   formats(d.outputs),
-                                   list_of(d.input_shapes, [](const Shape& s) { return tuple_of(s); }),
-                                   d.cost);
+      .def("__getstate__",
+           [=](D d) {
+             return nb::make_tuple(
+                 d.implementation, name(d.device), name(d.layout), name(d.out_layout),
+                 name(d.precision), formats(d.inputs), formats(d.outputs),
+                 list_of(d.input_shapes, [](const Shape& s) { return tuple_of(s); }), d.cost);
            })
-      .def("__setstate__", [](PrimitiveDesc* self, const nb::tuple& state) {
+      .def("__setstate__",
+           [](PrimitiveDesc* self, const nb::tuple& state) {
              new (self) PrimitiveDesc(descriptor_from(state));
            })
       .def("__repr__", [](D d) {
@@ -147,101 +150,120 @@ void bind_descriptors(nb::module_& m) {
       });
 }
 
-// An entry is an exported array, or a list of sizes.
+// An entry is an exported array, or a list of sizes, which is taken like Python's own numbers.
 std::vector<TensorDesc> descs_of(const Node& node, const nb::list& inputs) {
-  std::vector<TensorDesc> descs;
+  std::vector<host::Foreign> tensors;
+  std::vector<bool> literals;
   for (const nb::handle input : inputs) {
-    const Port& port = node.input(descs.size());
-    if (nb::isinstance<nb::list>(input)) {
-      const bool whole = port.role == PortRole::integers || port.role == PortRole::sizes;
-      descs.push_back({Shape(nb::cast<Sizes>(input)), whole ? DataType::i64 : DataType::f32});
+    literals.push_back(nb::isinstance<nb::list>(input));
+    if (literals.back()) {
+      tensors.push_back(
+          {.shape = Shape(nb::cast<Sizes>(input)), .dtype = host::dlpack_type_of(DataType::f32)});
     } else {
-      const Array array(input, port.name);
-      descs.push_back({array.shape, array.type});
+      tensors.push_back(Array(input, node.input(tensors.size()).name).tensor);
     }
   }
+  std::vector<TensorDesc> descs;
+  for (const DataType type : types_for(node, tensors, literals))
+    descs.push_back({tensors[descs.size()].shape, type});
   return descs;
 }
 
+using GivenAttributes = std::map<std::string, std::variant<std::string, std::vector<double>>>;
+
+Attributes attributes_from(const GivenAttributes& given) {
+  Attributes attributes;
+  for (const auto& [key, value] : given)
+    attributes[key] = std::visit([](const auto& v) { return Attribute(v); }, value);
+  return attributes;
+}
+
+GivenAttributes in_dialect_of(const std::string& op, const std::string& dialect,
+                              const GivenAttributes& arguments) {
+  GivenAttributes own;
+  for (const auto& [key, value] :
+       in_dialect(op, parse<Dialect>(dialect), attributes_from(arguments))) {
+    if (value.text() != nullptr) {
+      own[key] = *value.text();
+    } else {
+      own[key] = *value.numbers();
+    }
+  }
+  return own;
+}
+
 void bind_nodes(nb::module_& m) {
-  using Given = std::map<std::string, std::variant<std::string, std::vector<double>>>;
-  nb::class_<Library>(m, "Library")
-      .def(nb::init<nb::object, nb::object, nb::object>(), "export"_a, "empty"_a, "adopt"_a.none());
+  nb::class_<Port>(m, "Port")
+      .def_ro("name", &Port::name)
+      .def_prop_ro("role", [](const Port& port) { return role_name(port.role); })
+      .def_ro("optional", &Port::optional);
   nb::class_<PyNode>(m, "Node")
       .def("__init__",
-           [](PyNode* self, const std::string& op, const std::string& dialect, const Given& given) {
-             Attributes attributes;
-             for (const auto& [key, value] : given)
-               attributes[key] = std::visit([](const auto& v) { return Attribute(v); }, value);
-             new (self) PyNode{make_node(op, parse<Dialect>(dialect), attributes)};
+           [](PyNode* self, const std::string& op, const std::string& dialect,
+              const GivenAttributes& given) {
+             new (self) PyNode{make_node(op, parse<Dialect>(dialect), attributes_from(given))};
            })
-      .def_prop_ro("inputs",
-                   [](const PyNode& self) {
-                     return list_of(self.node->inputs(), [](const Port& port) {
-                       return nb::make_tuple(port.name, kind_of(port.role));
-                     });
-                   })
-      .def_prop_ro("outputs",
-                   [](const PyNode& self) {
-                     return list_of(self.node->outputs(), [](const Port& port) {
-                       return nb::make_tuple(port.name, port.counted_by, port.extra,
-                                             port.role == PortRole::integers);
-                     });
-                   })
+      .def_prop_ro("inputs", [](const PyNode& self) { return std::vector(self.node->inputs()); })
+      .def_prop_ro("outputs", [](const PyNode& self) { return std::vector(self.node->outputs()); })
       .def("descriptors",
            [](const PyNode& self, const nb::list& inputs, const Options& options) {
              return self.node->descriptors(descs_of(*self.node, inputs), options);
            })
       .def("create",
-           [](const PyNode& self, const PrimitiveDesc& desc) {
-             return PyPrimitive{self.node->create(desc), self.node};
-           })
-      .def("run_directly",
-           [](const PyNode& self, const nb::tuple& inputs, const Library& library, nb::handle lead,
-              nb::handle library_of, const Options& options, int threads) {
-             nb::list exported;
-             for (const nb::handle x : inputs)
-               exported.append(x.type().is(lead.type()) ? library.export_array(x)
-                                                        : library_of(x).attr("export")(x));
-             return Call(self.cache, exported, options).run_directly(library, lead, threads);
-           }, Gated())
-      .def("bind", [](const PyNode& self, const nb::list& inputs, const Options& options) {
-        return Call(self.cache, inputs, options);
-      }, Gated());
+           [](const PyNode& self, const PrimitiveDesc& desc) { return self.node->create(desc); });
+  nb::class_<Primitive>(m, "Primitive").def_prop_ro("descriptor", [](const Primitive& self) {
+    return PrimitiveDesc(self.desc());
+  });
+  m.def("in_dialect", in_dialect_of);
+}
 
-  nb::class_<PyPrimitive>(m, "Primitive")
-      .def_prop_ro("descriptor",
-                   [](const PyPrimitive& self) { return PrimitiveDesc(self.primitive.desc()); })
-      .def("bind", [](const PyPrimitive& self, const nb::list& inputs, const Options&) {
-        return Call(self.primitive, self.node.get(), inputs);
-      }, Gated());
-
+void bind_calls(nb::module_& m) {
+  nb::class_<Bf16Bits>(m, "Bf16Bits").def(nb::init<nb::object>());
+  nb::class_<Library>(m, "Library")
+      .def("__init__",
+           [](Library* self, const nb::object& own, const nb::object& library_of, bool is_literal) {
+             new (self) Library{.self = own,
+                                .export_array = own.attr("export"),
+                                .empty = own.attr("empty"),
+                                .library_of = library_of,
+                                .is_literal = is_literal};
+           });
+  using Stream = std::optional<std::uintptr_t>;
   m.def(
-      "make_reorder",
-      [](nb::handle exported, const std::string& layout, const Name& precision,
-         std::optional<std::int64_t> channels) {
-        const Array array(exported, "input");
-        const Shape& s = array.shape;
-        const bool blocked = s.rank() == 5;
-        const Layout from = blocked ? (s[4] == 8 ? Layout::nChw8c : Layout::nChw16c)
-                            : array.lies_as(Layout::nspc) && !array.lies_as(Layout::ncsp)
-                                ? Layout::nspc
-                                : Layout::ncsp;
-        const TensorView view =
-            array.view(from, channels.value_or(blocked ? s[1] * s[4] : 0), "input");
-        return PyPrimitive{make_reorder(view.desc(),
-                                        parsed<DataType>(precision).value_or(array.type),
-                                        parse<Layout>(layout), {.device = array.device})};
+      "call",
+      [](nb::handle like, const Library& library, int threads, Stream stream, nb::handle target,
+         const nb::tuple& inputs, const Options& options, nb::handle out, bool only_results,
+         nb::handle declined) {
+        const Request request{.like = like,
+                              .library = library,
+                              .threads = threads,
+                              .stream = stream,
+                              .out = out,
+                              .only_results = only_results,
+                              .declined = declined};
+        if (nb::isinstance<PyNode>(target))
+          return call(nb::cast<const PyNode&>(target).cache, options, inputs, request);
+        if (nb::isinstance<Primitive>(target))
+          return call(host::Target(nb::cast<const Primitive&>(target)), inputs, request);
+        return call(host::Target(nb::cast<const CompiledGraph&>(target)), inputs, request);
       },
-      "input"_a, "layout"_a, "precision"_a.none(), "channels"_a.none(), Gated());
-
-  nb::class_<Call>(m, "Call")
-      .def_prop_ro("on_cuda", &Call::on_cuda)
-      .def("misfits", &Call::misfits)
-      .def("replace", &Call::replace, Gated())
-      .def("outputs", &Call::outputs)
-      .def("scratch_bytes", &Call::scratch_bytes, Gated())
-      .def("run", &Call::run, "outputs"_a, "threads"_a, "stream"_a, "scratch"_a.none(), "fills"_a, Gated());
+      "like"_a, "library"_a, "threads"_a, "stream"_a.none(), "target"_a, "inputs"_a, "options"_a,
+      "out"_a.none(), "only_results"_a, "declined"_a.none(), Gated());
+  m.def(
+      "reorder",
+      [](nb::handle like, const Library& library, int threads, Stream stream,
+         const std::string& layout, const Name& precision, std::optional<std::int64_t> channels) {
+        return reorder(parse<Layout>(layout), parsed<DataType>(precision), channels,
+                       {.like = like, .library = library, .threads = threads, .stream = stream});
+      },
+      "like"_a, "library"_a, "threads"_a, "stream"_a.none(), "layout"_a, "precision"_a.none(),
+      "channels"_a.none(), Gated());
+  m.def(
+      "synchronize",
+      [](int device, std::uintptr_t stream, int threads) {
+        cuda_context(device, stream, threads)->synchronize();
+      },
+      nb::call_guard<ExitGate, nb::gil_scoped_release>());
 }
 
 void bind_graphs(nb::module_& m) {
@@ -278,26 +300,29 @@ void bind_graphs(nb::module_& m) {
         std::optional<Context> gpu;
         if (timed && device == Device::cuda) gpu = Context::for_cuda();
         if (gpu) gpu->host() = lone_cpu_context(threads);
-        return g.compile({options, device, !timed ? nullptr : gpu ? &*gpu : &cpu_context(threads)});
+        Context* timer = nullptr;
+        if (timed) timer = gpu ? &*gpu : &cpu_context(threads);
+        return g.compile(
+            {.nodes = options, .accelerator = device, .time_with = timer, .adds_counts = true});
       });
 
-  const auto ports = [](const std::vector<GraphPort>& all) {
-    return list_of(all, [](const GraphPort& port) {
-      return nb::make_tuple(port.name, tuple_of(port.shape), tuple_of(port.format),
-                            port.counted_by);
-    });
-  };
+  nb::class_<GraphPort>(m, "GraphPort")
+      .def_ro("name", &GraphPort::name)
+      .def_prop_ro("shape", [](const GraphPort& port) { return tuple_of(port.shape); })
+      .def_prop_ro("type", [](const GraphPort& port) { return name(port.format.type); })
+      .def_prop_ro("layout", [](const GraphPort& port) { return name(port.format.layout); })
+      .def_prop_ro("device", [](const GraphPort& port) { return name(port.format.device); })
+      .def_ro("counted_by", &GraphPort::counted_by)
+      .def_ro("is_added", &GraphPort::is_added);
+  nb::class_<GraphStep>(m, "GraphStep")
+      .def_ro("name", &GraphStep::name)
+      .def_ro("op", &GraphStep::op)
+      .def_prop_ro("descriptor", [](const GraphStep& step) { return PrimitiveDesc(step.desc); });
   using G = const CompiledGraph&;
   nb::class_<CompiledGraph>(m, "CompiledGraph")
-      .def_prop_ro("inputs", [=](G g) { return ports(g.inputs()); })
-      .def_prop_ro("outputs", [=](G g) { return ports(g.outputs()); })
-      .def_prop_ro("steps",
-                   [](G g) {
-                     return list_of(g.steps(), [](const GraphStep& step) {
-                       return nb::make_tuple(step.name, step.op, PrimitiveDesc(step.desc));
-                     });
-                   })
-      .def("bind", [](G g, const nb::list& inputs, const Options&) { return Call(g, inputs); }, Gated());
+      .def_prop_ro("inputs", [](G g) { return std::vector(g.inputs()); })
+      .def_prop_ro("outputs", [](G g) { return std::vector(g.outputs()); })
+      .def_prop_ro("steps", [](G g) { return std::vector(g.steps()); });
 }
 
 nb::dict info() {
@@ -325,6 +350,7 @@ NB_MODULE(_core, m) {              // NOLINT(performance-unnecessary-value-param
   bind_descriptors(m);
   bind_nodes(m);
   bind_graphs(m);
+  bind_calls(m);
   m.attr("version") = ROIKIT_VERSION;
   m.def("info", info);
   m.def("operators", [] {
@@ -336,8 +362,4 @@ NB_MODULE(_core, m) {              // NOLINT(performance-unnecessary-value-param
   m.def("is_writable", is_writable, Gated());
   m.def("reexport", reexport, Gated());
   m.def("after_fork", after_fork);
-  m.def(
-      "synchronize",
-      [](int device, std::uintptr_t stream) { (*CudaContext(device, stream)).synchronize(); },
-      nb::call_guard<ExitGate, nb::gil_scoped_release>());
 }

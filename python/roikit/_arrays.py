@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import math
 import sys
 from typing import Any
@@ -14,12 +15,27 @@ from . import _core
 Array = Any
 """A NumPy array, or any tensor that supports DLPack."""
 
-TYPES = ("f32", "bf16", "f16", "i32", "i64")
-F32, BF16, F16, I32, I64 = range(5)
-_NAMES = ("float32", "bfloat16", "float16", "int32", "int64")
+_NAMES = {
+    "f32": "float32",
+    "bf16": "bfloat16",
+    "f16": "float16",
+    "f64": "float64",
+    "i32": "int32",
+    "i64": "int64",
+    "u8": "uint8",
+    "bool": "bool",
+}
+"""roikit's element types, and what the array libraries call them."""
 _BF16_BITS = np.dtype([("bfloat16", np.uint16)])
 """Stands for bf16 in NumPy, where ml_dtypes is not at hand."""
+_WHOLE_RANGES = {
+    "i32": (-(2.0**31), 2.0**31),
+    "i64": (-(2.0**63), 2.0**63),
+    "u8": (0, 256),
+    "bool": (0, 2),
+}
 _CUDA = (2, 13)
+"""DLPack's device types for a GPU's own memory, and for managed memory."""
 _LARGE, _CACHE_LINE = 1 << 16, 64
 
 
@@ -37,29 +53,66 @@ class Library:
     """Whether it can hold an output with such strides."""
 
     def __init__(self) -> None:
-        self._types = [_BF16_BITS if name == "bfloat16" else np.dtype(name) for name in _NAMES]
-        self._usable = frozenset(self._types) - {_BF16_BITS}
-        self.core = _core.Library(self.export, self.empty, None)
+        self._types = {own: np.dtype(name) for own, name in _NAMES.items() if own != "bf16"}
+        self._usable = frozenset(self._types.values())
+
+    @functools.cached_property
+    def core(self) -> _core.Library:
+        return _core.Library(self, library_of, isinstance(self, Literal))
 
     def native(self, x: Array) -> Array:
         """The array as one that `xp` can slice and join."""
         return self.xp.asarray(x)
 
     def export(self, x: Array) -> object:
-        """What `_core` imports. f64 and narrow integers are converted first."""
-        if x.dtype in self._usable:
+        """What `_core` imports. Only a type that DLPack cannot name is converted first."""
+        dtype = x.dtype
+        if dtype in self._usable:
             return x
-        if x.dtype == _BF16_BITS or x.dtype.name == "bfloat16":
-            return (x.view(np.uint16),)
-        return x.astype(self._usable_type(x.dtype))
+        if dtype == _BF16_BITS or dtype.name == "bfloat16":
+            return _core.Bf16Bits(x.view(np.uint16))
+        if dtype.kind not in "fiu":
+            raise TypeError(f"an array has type {dtype}; must hold real numbers or integers")
+        return x.astype(np.float64 if dtype.itemsize > 8 else dtype.newbyteorder("="), copy=False)
 
-    @staticmethod
-    def _usable_type(dtype: np.dtype[Any]) -> type:
-        if dtype.kind == "f":
-            return np.float16 if dtype.itemsize == 2 else np.float32
-        if dtype.kind in "iu":
-            return np.int64
-        raise TypeError(f"an array has type {dtype}; must hold real numbers or integers")
+    def converted(self, x: Array, name: str, type: str | None, to_host: bool) -> Array:
+        """A planar copy, maybe in another type, which must hold its numbers if it is an integer."""
+        x = self.native(x)
+        if type is not None:
+            if not type.startswith(("f", "bf")):
+                self._check_whole(x, name, type)
+            x = self.cast(x, _NAMES[type])
+        return self.dense(x, to_host)
+
+    def _check_whole(self, x: Array, name: str, type: str) -> None:
+        given = self.type_name(x)
+        if type == "i64" and "int" in given and "uint64" not in given:
+            return
+        least, end = _WHOLE_RANGES[type]
+        wide = self.cast(x, "float64")
+        bad = ~((wide == self.xp.floor(wide)) & (wide >= least) & (wide < end))
+        if bad.any():
+            value = float(wide[bad].reshape(-1)[0])
+            raise ValueError(
+                f"{name} holds {value}; must hold whole numbers that fit {_NAMES[type]}"
+            )
+
+    def carrier_of(self, x: Array) -> Any:
+        """For integers of a width that roikit lacks, a type of its own that holds the same bits."""
+        name = self.type_name(x)
+        if x.dtype in self._usable or "int" not in name or "qint" in name or "quint" in name:
+            return None
+        return self._types[{1: "u8", 2: "f16", 4: "i32", 8: "i64"}[x.dtype.itemsize]]
+
+    def first_rows(self, x: Array, rows: int) -> Array:
+        """A copy, so that they do not keep the whole capacity alive."""
+        return self.dense(x[:rows], False)
+
+    def to_device_of(self, like: Array, x: Array) -> Array:
+        return self.xp.asarray(x)
+
+    def is_on_cuda(self, x: Array) -> bool:
+        return False
 
     def type_name(self, x: Array) -> str:
         """In the library's own words."""
@@ -68,18 +121,12 @@ class Library:
 
     def is_writable(self, x: Array) -> bool:
         """Whether nothing that the core cannot see stands against writing to `x`."""
-        return bool(x.dtype.isnative)
+        return bool(x.dtype.isnative and x.dtype.itemsize <= 8)  # others are exported as copies
 
-    def is_f64(self, x: Array) -> bool:
-        return bool(x.itemsize == 8 and x.dtype.kind == "f")
-
-    def is_plain(self, x: Array) -> bool:
-        """Whether outputs like `x` are on the host, and need no step after `empty`."""
-        return x.dtype in self._usable
-
-    def type_of(self, x: Array) -> str:
-        name = str(x.dtype)
-        return "bf16" if "bfloat16" in name else "f16" if "float16" in name else "f32"
+    def precision_of(self, x: Array) -> str:
+        """That of an array of reals, and otherwise f32."""
+        given = self.type_name(x).removeprefix("torch.")
+        return next((own for own in ("bf16", "f16", "f64") if _NAMES[own] == given), "f32")
 
     def cast(self, x: Array, name: str) -> Array:
         if x.dtype == _BF16_BITS:
@@ -91,9 +138,9 @@ class Library:
         return np.array(x, order="C")
 
     def empty(
-        self, like: Array, shape: tuple[int, ...], type: int, last: bool, host: bool
+        self, like: Array, shape: tuple[int, ...], type: str, last: bool, host: bool
     ) -> Array:
-        dtype = self._types[type] if type != BF16 else self._bf16(like)
+        dtype = self._types[type] if type != "bf16" else self._bf16(like)
         xp = np if host else self.xp
         empty = _aligned_empty if xp is np and math.prod(shape) >= _LARGE else xp.empty
         if last:
@@ -138,24 +185,17 @@ class Literal(Library):
     def is_writable(self, x: Array) -> bool:
         return False
 
-    def is_f64(self, x: Array) -> bool:
-        return False
-
-    def is_plain(self, x: Array) -> bool:
-        return True
-
 
 class Torch(Library):
     def __init__(self) -> None:
         import torch
 
         self.xp = torch
-        self._types = [getattr(torch, name) for name in _NAMES]
-        self._usable = frozenset(self._types)
+        self._types = {own: getattr(torch, name) for own, name in _NAMES.items()}
+        self._usable = frozenset(self._types.values())
         self._to_dlpack = torch.utils.dlpack.to_dlpack
         self._dual = torch.autograd.forward_ad
         self._cpu = torch.device("cpu")
-        self.core = _core.Library(self.export, self.empty, torch._C._from_dlpack)
         self.threads = torch.get_num_threads  # type: ignore[method-assign]
 
     def native(self, x: Array) -> Array:
@@ -163,9 +203,10 @@ class Torch(Library):
 
     def export(self, x: Array) -> object:
         if x.dtype not in self._usable:
-            if x.dtype.is_complex or x.dtype == self.xp.bool or x.is_quantized:
-                raise TypeError(f"a tensor has type {x.dtype}; must hold real numbers or integers")
-            x = x.detach().to(self._types[F32 if x.dtype.is_floating_point else I64])
+            if x.is_quantized:
+                raise TypeError(f"a tensor has type {x.dtype}; must be dequantised first")
+            if x.dtype.is_floating_point:
+                x = x.detach().float()  # f32 holds every value of the 8-bit floats
         try:
             # The core refuses a null pointer, but cannot know one that a view's offset has moved.
             offset = x.storage_offset()
@@ -175,17 +216,17 @@ class Torch(Library):
         except (RuntimeError, BufferError, ValueError) as error:
             raise TypeError(f"a tensor cannot be exported through DLPack: {error}") from None
 
-    def is_f64(self, x: Array) -> bool:
-        return x.dtype is self.xp.float64
+    def is_on_cuda(self, x: Array) -> bool:
+        return x.is_cuda  # type: ignore[no-any-return]
 
-    def is_plain(self, x: Array) -> bool:
-        return x.is_cpu and x.dtype in self._usable
+    def to_device_of(self, like: Array, x: Array) -> Array:
+        return self.xp.asarray(x, device=like.device)
 
     def type_name(self, x: Array) -> str:
         return str(x.dtype)
 
     def is_writable(self, x: Array) -> bool:
-        return not x.is_neg()
+        return not x.is_neg() and (x.dtype in self._usable or not x.dtype.is_floating_point)
 
     def cast(self, x: Array, name: str) -> Array:
         return x.to(getattr(self.xp, name))
@@ -195,7 +236,7 @@ class Torch(Library):
         return x.detach().to(device, copy=True, memory_format=self.xp.contiguous_format)
 
     def empty(
-        self, like: Array, shape: tuple[int, ...], type: int, last: bool, host: bool
+        self, like: Array, shape: tuple[int, ...], type: str, last: bool, host: bool
     ) -> Array:
         torch, dtype = self.xp, self._types[type]
         device = self._cpu if host or like.is_cpu else like.device
@@ -240,12 +281,7 @@ class Torch(Library):
         return int(self.xp._C._cuda_getCurrentRawStream(x.get_device()))
 
 
-class _Indirect(Library):
-    def is_plain(self, x: Array) -> bool:
-        return False
-
-
-class CuPy(_Indirect):
+class CuPy(Library):
     def __init__(self) -> None:
         super().__init__()
         self.xp = sys.modules["cupy"]
@@ -253,9 +289,12 @@ class CuPy(_Indirect):
     def export(self, x: Array) -> object:
         usable = super().export(x)
         # The work goes on the array's own stream, so there is nothing to wait for.
-        if isinstance(usable, tuple):
-            return (usable[0].__dlpack__(stream=-1),)
+        if isinstance(usable, _core.Bf16Bits):
+            return _core.Bf16Bits(x.view(np.uint16).__dlpack__(stream=-1))
         return usable.__dlpack__(stream=-1)  # type: ignore[attr-defined]
+
+    def is_on_cuda(self, x: Array) -> bool:
+        return True
 
     def dense(self, x: Array, to_host: bool) -> Array:
         return x.get(order="C") if to_host else x.copy(order="C")
@@ -273,13 +312,16 @@ def _namespace(x: Array) -> Any:
     return sys.modules.get(type(x).__module__.partition(".")[0])
 
 
-class _Foreign(_Indirect):
+class _Foreign(Library):
     """A library that is known only by what its arrays say through DLPack."""
 
     channels_last = False
 
     def is_writable(self, x: Array) -> bool:
         return _core.is_writable(x)
+
+    def carrier_of(self, x: Array) -> Any:
+        return None
 
 
 class OtherOnHost(_Foreign):
@@ -294,12 +336,6 @@ class OtherOnHost(_Foreign):
 
     def export(self, x: Array) -> object:
         return super().export(self.native(x))
-
-    def is_f64(self, x: Array) -> bool:
-        return super().is_f64(self.native(x))
-
-    def type_of(self, x: Array) -> str:
-        return super().type_of(self.native(x))
 
     def dense(self, x: Array, to_host: bool) -> Array:
         return super().dense(self.native(x), to_host)
@@ -327,10 +363,13 @@ class OtherOnCuda(_Foreign):
             )
 
     def export(self, x: Array) -> object:
-        return (self.cast(x, "float32") if self.is_f64(x) else x).__dlpack__(stream=1)
+        return x.__dlpack__(stream=1)
 
-    def is_f64(self, x: Array) -> bool:
-        return bool(x.dtype == self.xp.float64)
+    def is_on_cuda(self, x: Array) -> bool:
+        return True
+
+    def to_device_of(self, like: Array, x: Array) -> Array:
+        return self.xp.asarray(x, device=like.device)
 
     def cast(self, x: Array, name: str) -> Array:
         return self.xp.asarray(x, dtype=getattr(self.xp, name))
@@ -341,7 +380,7 @@ class OtherOnCuda(_Foreign):
         return self.xp.reshape(self.xp.reshape(x, (-1,), copy=True), x.shape)
 
     def empty(
-        self, like: Array, shape: tuple[int, ...], type: int, last: bool, host: bool
+        self, like: Array, shape: tuple[int, ...], type: str, last: bool, host: bool
     ) -> Array:
         if host:
             return _numpy.empty(like, shape, type, last, host)
@@ -352,7 +391,7 @@ class OtherOnCuda(_Foreign):
         return y
 
     def give(self, like: Array, outputs: list[Array]) -> list[Array]:
-        _core.synchronize(like.__dlpack_device__()[1], 0)
+        _core.synchronize(like.__dlpack_device__()[1], 0, 0)
         return outputs
 
 

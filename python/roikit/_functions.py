@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ._arrays import Array
-from ._dialects import index_apart, index_first, node_for
+from ._dialects import index_first, node_for, with_boxes
 from ._nodes import run_as_the_engine as _run
 
 Boxes = Array | Sequence[Array]
@@ -56,9 +56,7 @@ def roi_align(
             **attributes,
         },
     )
-    if dialect == "torchvision":
-        return _run(node, (input, index_first(boxes, batch_indices)), out_layout)
-    return _run(node, (input, *index_apart(boxes, batch_indices)), out_layout)
+    return _run(node, (input, *with_boxes(node, boxes, batch_indices)), out_layout)
 
 
 def roi_pool(
@@ -162,9 +160,7 @@ def roi_align_rotated(
         "sampling_ratio": sampling_ratio,
     }
     node = node_for("RoiAlignRotated", dialect, given | attributes)
-    if dialect == "openvino":
-        return _run(node, (input, *index_apart(boxes, batch_indices, 5)), out_layout)
-    return _run(node, (input, index_first(boxes, batch_indices, 5)), out_layout)
+    return _run(node, (input, *with_boxes(node, boxes, batch_indices, 5)), out_layout)
 
 
 def multi_level_roi_align(

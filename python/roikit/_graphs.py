@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from . import _core
-from ._arrays import Array, library_of
+from ._arrays import Array, Literal, library_of
 from ._nodes import Descriptor, Node, checked_shape, is_shape
-from ._numbers import suited
-from ._run import AS_GIVEN, bind, finish, threads_set
+from ._run import AS_GIVEN, run_like, threads_set
 
 
 class Port(NamedTuple):
@@ -37,17 +36,20 @@ class Step(NamedTuple):
     descriptor: Descriptor
 
 
-def _kind_of(port: Port) -> str:
-    if port.type in ("i32", "i64"):
-        return port.type
-    # Anchors, and boxes for each class, have four axes too.
-    return "map" if len(port.shape) == 4 and port.shape[3] != 4 else "real"
-
-
 def _on_host(data: Array, name: str) -> Array:
     """A copy that nobody else can change."""
-    library_of(data).refuse_untracked(data, name, True)
-    return library_of(data).dense(data, True)
+    library = library_of(data)
+    library.refuse_untracked(data, name, True)
+    is_floats = isinstance(library, Literal) and "float" in library.type_name(data)
+    return library.converted(data, name, "f32" if is_floats else None, True)
+
+
+def _exported(data: Array, name: str) -> object:
+    """With integers of a width that roikit lacks as i64."""
+    library = library_of(data)
+    if library.carrier_of(data) is not None:
+        data = library.converted(data, name, "i64", True)
+    return library.export(data)
 
 
 class _File(NamedTuple):
@@ -84,12 +86,16 @@ _Part = tuple[str, tuple[Any, ...], dict[str, Any]]
 
 
 def _refuse_quantised_maps(parts: Sequence[_Part]) -> None:
-    """Names the type that a constant or a sample was given in, which the core sees only as i64."""
+    """Names the type that a constant or a sample was given in, which the core may not see."""
     data = {given[0]: given[1] for method, given, _ in parts if method in ("input", "constant")}
     for _, node, sources in (given for method, given, _ in parts if method == "node"):
         for i, source in enumerate(sources):
-            if node._port(i)[1] == "map" and hasattr(data.get(source), "dtype"):
-                suited(data[source], source, "map")
+            if node._takes_a_map_at(i) and hasattr(data.get(source), "dtype"):
+                given = library_of(data[source]).type_name(data[source])
+                if "int" in given:
+                    raise TypeError(
+                        f"{source} has type {given}; must hold reals, so dequantise it first"
+                    )
 
 
 def _rebuilt(file: _File | None, parts: Sequence[_Part], fixed: _Formats) -> Graph:
@@ -154,7 +160,7 @@ class Graph:
             self._core.input(name, like, rule)
         else:
             like = _on_host(like, name)
-            self._core.sampled_input(name, library_of(like).export(like), rule)
+            self._core.sampled_input(name, _exported(like, name), rule)
         if count is not None:
             self._core.count(name, count)
         keywords = {"layout": layout, "type": type, "device": device, "count": count}
@@ -164,7 +170,7 @@ class Graph:
     def constant(self, name: str, value: Array) -> Graph:
         """Adds a copy of `value`."""
         value = _on_host(value, name)
-        self._core.constant(name, library_of(value).export(value))
+        self._core.constant(name, _exported(value, name))
         self._parts.append(("constant", (name, value), {}))
         return self
 
@@ -226,20 +232,24 @@ class Graph:
         return CompiledGraph(core, self, {"timed": timed, "accelerator": accelerator, **narrowed})
 
 
+def _own_ports(ports: Sequence[_core.GraphPort]) -> tuple[Port, ...]:
+    """Without the counts that the core has added, to cut outputs with."""
+    names = {i: port.name for i, port in enumerate(ports) if not port.is_added}
+    return tuple(
+        Port(port.name, port.shape, port.type, port.layout, port.device, names.get(port.counted_by))
+        for port in ports
+        if not port.is_added
+    )
+
+
 class CompiledGraph:
     """A graph with its layouts chosen. It is immutable, and many threads may call it at once."""
 
     def __init__(self, core: _core.CompiledGraph, graph: Graph, options: dict[str, Any]) -> None:
         self._core = core
         self._file, self._parts, self._options = graph._file, list(graph._parts), options
-        self.inputs, self.outputs = (
-            tuple(
-                Port(name, shape, *form, ports[by][0] if by >= 0 else None)
-                for name, shape, form, by in ports
-            )
-            for ports in (core.inputs, core.outputs)
-        )
-        self.steps = tuple(Step(*step) for step in core.steps)
+        self.inputs, self.outputs = _own_ports(core.inputs), _own_ports(core.outputs)
+        self.steps = tuple(Step(step.name, step.op, step.descriptor) for step in core.steps)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The copy is compiled anew, maybe on another machine, but keeps the ports' formats.
@@ -256,7 +266,8 @@ class CompiledGraph:
     def __call__(self, /, *inputs: Array, **named: Array) -> dict[str, Array]:
         """Takes the inputs in order or by name, and returns the outputs by name.
 
-        An output with a count keeps its capacity: `outputs` says which port counts it.
+        An output whose count is an output too keeps its capacity: `outputs` says which port counts
+        it. Any other is cut to its valid rows.
         """
         names = [port.name for port in self.inputs]
         if len(inputs) > len(names) or set(named) != set(names[len(inputs) :]):
@@ -264,23 +275,11 @@ class CompiledGraph:
                 f"{len(inputs)} inputs and the names {sorted(named)} were given;"
                 f" the inputs are {names}"
             )
-        arrays = [*inputs, *(named[name] for name in names[len(inputs) :])]
+        arrays = (*inputs, *(named[name] for name in names[len(inputs) :]))
         on_gpu = [x for x, port in zip(arrays, self.inputs, strict=True) if port.device != "cpu"]
         like = (on_gpu or [x for x in arrays if hasattr(x, "dtype")] or [0])[0]
-        library = library_of(like)
-        has_reals = any(port.type not in ("i32", "i64") for port in self.outputs)
-        for i, (x, port) in enumerate(zip(arrays, self.inputs, strict=True)):
+        has_reals = any(port.type.startswith(("f", "bf")) for port in self.outputs)
+        for x, port in zip(arrays, self.inputs, strict=True):
             library_of(x).refuse_untracked(x, port.name, has_reals)
-            arrays[i] = suited(x, port.name, _kind_of(port))
-        call = bind(self._core, arrays, AS_GIVEN)
-        if call.on_cuda and not on_gpu:
-            # No array names a device, so the graph works on the default one, and waits for it.
-            if any(port.device != "cpu" for port in self.outputs):
-                raise ValueError("an output is on cuda; an input must then be there too")
-            outputs = [library.empty(like, *form) for form in call.outputs()]
-            call.run([library.export(y) for y in outputs], threads_set(), 0, None, True)
-            _core.synchronize(0, 0)
-        else:
-            outputs = finish(call, library, like)
-        given = library.give(like, outputs)
-        return {port.name: y for port, y in zip(self.outputs, given, strict=True)}
+        outputs = run_like(like, _core.call, self._core, arrays, AS_GIVEN, None, True, None)
+        return {port.name: y for port, y in zip(self.outputs, outputs, strict=True)}

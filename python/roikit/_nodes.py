@@ -8,8 +8,7 @@ from typing import Any
 
 from . import _core
 from ._arrays import Array, library_of
-from ._numbers import suited
-from ._run import AS_GIVEN, PLANAR_OUT, bind, finish, reordered, threads_set
+from ._run import AS_GIVEN, PLANAR_OUT, checked_out, run_like
 
 Descriptor = _core.Descriptor
 
@@ -23,8 +22,8 @@ def _as_lists(name: str, value: Any) -> Any:
 
 
 def plain_attribute(name: str, value: object) -> str | tuple[float, ...]:
-    if isinstance(value, str):
-        return value
+    if isinstance(value, str | bytes):
+        return value if isinstance(value, str) else value.decode(errors="replace")  # as ONNX has it
     plain = _as_lists(name, value)
     entries = plain if isinstance(plain, list) else [plain]
     if all(isinstance(entry, list) and len(entry) == 2 for entry in entries):
@@ -73,14 +72,14 @@ class Node:
             k: plain_attribute(k, v) for k, v in {**(attributes or {}), **more}.items()
         }
         self._core = _core.Node(op, dialect, self._attributes)
-        inputs, outputs = self._core.inputs, self._core.outputs
-        self.input_names = tuple(name for name, _ in inputs)
-        self.output_names = tuple(name for name, *_ in outputs)
-        self._inputs = inputs
-        self._lead = next((i for i, (_, kind) in enumerate(inputs) if kind == "map"), 0)
-        self._reals = [i for i, (*_, whole) in enumerate(outputs) if not whole]
-        self._engines = [(i, by) for i, (_, by, extra, _) in enumerate(outputs) if not extra]
-        self._has_counts = any(by >= 0 for _, by in self._engines)
+        self._inputs = self._core.inputs
+        outputs = [port for port in self._core.outputs if not port.optional]
+        self.input_names = tuple(port.name for port in self._inputs)
+        self.output_names = tuple(port.name for port in outputs)
+        roles = [port.role for port in self._inputs]
+        self._lead = roles.index("features") if "features" in roles else 0
+        self._copies_bits = roles == ["any"]
+        self._has_real_outputs = any(port.role != "integers" for port in outputs)
 
     def __repr__(self) -> str:
         return f"Node({self.op!r}, {self.dialect!r}, {self._attributes})"
@@ -88,13 +87,9 @@ class Node:
     def __reduce__(self) -> tuple[Any, ...]:
         return Node, (self.op, self.dialect, self._attributes)
 
-    def _port(self, index: int) -> tuple[str, str]:
-        """The name and kind of an input. The last one may repeat."""
-        return self._inputs[min(index, len(self._inputs) - 1)]
-
-    def _refuse_untracked(self, inputs: Sequence[Array]) -> None:
-        for i, x in enumerate(inputs):
-            library_of(x).refuse_untracked(x, self._port(i)[0], bool(self._reals))
+    def _takes_a_map_at(self, index: int) -> bool:
+        """The last input may repeat."""
+        return self._inputs[min(index, len(self._inputs) - 1)].role == "features"
 
     def __call__(
         self,
@@ -109,9 +104,7 @@ class Node:
         waited for. `out` holds arrays to write to. `like` gives the kind, device and precision of
         prior boxes, whose inputs are just sizes.
         """
-        if out is None and like is None and not self._has_counts:
-            return run_as_the_engine(self, inputs, out_layout)
-        return _one_or_all(self._run(self._core, inputs, out, out_layout, like, False))
+        return self._run(self._core, inputs, out, out_layout, like, only_results=False)
 
     def descriptors(
         self,
@@ -123,10 +116,7 @@ class Node:
         max_isa: str | None = None,
     ) -> list[Descriptor]:
         """Lists the ways to run on such inputs, best first. An input is an array or a shape."""
-        given: list[object] = []
-        for i, x in enumerate(inputs):
-            array = None if is_shape(x) else suited(x, *self._port(i))
-            given.append(checked_shape(x) if array is None else library_of(array).export(array))
+        given = [checked_shape(x) if is_shape(x) else library_of(x).export(x) for x in inputs]
         options = _core.Options(layout, out_layout, precision, device, max_isa)
         return self._core.descriptors(given, options)
 
@@ -136,71 +126,53 @@ class Node:
 
     def _run(
         self,
-        target: Any,
-        inputs: Sequence[Array],
+        target: _core.Node | _core.Primitive,
+        inputs: tuple[Array, ...],
         out: Any,
         out_layout: str | None,
         like: Array | None,
-        as_the_engine: bool,
-    ) -> list[Array]:
-        lead = like if like is not None else inputs[self._lead] if len(inputs) > self._lead else 0
-        library = library_of(lead)
+        only_results: bool,
+    ) -> Any:
+        names = self.input_names
+        for i, x in enumerate(inputs):
+            library_of(x).refuse_untracked(
+                x, names[i] if i < len(names) else names[-1], self._has_real_outputs
+            )
         if like is not None:
-            on_cuda = like.__dlpack_device__()[0] in (2, 13)
-            options = _options(out_layout, library.type_of(like), "cuda" if on_cuda else "cpu")
-        elif out_layout is not None:
-            options = _options(out_layout, None, None)
+            library = library_of(like)
+            device = "cuda" if library.is_on_cuda(like) else "cpu"
+            options = _options(out_layout, library.precision_of(like), device)
         else:
-            options = AS_GIVEN if library.channels_last else PLANAR_OUT
-        self._refuse_untracked(inputs)
-        call = bind(target, [suited(x, *self._port(i)) for i, x in enumerate(inputs)], options)
+            like = inputs[self._lead] if len(inputs) > self._lead else 0
+            if out_layout is not None:
+                options = _options(out_layout, None, None)
+            else:
+                options = AS_GIVEN if library_of(like).channels_last else PLANAR_OUT
         if out is not None:
-            given = list(out) if isinstance(out, list | tuple) else [out]
-            finish(call, library, lead, given)
-            return given
-        outputs = finish(call, library, lead, fills=not as_the_engine)
-        reals = self._reals
-        if as_the_engine and self._has_counts:
-            counts = {by: int(outputs[by][0]) for by in {by for _, by in self._engines} if by >= 0}
-            # Copies, so that the rows do not keep the whole capacity alive.
-            outputs = [
-                library_of(outputs[i]).dense(outputs[i][: counts[by]], False)
-                if by >= 0
-                else outputs[i]
-                for i, by in self._engines
-            ]
-            reals = [i for i in reals if i < len(outputs)]
-        if library.is_f64(lead) and (like is not None or self._port(self._lead)[1] != "whole"):
-            for i in reals:
-                outputs[i] = library.cast(outputs[i], "float64")
-        return library.give(lead, outputs)
+            outputs = checked_out(out)
+            run_like(like, _core.call, target, inputs, options, outputs, False, None)
+        elif self._copies_bits and target is self._core and (carrier := _carrier_for(inputs)):
+            parts = tuple(x.view(carrier) for x in inputs)
+            return self._run(target, parts, None, out_layout, None, only_results).view(inputs[0].dtype)
+        else:
+            outputs = run_like(like, _core.call, target, inputs, options, None, only_results, None)
+        return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
 
-def _one_or_all(outputs: list[Array]) -> Any:
-    return outputs[0] if len(outputs) == 1 else tuple(outputs)
+def _carrier_for(parts: Sequence[Array]) -> Any:
+    """For parts that are all of one type that roikit lacks, one of its own that is as wide."""
+    if not parts or not all(type(x) is type(parts[0]) and hasattr(x, "view") for x in parts):
+        return None
+    if any(x.dtype != parts[0].dtype for x in parts):
+        return None
+    return library_of(parts[0]).carrier_of(parts[0])
 
 
 def run_as_the_engine(
     node: Node, inputs: tuple[Array, ...], out_layout: str | None = None, like: Array | None = None
 ) -> Any:
     """Gives just the outputs that the dialect's engine has, with just their valid rows."""
-    if like is None and len(inputs) > node._lead:
-        # The common call takes half the time in one step. For any other that gives None.
-        lead = inputs[node._lead]
-        library = library_of(lead)
-        if library.is_plain(lead) and out_layout in (None, "ncsp", "nspc"):
-            options = AS_GIVEN if out_layout is None else _options(out_layout, None, None)
-            threads = threads_set() or library.threads()
-            node._refuse_untracked(inputs)
-            try:
-                outputs = node._core.run_directly(
-                    inputs, library.core, lead, library_of, options, threads
-                )
-            except TypeError:
-                outputs = None
-            if outputs is not None:
-                return outputs
-    return _one_or_all(node._run(node._core, inputs, None, out_layout, like, True))
+    return node._run(node._core, inputs, None, out_layout, like, True)
 
 
 class Primitive:
@@ -221,7 +193,7 @@ class Primitive:
         self, *inputs: Array, out: Array | Sequence[Array] | None = None, like: Array | None = None
     ) -> Any:
         """As `Node.__call__`."""
-        return _one_or_all(self.node._run(self._core, inputs, out, None, like, False))
+        return self.node._run(self._core, inputs, out, None, like, only_results=False)
 
 
 def reorder(
@@ -232,10 +204,8 @@ def reorder(
     `nspc` gives [N, C, H, W] with channels-last strides, and a blocked layout [N, C / b, H, W, b].
     Of a blocked input, `channels` says how many are not padding.
     """
-    library = library_of(input)
-    library.refuse_untracked(input, "input", True)
-    suited(input, "input", "map")
-    return library.give(input, [reordered(input, layout, precision, channels)])[0]
+    library_of(input).refuse_untracked(input, "input", True)
+    return run_like(input, _core.reorder, layout, precision, channels)[0]
 
 
 def operators() -> dict[str, list[str]]:

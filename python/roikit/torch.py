@@ -18,9 +18,10 @@ from typing import Any, NamedTuple
 import torch
 import torchvision
 
+from . import _core
 from ._arrays import library_of
 from ._dialects import index_first, node_for
-from ._run import PLANAR_OUT, bind, finish
+from ._run import PLANAR_OUT, run_like
 
 __all__ = ["Stats", "disable", "enable", "is_enabled", "stats"]
 
@@ -44,17 +45,15 @@ def _run(op: str, attributes: dict[str, Any], *inputs: Any) -> list[Any]:
     for x in inputs:
         if x.dtype.is_floating_point and x.dtype not in _REALS:
             raise _DeclinedError(f"the type is {x.dtype}")
-    library = library_of(inputs[0])
     try:
-        call = bind(node_for(op, "torchvision", attributes)._core, inputs, PLANAR_OUT)
-        call.outputs()
-        if call.on_cuda:
-            with library.on_device_of(inputs[0]):
-                call.scratch_bytes(library.stream(inputs[0]))  # refuses a GPU that has no code
+        node = node_for(op, "torchvision", attributes)
     except (ValueError, TypeError) as error:
         raise _DeclinedError(str(error)) from None
-    # A bad batch index is raised from here, since torchvision would read out of bounds.
-    return finish(call, library, inputs[0], fills=False)
+    # A bad batch index is found only as the call runs. It is raised, since torchvision would read
+    # out of bounds.
+    return run_like(
+        inputs[0], _core.call, node._core, inputs, PLANAR_OUT, None, True, _DeclinedError
+    )
 
 
 def _pool(op: str, x: Any, rois: Any, scale: float, rows: int, columns: int, **more: Any) -> Any:
@@ -107,8 +106,7 @@ def _roi_pool(x: Any, rois: Any, *arguments: Any) -> Any:
 
 def _nms(*arguments: Any) -> Any:
     *inputs, threshold = arguments
-    kept, count = _run("Nms", {"iou_threshold": threshold}, *inputs)
-    return kept[: int(count)].clone()
+    return _run("Nms", {"iou_threshold": threshold}, *inputs)[0]
 
 
 def _is_plain_call(*tensors: Any) -> bool:
@@ -208,7 +206,7 @@ def _function(name: str, ours: Callable[..., Any], theirs: Any) -> Callable[...,
 
 def _install() -> Any:
     if not hasattr(torch.library, "get_kernel"):
-        raise RuntimeError(f"PyTorch is {torch.__version__}; roikit.torch needs 2.9 or later")
+        raise RuntimeError(f"PyTorch is {torch.__version__}; roikit.torch needs 2.10 or later")
     library = torch.library.Library("torchvision", "IMPL")
     kernels: dict[str, Callable[..., Any]] = {
         "roi_align": _roi_align,

@@ -15,8 +15,8 @@ namespace roikit::cuda {
 constexpr int warp_size = 32;
 constexpr unsigned whole_warp = 0xffffffff;
 constexpr int default_shared_bytes = 48 << 10;
-constexpr int static_shared_bytes =
-    8 << 10;  ///< The most that a kernel declares beside dynamic memory.
+/// The most that a kernel declares beside dynamic memory.
+constexpr int static_shared_bytes = 8 << 10;
 
 struct Grid {
   int64_t blocks;  ///< Past `most_blocks`, a block takes several turns: see `for_blocks`.
@@ -81,12 +81,20 @@ __device__ T* dynamic_shared(int offset = 0) {
   return reinterpret_cast<T*>(shared_memory + offset);
 }
 
-/// Calls `body` with a value of the element type.
+/// Calls `body` with a value of the element type, which is one of `all_precisions`.
+#pragma nv_exec_check_disable
 template <class Body>
-void with_type(DataType type, Body body) {
-  type == DataType::f32   ? body(float())
-  : type == DataType::f16 ? body(__half())
-                          : body(__nv_bfloat16());
+__host__ __device__ void with_type(DataType type, Body body) {
+  switch (type) {
+    case DataType::f32: return body(float());
+    case DataType::f16: return body(__half());
+    case DataType::bf16: return body(__nv_bfloat16());
+    case DataType::i32:
+    case DataType::i64:
+    case DataType::u8:
+    case DataType::boolean:
+    case DataType::f64: break;  // no CUDA descriptor has these as its precision
+  }
 }
 
 template <class T>

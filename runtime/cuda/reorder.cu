@@ -119,7 +119,11 @@ bool enqueue_transpose(const Stream& stream, const TensorView& from, const Tenso
            from.data<const T>(), to.data<T>(), static_cast<int>(rows), static_cast<int>(columns),
            static_cast<unsigned>(ceil_div(rows, 64)));
   };
-  pairs ? run(uint16_t()) : run(uint32_t());
+  if (pairs) {
+    run(uint16_t());
+  } else {
+    run(uint32_t());
+  }
   return true;
 }
 
@@ -136,13 +140,9 @@ void enqueue_reorder(const Stream& stream, const TensorView& from, const TensorV
   if (from.shape().elements() == 0 || enqueue_transpose(stream, from, to)) return;
   const bool flat = from.layout() == to.layout() && block_of(from.layout()) == 0;
   const Shape& shape = from.shape();
-  Tiles tiles{flat ? 1 : shape[0],
-              flat ? 1 : shape[1],
-              0,
-              flat ? shape.elements() : shape[2] * shape[3],
-              0,
-              0,
-              0};
+  Tiles tiles{.images = flat ? 1 : shape[0],
+              .channels = flat ? 1 : shape[1],
+              .pixels = flat ? shape.elements() : shape[2] * shape[3]};
   tiles.stored_channels = padded_channels(to.layout(), tiles.channels);
   while (1 << tiles.channel_bits < std::min<int64_t>(tiles.stored_channels, warp_size))
     ++tiles.channel_bits;

@@ -15,17 +15,15 @@ std::shared_ptr<CUevent_st> recorded_event(cudaStream_t stream) {
   return owner;
 }
 
-// In the relaxed mode, memory can be allocated even while a stream is being captured.
-template <class Allocate>
-void allocate_relaxed(const char* what, Allocate allocate) {
+}  // namespace
+
+void while_capturing_too(const char* what, const std::function<cudaError_t()>& call) {
   cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
   check(cudaThreadExchangeStreamCaptureMode(&mode), "cudaThreadExchangeStreamCaptureMode");
-  const cudaError_t status = allocate();
+  const cudaError_t status = call();
   check(cudaThreadExchangeStreamCaptureMode(&mode), "cudaThreadExchangeStreamCaptureMode");
   check(status, what);
 }
-
-}  // namespace
 
 void check(cudaError_t status, const char* what) {
   if (status == cudaSuccess) return;
@@ -49,18 +47,14 @@ Stream::Stream(cudaStream_t stream) : stream_(stream) {
   read(shared_bytes_, cudaDevAttrMaxSharedMemoryPerBlockOptin);
   read(reaches_host_, cudaDevAttrPageableMemoryAccess);
   // Loading code may allocate.
-  allocate_relaxed("loading the kernels", [&] {
+  while_capturing_too("loading the kernels", [&] {
     const cudaError_t status = find_device_code();
     return status == cudaErrorInvalidDeviceFunction ? cudaErrorNoKernelImageForDevice : status;
   });
-  void* memory = nullptr;
-  allocate_relaxed("cudaHostAlloc",
-                   [&] { return cudaHostAlloc(&memory, sizeof(Fault), cudaHostAllocMapped); });
-  fault_.reset(new (memory) Fault{}, cudaFreeHost);  // freeing it waits for the device
 }
 
 Stream& Stream::of(const Call& call, std::size_t device_inputs) {
-  auto& stream = static_cast<Stream&>(*call.context.state().backend);
+  auto& stream = static_cast<Stream&>(*state_of(call.context).backend);
   int current = 0;
   check(cudaGetDevice(&current), "cudaGetDevice");
   if (current != stream.device_) {
@@ -69,8 +63,8 @@ Stream& Stream::of(const Call& call, std::size_t device_inputs) {
   for (std::size_t i = 0; i < std::min(device_inputs, call.inputs.size()); ++i) {
     if (call.inputs[i].shape().elements() > 0)
       stream.check_reach(call.inputs[i].data(), "input", i);
-    if (call.inputs[i].count() != nullptr)
-      stream.check_reach(call.inputs[i].count(), "the count of input", i);
+    if (call.inputs[i].count().data != nullptr)
+      stream.check_reach(call.inputs[i].count().data, "the count of input", i);
   }
   for (std::size_t i = 0; i < call.outputs.size(); ++i) {
     if (call.outputs[i].shape().elements() > 0)
@@ -91,7 +85,7 @@ void Stream::check_reach(const void* data, const char* kind, std::size_t port) c
 
 Tensor Stream::allocate(const TensorDesc& desc) {
   void* memory = nullptr;
-  allocate_relaxed("cudaMalloc", [&] { return cudaMalloc(&memory, desc.bytes()); });
+  while_capturing_too("cudaMalloc", [&] { return cudaMalloc(&memory, desc.bytes()); });
   return {desc, std::shared_ptr<void>(memory, cudaFree)};
 }
 
@@ -119,7 +113,7 @@ double Stream::seconds_of(const std::function<void()>& work) {
 
 Fault Stream::finish() {
   check(cudaStreamSynchronize(stream_), "cudaStreamSynchronize");
-  return std::exchange(*fault_, Fault{});
+  return faults_.take();
 }
 
 }  // namespace cuda

@@ -5,6 +5,7 @@
 
 #include "roikit/node.hpp"
 #include "runtime/backend.hpp"
+#include "runtime/cuda/fault_slots.hpp"
 
 namespace roikit::cuda {
 
@@ -14,31 +15,11 @@ void check(cudaError_t status, const char* what);
 /// Whether the current device can run this build's kernels.
 cudaError_t find_device_code();
 
-/// Where a kernel records a bad value. It is host memory, which the host can read without waiting.
-struct FaultRecord {
-  Fault* fault;
-  std::int64_t label;
-
-#ifdef __CUDACC__
-  /// For one thread of a kernel. An earlier fault stays.
-  __device__ void write(const Fault& found) const {
-    volatile Fault& shared = *fault;
-    if (shared.kind != Fault::none) return;
-    shared.row = found.row;
-    shared.value = found.value;
-    shared.limit = found.limit;
-    shared.label = label;
-    __threadfence_system();  // the host takes the kind as the sign that the rest is there
-    shared.kind = found.kind;
-  }
-#endif
-};
+/// Checks a call that may allocate, and lets it do so even while a stream is being captured.
+void while_capturing_too(const char* what, const std::function<cudaError_t()>& call);
 
 class Stream final : public Backend {
  public:
-  /// Allocated with the context. No core operator needs more, so none of their calls allocates.
-  static constexpr std::int64_t standing_scratch = std::int64_t{32} << 20;
-
   explicit Stream(cudaStream_t stream);
 
   /// The stream of a call. It refuses a call on another device, or on memory that this one cannot
@@ -52,25 +33,24 @@ class Stream final : public Backend {
   int shared_bytes() const { return shared_bytes_; }
   /// Names the node whose kernels are launched next.
   void report_as(const std::string& label) { label_ = label_id(label); }
-  FaultRecord fault_record() const { return {fault_.get(), label_}; }
+  FaultRecord fault_record() const { return faults_.record(label_); }
 
   int device_id() const override { return device_; }
   void use_stream(void* stream) override { stream_ = static_cast<cudaStream_t>(stream); }
-  std::size_t first_scratch_bytes() const override { return standing_scratch; }
   Tensor allocate(const TensorDesc& desc) override;
   void upload(const TensorView& from, const TensorView& to) override;
   void download(const TensorView& from, const TensorView& to) override;
   void copy(const TensorView& from, const TensorView& to) override;
   double seconds_of(const std::function<void()>& work) override;
-  void read_and_write(const TensorView& from, const TensorView& to) override;
 
  private:
   Fault finish() override;
+  Fault take_known_fault() override { return faults_.take(); }
   void check_reach(const void* data, const char* kind, std::size_t port) const;
 
   cudaStream_t stream_;
   int device_ = 0, multiprocessors_ = 0, shared_bytes_ = 0, reaches_host_ = 0;
-  std::shared_ptr<Fault> fault_;
+  BorrowedFaultSlot faults_;
   std::int64_t label_ = 0;
 };
 

@@ -8,7 +8,7 @@
 
 #include "roikit/node.hpp"
 
-namespace roikit::plugins {
+namespace roikit::host {
 
 class PrimitiveCache {
  public:
@@ -21,7 +21,7 @@ class PrimitiveCache {
   Primitive get(Views inputs, const Options& options = {}) const {
     const std::lock_guard lock(mutex_);
     for (const Entry& entry : entries_) {
-      if (entry.fits(inputs, options)) return entry.primitive;
+      if (entry.fits(*node_, inputs, options)) return entry.primitive;
     }
     std::vector<TensorDesc> descs;
     for (const TensorView& input : inputs) descs.push_back(input.desc());
@@ -32,6 +32,7 @@ class PrimitiveCache {
   }
 
  private:
+  // A model calls one node in a few formats. This only bounds what an odd caller can pile up.
   static constexpr std::size_t capacity = 32;
 
   struct Entry {
@@ -39,14 +40,21 @@ class PrimitiveCache {
     Options options;
     Primitive primitive;
 
-    bool fits(Views given, const Options& wanted) const {
-      const auto same = [](const TensorView& a, const TensorDesc& b) {
-        return a.type() == b.type && a.layout() == b.layout && a.shape().rank() == b.shape.rank() &&
-               (b.shape.rank() != 4 || a.shape()[1] == b.shape[1]);
-      };
-      return options.device == wanted.device && options.out_layout == wanted.out_layout &&
-             options.precision == wanted.precision &&
-             std::equal(given.begin(), given.end(), inputs.begin(), inputs.end(), same);
+    bool fits(const Node& node, Views given, const Options& wanted) const {
+      if (options.device != wanted.device || options.out_layout != wanted.out_layout ||
+          options.precision != wanted.precision ||
+          options.optional_outputs != wanted.optional_outputs || given.size() != inputs.size())
+        return false;
+      for (std::size_t i = 0; i < given.size(); ++i) {
+        const TensorDesc &now = given[i].desc(), &then = inputs[i];
+        if (now.type != then.type || now.layout != then.layout ||
+            now.shape.rank() != then.shape.rank())
+          return false;
+        for (int axis = 0; axis < now.shape.rank(); ++axis) {
+          if (now.shape[axis] != then.shape[axis] && node.input(i).binds(axis)) return false;
+        }
+      }
+      return true;
     }
   };
 
@@ -55,4 +63,4 @@ class PrimitiveCache {
   mutable std::deque<Entry> entries_;
 };
 
-}  // namespace roikit::plugins
+}  // namespace roikit::host

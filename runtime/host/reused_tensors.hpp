@@ -6,7 +6,7 @@
 
 #include "roikit/node.hpp"
 
-namespace roikit::plugins {
+namespace roikit::host {
 
 /// Borrows this thread's memory for as long as it lives.
 class ReusedTensors {
@@ -21,18 +21,21 @@ class ReusedTensors {
     spare() = std::move(memory_);
   }
 
+  /// Memory for an output, which lasts until the next request for the same port.
+  TensorView take(std::size_t port, const TensorDesc& desc) {
+    memory_.resize(std::max(memory_.size(), port + 1));
+    Tensor& held = memory_[port];
+    if (held.data() == nullptr || held.desc().bytes() < desc.bytes()) held = untouched(desc);
+    return {held.data(), desc};
+  }
+
   /// The rows past an output's count are not written.
   std::vector<TensorView> execute(const Primitive& primitive, Context& context, Views inputs) {
     const std::size_t count = primitive.desc().outputs.size();
-    memory_.resize(std::max(memory_.size(), count));
     std::vector<TensorView> outputs;
     outputs.reserve(count);
-    for (std::size_t i = 0; i < count; ++i) {
-      const TensorDesc desc = primitive.output_desc(i, inputs);
-      if (memory_[i].data() == nullptr || memory_[i].desc().bytes() < desc.bytes())
-        memory_[i] = untouched(desc);
-      outputs.emplace_back(memory_[i].data(), desc);
-    }
+    for (std::size_t i = 0; i < count; ++i)
+      outputs.push_back(take(i, primitive.output_desc(i, inputs)));
     primitive.execute(context, inputs, outputs, Filler::skipped);
     context.trim();
     return outputs;
@@ -58,14 +61,4 @@ class ReusedTensors {
   std::vector<Tensor> memory_;
 };
 
-/// The shape of an output on the host, without the rows past its count.
-inline Shape valid_shape(const std::vector<Port>& ports, Views outputs, std::size_t port) {
-  const Shape& whole = outputs[port].shape();
-  if (ports[port].counted_by < 0) return whole;
-  std::array<std::int64_t, Shape::max_rank> sizes{
-      *outputs[ports[port].counted_by].data<std::int64_t>()};
-  std::copy(whole.begin() + 1, whole.end(), sizes.begin() + 1);
-  return Shape(std::span(sizes.data(), whole.rank()));
-}
-
-}  // namespace roikit::plugins
+}  // namespace roikit::host

@@ -219,20 +219,6 @@ double Queue::seconds_of(const std::function<void()>& work) {
   });
 }
 
-// A copy of half their sum moves as many bytes, or as many of them as fit.
-void Queue::read_and_write(const TensorView& from, const TensorView& to) {
-  const std::size_t half = (from.desc().bytes() + to.desc().bytes()) / 2;
-  const TensorView& larger = from.desc().bytes() > to.desc().bytes() ? from : to;
-  const std::size_t bytes = std::min(half, larger.desc().bytes() / 2);
-  ROIKIT_CL_CALL(clEnqueueCopyBuffer, handle(), larger.data<_cl_mem>(), larger.data<_cl_mem>(), 0,
-                 bytes, bytes, 0, nullptr, nullptr);
-  if (bytes < half) {
-    const TensorView& smaller = &larger == &from ? to : from;
-    ROIKIT_CL_CALL(clEnqueueCopyBuffer, handle(), smaller.data<_cl_mem>(), smaller.data<_cl_mem>(),
-                   0, half - bytes, half - bytes, 0, nullptr, nullptr);
-  }
-}
-
 Fault Queue::finish() {
   Fault fault{};
   const Fault none{};

@@ -29,7 +29,6 @@ class Queue final : public Backend {
   void download(const TensorView& from, const TensorView& to) override;
   void copy(const TensorView& from, const TensorView& to) override;
   double seconds_of(const std::function<void()>& work) override;
-  void read_and_write(const TensorView& from, const TensorView& to) override;
 
  private:
   Fault finish() override;

@@ -33,11 +33,12 @@ roikit_status report() noexcept {
 Options options_from(const roikit_options* options) {
   if (options == nullptr) return {};
   const roikit_options& o = checked(options, "options");
-  return {from_c<Layout>(o.layout, "options.layout"),
-          from_c<Layout>(o.out_layout, "options.out_layout"),
-          from_c<DataType>(o.precision, "options.precision"),
-          from_c<Device>(o.device, "options.device"),
-          from_c<Isa>(o.max_isa, "options.max_isa").value_or(Isa::avx512)};
+  return {.layout = from_c<Layout>(o.layout, "options.layout"),
+          .out_layout = from_c<Layout>(o.out_layout, "options.out_layout"),
+          .precision = from_c<DataType>(o.precision, "options.precision"),
+          .device = from_c<Device>(o.device, "options.device"),
+          .max_isa = from_c<Isa>(o.max_isa, "options.max_isa").value_or(Isa::best),
+          .optional_outputs = o.optional_outputs != 0};
 }
 
 TensorDesc desc_from(const roikit_tensor_desc* desc, const char* what) {

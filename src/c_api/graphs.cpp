@@ -1,5 +1,5 @@
 // Graphs, in C.
-#include "src/c_api/dlpack.hpp"
+#include "src/c_api/call.hpp"
 
 using namespace roikit;         // NOLINT(google-build-using-namespace)
 using namespace roikit::c_api;  // NOLINT(google-build-using-namespace)
@@ -24,16 +24,8 @@ roikit_status compile(const roikit_graph_options* options, roikit_graph** graph,
   });
 }
 
-const CompiledGraph& bind_inputs(const roikit_graph* handle, BoundCall& call, bool executes) {
-  const CompiledGraph& graph = given(handle, "graph").graph;
-  if (call.raw().input_count != graph.inputs().size())
-    fail("call.input_count is {}; the graph has {} inputs", call.raw().input_count,
-         graph.inputs().size());
-  // Integers may set a shape.
-  for (const GraphPort& port : graph.inputs())
-    call.add_input(port.name, port.format, channels_of(port.shape),
-                   executes || !is_real(port.format.type));
-  return graph;
+host::Target target_of(const roikit_graph* graph) {
+  return host::Target(given(graph, "graph").graph);
 }
 
 void give_port(const GraphPort& port, const Shape& shape, const char** name,
@@ -78,38 +70,22 @@ roikit_status roikit_graph_output(const roikit_graph* graph, const roikit_call* 
     const std::vector<GraphPort>& ports = given(graph, "graph").graph.outputs();
     check_index("port", port, ports.size());
     if (call == nullptr) return give_port(ports[port], ports[port].shape, name, desc);
-    BoundCall bound(call);
-    const CompiledGraph& own = bind_inputs(graph, bound, false);
-    give_port(ports[port], own.output_desc(port, bound.inputs()).shape, name, desc);
+    give_port(ports[port], output_desc(target_of(graph), call, port).shape, name, desc);
   });
 }
 
 roikit_status roikit_graph_scratch(const roikit_graph* graph, roikit_context* context,
                                    const roikit_call* call, size_t* bytes, size_t* host_bytes) {
   return guarded([&] {
-    BoundCall bound(call);
-    const CompiledGraph& own = bind_inputs(graph, bound, false);
-    const CompiledGraph::Scratch scratch =
-        own.scratch(given(context, "context").context, bound.inputs());
-    given(bytes, "bytes") = scratch.bytes;
-    if (host_bytes != nullptr) *host_bytes = scratch.host_bytes;
+    const CompiledGraph::Scratch needed = scratch(target_of(graph), call, context);
+    given(bytes, "bytes") = needed.bytes;
+    if (host_bytes != nullptr) *host_bytes = needed.host_bytes;
   });
 }
 
 roikit_status roikit_graph_execute(const roikit_graph* graph, roikit_context* context,
                                    const roikit_call* call) {
-  return guarded([&] {
-    BoundCall bound(call);
-    const CompiledGraph& own = bind_inputs(graph, bound, true);
-    if (call->output_count != own.outputs().size())
-      fail("call.output_count is {}; the graph has {} outputs", call->output_count,
-           own.outputs().size());
-    for (const GraphPort& port : own.outputs())
-      bound.add_output(port.name, port.format, channels_of(port.shape));
-    bound.check(given(context, "context").context, false);
-    own.execute(context->context, bound.inputs(), bound.outputs());
-    bound.finish();
-  });
+  return guarded([&] { execute(target_of(graph), call, context); });
 }
 
 void roikit_graph_destroy(roikit_graph* graph) { delete graph; }

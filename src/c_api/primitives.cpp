@@ -1,6 +1,6 @@
 // Nodes, descriptors and primitives, in C.
-#include "runtime/primitive.hpp"
-#include "src/c_api/dlpack.hpp"
+#include "base/names.hpp"
+#include "src/c_api/call.hpp"
 #include "src/files/json.hpp"
 
 using namespace roikit;         // NOLINT(google-build-using-namespace)
@@ -21,8 +21,14 @@ namespace {
 
 void give_info(roikit_descriptor_info* info, const PrimitiveDesc& desc) {
   give(info,
-       {0, desc.implementation.c_str(), to_c(desc.device), to_c(desc.layout), to_c(desc.out_layout),
-        to_c(desc.precision), desc.inputs.size(), desc.outputs.size(), desc.cost},
+       {.implementation = desc.implementation.c_str(),
+        .device = to_c(desc.device),
+        .layout = to_c(desc.layout),
+        .out_layout = to_c(desc.out_layout),
+        .precision = to_c(desc.precision),
+        .inputs = desc.inputs.size(),
+        .outputs = desc.outputs.size(),
+        .cost = desc.cost},
        "info");
 }
 
@@ -31,18 +37,8 @@ const PrimitiveDesc& desc_at(const roikit_descriptors* descriptors, size_t index
   return descriptors->descs[index];
 }
 
-const Primitive& bind_inputs(const roikit_primitive* handle, BoundCall& call, bool executes) {
-  const Primitive& primitive = given(handle, "primitive").primitive;
-  const PrimitiveDesc& desc = primitive.desc();
-  if (call.raw().input_count != desc.inputs.size())
-    fail("call.input_count is {}; the primitive has {} inputs", call.raw().input_count,
-         desc.inputs.size());
-  for (std::size_t i = 0; i < desc.inputs.size(); ++i) {
-    const Port& port = primitive.state().node->input(i);
-    call.add_input(port.name, desc.inputs[i], channels_of(desc.input_shapes[i]),
-                   executes || port.role == PortRole::sizes);
-  }
-  return primitive;
+host::Target target_of(const roikit_primitive* primitive) {
+  return host::Target(given(primitive, "primitive").primitive);
 }
 
 template <class Make>
@@ -111,18 +107,14 @@ roikit_status roikit_primitive_prepare(const roikit_node* node, const roikit_cal
                                        roikit_primitive** primitive) {
   return create(primitive, [&] {
     const Node& own = *given(node, "node").node;
-    const BoundCall bound(call);
+    const Tensors tensors(call);
+    std::vector<DataType> types;
+    for (const host::Foreign& input : tensors.inputs())
+      types.push_back(within(own.input(types.size()).name, [&] { return input.known_type(); }));
     Options narrowed = options_from(options);
     std::vector<TensorDesc> descs;
-    for (std::size_t i = 0; i < call->input_count; ++i) {
-      Found found = find_format(call->inputs[i], own.input(i).name);
-      if (!narrowed.device && found.device != Device::cpu) narrowed.device = found.device;
-      // All feature maps share the first one's layout. Others are copied.
-      if (own.input(i).role == PortRole::features && !narrowed.layout)
-        narrowed.layout = found.desc.layout;
-      found.desc.layout = own.input(i).role == PortRole::features ? *narrowed.layout : Layout::ncsp;
-      descs.push_back(found.desc);
-    }
+    for (const TensorView& view : host::formats_for(own, tensors.inputs(), types, narrowed))
+      descs.push_back(view.desc());
     return own.prepare(descs, narrowed);
   });
 }
@@ -154,41 +146,20 @@ roikit_status roikit_primitive_input(const roikit_primitive* primitive, size_t p
 roikit_status roikit_primitive_output(const roikit_primitive* primitive, const roikit_call* call,
                                       size_t port, roikit_tensor_desc* desc) {
   return guarded([&] {
-    BoundCall bound(call);
-    const Primitive& own = bind_inputs(primitive, bound, false);
-    const Shape shape = own.output_desc(port, bound.inputs()).shape;
-    give_desc(desc, shape, own.desc().outputs[port]);
+    const Shape shape = output_desc(target_of(primitive), call, port).shape;
+    give_desc(desc, shape, primitive->primitive.desc().outputs[port]);
   });
 }
 
 roikit_status roikit_primitive_scratch(const roikit_primitive* primitive, roikit_context* context,
                                        const roikit_call* call, size_t* bytes) {
-  return guarded([&] {
-    BoundCall bound(call);
-    const Primitive& own = bind_inputs(primitive, bound, false);
-    given(bytes, "bytes") = own.scratch_bytes(given(context, "context").context, bound.inputs());
-  });
+  return guarded(
+      [&] { given(bytes, "bytes") = scratch(target_of(primitive), call, context).bytes; });
 }
 
 roikit_status roikit_primitive_execute(const roikit_primitive* primitive, roikit_context* context,
                                        const roikit_call* call) {
-  return guarded([&] {
-    BoundCall bound(call);
-    const Primitive& own = bind_inputs(primitive, bound, true);
-    const std::vector<PortDesc>& formats = own.desc().outputs;
-    if (call->output_count != formats.size())
-      fail("call.output_count is {}; the primitive has {} outputs", call->output_count,
-           formats.size());
-    for (std::size_t i = 0; i < formats.size(); ++i) {
-      const int64_t channels = formats[i].layout > Layout::nspc
-                                   ? channels_of(own.output_desc(i, bound.inputs()).shape)
-                                   : 0;
-      bound.add_output(own.state().node->outputs()[i].name, formats[i], channels);
-    }
-    bound.check(given(context, "context").context, own.state().node->outputs()[0].in_place);
-    own.execute(context->context, bound.inputs(), bound.outputs());
-    bound.finish();
-  });
+  return guarded([&] { execute(target_of(primitive), call, context); });
 }
 
 void roikit_primitive_destroy(roikit_primitive* primitive) { delete primitive; }

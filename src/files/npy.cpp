@@ -52,7 +52,8 @@ Shape parse_shape(std::string_view text) {
   const auto refuse = [&] { fail("the .npy shape is {}; must be a tuple of sizes", whole); };
   if (!text.starts_with('(')) refuse();
   std::vector<int64_t> dims;
-  for (text = trimmed(text.substr(1)); !text.starts_with(')');) {
+  text = trimmed(text.substr(1));
+  while (!text.starts_with(')')) {
     const auto [end, error] =
         std::from_chars(text.data(), text.data() + text.size(), dims.emplace_back());
     if (error != std::errc()) refuse();
@@ -119,7 +120,11 @@ std::uint64_t bits_of(const Header& header, const char* raw) {
 template <class Number>
 void store_number(Number value, const Tensor& tensor, int64_t index) {
   if (is_real(tensor.type())) {
-    tensor.data<float>()[index] = static_cast<float>(value);
+    if (tensor.type() == DataType::f64) {
+      tensor.data<double>()[index] = static_cast<double>(value);
+    } else {
+      tensor.data<float>()[index] = static_cast<float>(value);
+    }
     return;
   }
   bool fits = true;
@@ -148,6 +153,16 @@ void store_element(const Header& header, const char* raw, const Tensor& tensor, 
   }
 }
 
+char letter_of(NumberKind kind) {
+  switch (kind) {
+    case NumberKind::real: return 'f';
+    case NumberKind::signed_integer: return 'i';
+    case NumberKind::unsigned_integer: return 'u';
+    case NumberKind::truth: break;
+  }
+  return 'b';
+}
+
 // The place in C order of the element that comes `position`th in Fortran order.
 int64_t from_fortran(const Shape& shape, int64_t position) {
   int64_t index = 0;
@@ -166,6 +181,7 @@ std::string NpyContents::dtype() const {
 
 DataType NpyContents::type_as(Numbers numbers) const {
   if (numbers == Numbers::reals) return DataType::f32;
+  if (numbers == Numbers::wide_reals) return DataType::f64;
   if (kind == 'f') return numbers == Numbers::integers ? DataType::i64 : DataType::f32;
   return size == 8 || (size == 4 && kind == 'u') ? DataType::i64 : DataType::i32;
 }
@@ -225,7 +241,7 @@ void write_npy(std::ostream& out, const TensorView& tensor) {
   const Shape& shape = tensor.shape();
   std::string header =
       fmt::format("{{'descr': '<{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                  is_real(tensor.type()) ? 'f' : 'i', size_of(tensor.type()),
+                  letter_of(traits_of(tensor.type()).kind), size_of(tensor.type()),
                   fmt::join(shape.begin(), shape.end(), ", "), shape.rank() == 1 ? "," : "");
   constexpr int64_t preamble = 10;  // The format aligns the data to 64 bytes.
   header.resize(round_up(preamble + std::ssize(header) + 1, 64) - preamble, ' ');

@@ -12,7 +12,8 @@ namespace roikit::files {
 enum class Numbers {
   as_stored,  ///< Floats of any width become f32; integers i32 or, if they might not fit that, i64.
   reals,      ///< f32.
-  integers,   ///< Integers as they are stored. Floats become i64, and must be whole.
+  wide_reals,  ///< f64.
+  integers,    ///< Integers as they are stored. Floats become i64, and must be whole.
 };
 
 /// Reads versions 1 to 3, in either byte order and either axis order.
@@ -31,7 +32,7 @@ struct NpyContents {
 };
 NpyContents peek_npy(const std::filesystem::path& path);
 
-/// Writes a planar tensor of f32, i32 or i64.
+/// Writes a planar tensor of any type but bf16, which NumPy lacks.
 void write_npy(std::ostream& out, const TensorView& tensor);
 
 /// Opens a regular file for reading. A pipe or a device could block, or never end.

@@ -18,13 +18,26 @@ struct Live {
   PortDesc origin;
   std::uint64_t present = 0;  // a bit for each format
 
-  // A value is real or of one integer type, so types may share bits across that line.
+  // Only reals are converted, so a value of any other type needs just one place.
+  static int place_of(DataType type) {
+    switch (type) {
+      case DataType::bf16: return 1;
+      case DataType::f16: return 2;
+      case DataType::f64: return 3;
+      case DataType::f32:
+      case DataType::i32:
+      case DataType::i64:
+      case DataType::u8:
+      case DataType::boolean: break;
+    }
+    return 0;
+  }
   static int index_of(const PortDesc& format) {
-    return (static_cast<int>(format.device) * 3 + static_cast<int>(format.type) % 3) * 5 +
+    constexpr int types = 4, layouts = 5;  // with three devices, that is 60 bits
+    return (static_cast<int>(format.device) * types + place_of(format.type)) * layouts +
            static_cast<int>(format.layout);
   }
   static std::uint64_t bit(const PortDesc& format) { return std::uint64_t{1} << index_of(format); }
-  std::uint64_t key() const { return present << 8 | index_of(origin); }
 };
 
 struct Step {
@@ -107,12 +120,14 @@ class Search {
   // Returns the key of what is left.
   std::vector<std::uint64_t> drop_dead(std::vector<Live>& live, int now) const {
     std::vector<std::uint64_t> key;
+    std::size_t kept = 0;
     for (std::size_t i = 0; i < live_.size(); ++i) {
       if (last_read_[live_[i]] <= now) continue;
-      live[key.size()] = live[i];
-      key.push_back(live[i].key());
+      live[kept++] = live[i];
+      key.push_back(live[i].present);
+      key.push_back(Live::index_of(live[i].origin));
     }
-    live.resize(key.size());
+    live.resize(kept);
     return key;
   }
 

@@ -3,6 +3,7 @@
 
 #include "base/fail.hpp"
 #include "base/limits.hpp"
+#include "jit/float_mode.hpp"
 #include "runtime/operator.hpp"
 #include "src/graph/choose.hpp"
 #include "src/graph/costs.hpp"
@@ -23,8 +24,7 @@ std::vector<PortDesc> formats_within(const PortRule& rule, const Value& value, D
   if (!is_map && rule.layout.value_or(Layout::ncsp) != Layout::ncsp) {
     fail(
         "its layout is {}, and it is {} {}; only a feature map, [N, C, H, W] of real numbers, may "
-        "have a layout other "
-        "than ncsp",
+        "have a layout other than ncsp",
         name(*rule.layout), name(value.type), to_string(value.shape));
   }
   if (!is_input && rule.type && !is_real(*rule.type) && *rule.type != value.type)
@@ -42,7 +42,7 @@ std::vector<PortDesc> formats_within(const PortRule& rule, const Value& value, D
   std::vector<DataType> types{value.type};
   if (is_real(value.type) && rule.type && is_real(*rule.type)) types = {*rule.type};
   if (!rule.type && is_real(value.type))
-    types.insert(types.end(), value.halves.begin(), value.halves.end());
+    types.insert(types.end(), value.exact_in.begin(), value.exact_in.end());
   std::vector<Device> devices{rule.device.value_or(Device::cpu)};
   if (!rule.device && !on_host && accelerator != Device::cpu) devices.push_back(accelerator);
   std::vector<PortDesc> formats;
@@ -54,19 +54,19 @@ std::vector<PortDesc> formats_within(const PortRule& rule, const Value& value, D
   return formats;
 }
 
-// Whether a kernel's `check_values` may look at what a use reads in that place.
-bool is_checked(const Use& use, std::size_t place) {
-  if (place >= use.counts.size()) return true;
-  const PortRole role = use.node->input(place).role;
-  const bool is_own = dynamic_cast<const Operator*>(use.node.get()) != nullptr;
-  return role != PortRole::features && !(is_own && role == PortRole::reals);
+// Whether a kernel's `check_values` may look at a port's values.
+bool is_checked(const Node& node, std::size_t port) {
+  const PortRole role = node.input(port).role;
+  const bool is_own = dynamic_cast<const Operator*>(&node) != nullptr;
+  return role != PortRole::features &&
+         !(is_own && (role == PortRole::reals || role == PortRole::any));
 }
 
 class Compiler {
  public:
   Compiler(const Graph::State& graph, const GraphOptions& options)
       : graph_(graph),
-        model_(resolve(graph, options)),
+        model_(model_of(graph, options)),
         costs_(model_, options),
         origins_(model_.values.size()) {}
 
@@ -80,9 +80,9 @@ class Compiler {
     };
     for (int i = 0; i < std::ssize(graph_.inputs); ++i)
       add_input(i, chosen(input_stages_[i]).writes[0]);
-    for (std::size_t i = 0; i < model_.uses.size(); ++i)
-      add_use(model_.uses[i], model_.uses[i].descs[choices[use_stages_[i]]]);
-    for (int i = 0; i < std::ssize(graph_.outputs); ++i)
+    for (std::size_t i = 0; i < model_.nodes.size(); ++i)
+      add_node(model_.nodes[i], model_.nodes[i].descs[choices[node_stages_[i]]]);
+    for (int i = 0; i < std::ssize(model_.outputs); ++i)
       add_output(i, chosen(output_stages_[i]).reads[0]);
     program_.folded = model_.folded;
     for (const Buffer& buffer : program_.buffers)
@@ -96,23 +96,30 @@ class Compiler {
   // tensors are undecided at any time.
   void list_stages() {
     input_stages_.assign(graph_.inputs.size(), -1);
-    output_stages_.assign(graph_.outputs.size(), -1);
-    for (const Use& use : model_.uses) {
-      for (const int value : use.reads) list_input(value);
-      use_stages_.push_back(static_cast<int>(stages_.size()));
-      Stage& stage = stages_.emplace_back(Stage{use.reads, use.writes});
-      for (const PrimitiveDesc& desc : use.descs) {
-        Stage::Choice& choice =
-            stage.choices.emplace_back(Stage::Choice{desc.cost, {}, desc.outputs});
-        for (std::size_t i = 0; i < use.reads.size(); ++i)
-          choice.reads.push_back(format_read(use, desc, i));
-      }
+    output_stages_.assign(model_.outputs.size(), -1);
+    for (const ModelNode& node : model_.nodes) {
+      list_node(node);
       for (std::size_t i = 0; i < model_.outputs.size(); ++i) {
-        if (std::count(use.writes.begin(), use.writes.end(), model_.outputs[i]) > 0) list_output(i);
+        if (std::ranges::count(node.writes, model_.outputs[i].value) > 0) list_output(i);
       }
     }
     for (int value = 0; value < std::ssize(graph_.inputs); ++value) list_input(value);
     for (std::size_t i = 0; i < model_.outputs.size(); ++i) list_output(i);
+  }
+
+  void list_node(const ModelNode& node) {
+    Stage stage{.writes = node.writes};
+    for (const Need& need : needs_of(model_, node, node.descs.front())) {
+      list_input(need.value);
+      stage.reads.push_back(need.value);
+    }
+    for (const PrimitiveDesc& desc : node.descs) {
+      Stage::Choice& choice =
+          stage.choices.emplace_back(Stage::Choice{.cost = desc.cost, .writes = desc.outputs});
+      for (const Need& need : needs_of(model_, node, desc)) choice.reads.push_back(need.format);
+    }
+    node_stages_.push_back(static_cast<int>(stages_.size()));
+    stages_.push_back(std::move(stage));
   }
 
   void list_input(int value) {
@@ -129,10 +136,10 @@ class Compiler {
   void list_output(std::size_t index) {
     if (output_stages_[index] >= 0) return;
     output_stages_[index] = static_cast<int>(stages_.size());
-    const int value = model_.outputs[index];
+    const int value = model_.outputs[index].value;
     Stage& stage = stages_.emplace_back(Stage{{value}, {}});
-    within(fmt::format("output \"{}\"", graph_.outputs[index].name), [&] {
-      for (const PortDesc& format : formats_within(graph_.outputs[index].rule, model_.values[value],
+    within(fmt::format("output \"{}\"", model_.outputs[index].name), [&] {
+      for (const PortDesc& format : formats_within(model_.outputs[index].rule, model_.values[value],
                                                    model_.accelerator, false))
         stage.choices.push_back({0, {format}, {}});
     });
@@ -141,8 +148,8 @@ class Compiler {
   int add_buffer(int value, Buffer buffer) {
     const PortDesc& format = buffer.format;
     const Value& held = model_.values[value];
-    names_.push_back(fmt::format("{}:{},{},{}", held.name, name(format.device), name(format.type),
-                                 name(format.layout)));
+    buffer.name = fmt::format("{}:{},{},{}", held.name, name(format.device), name(format.type),
+                              name(format.layout));
     bytes_.push_back(TensorDesc{held.shape, format.type, format.layout}.bytes());
     buffers_of_[value].push_back(static_cast<int>(program_.buffers.size()));
     program_.buffers.push_back(std::move(buffer));
@@ -172,17 +179,15 @@ class Compiler {
     const bool reorders = priced.move.reorder().has_value();
     add_step({reorders ? GraphStep::Kind::reorder : GraphStep::Kind::copy, moved,
               reorders ? "Reorder" : "Copy", priced.move.desc()},
-             {{}, priced.move, fmt::format("tensor \"{}\"", moved), {source}, {target}, {-1}});
+             {.move = priced.move,
+              .label = fmt::format("tensor \"{}\"", moved),
+              .reads = {{source}},
+              .writes = {target}});
     program_.steps.back().desc.cost = priced.cost;
     return target;
   }
 
   void add_step(GraphStep step, Instruction instruction) {
-    for (const int buffer : instruction.reads) step.reads.push_back(names_[buffer]);
-    for (const int buffer : instruction.counts) {
-      if (buffer >= 0) step.reads.push_back(names_[buffer]);
-    }
-    for (const int buffer : instruction.writes) step.writes.push_back(names_[buffer]);
     program_.steps.push_back(std::move(step));
     program_.instructions.push_back(std::move(instruction));
   }
@@ -191,59 +196,66 @@ class Compiler {
     const Graph::State::Input& input = graph_.inputs[index];
     origins_[index] = format;
     add_buffer(index, {format, Home::input, index});
-    const Tensor sample = input.sample ? model_.values[index].data.value() : Tensor();
-    program_.inputs.push_back(
-        {input.name, format, input.shape, model_.values[index].count, names_[index], sample});
+    program_.samples.push_back(input.sample ? model_.values[index].data.value() : Tensor());
+    program_.inputs.push_back({.name = input.name,
+                               .format = format,
+                               .shape = input.shape,
+                               .counted_by = model_.values[index].count});
   }
 
-  void add_use(const Use& use, const PrimitiveDesc& desc) {
-    Instruction instruction{.label = fmt::format("node \"{}\"", use.name),
+  void add_node(const ModelNode& node, const PrimitiveDesc& desc) {
+    Instruction instruction{.label = fmt::format("node \"{}\"", node.name),
                             .checks_early = desc.device == Device::cpu};
-    instruction.primitive = within(instruction.label, [&] { return use.node->create(desc); });
-    std::vector<int> buffers;
-    for (std::size_t i = 0; i < use.reads.size(); ++i) {
-      const Home home =
-          program_.buffers[buffers.emplace_back(provide(use.reads[i], format_read(use, desc, i)))]
-              .home;
-      if (home == Home::slot && is_checked(use, i)) instruction.checks_early = false;
+    instruction.primitive = within(instruction.label, [&] { return node.node->create(desc); });
+    const auto is_made_in_the_call = [&](int buffer) {
+      return buffer != no_buffer && program_.buffers[buffer].home == Home::slot;
+    };
+    for (std::size_t port = 0; port < node.reads.size(); ++port) {
+      const Read& read = node.reads[port];
+      Operand operand{.buffer = provide(read.value, desc.inputs[port]),
+                      .count_kind = read.count_kind};
+      if (read.count != no_value)
+        operand.count = provide(read.count, format_of_count(model_, read, desc));
+      if (is_made_in_the_call(operand.count) ||
+          (is_made_in_the_call(operand.buffer) && is_checked(*node.node, port)))
+        instruction.checks_early = false;
+      instruction.reads.push_back(operand);
     }
-    for (std::size_t i = 0; i < use.counts.size(); ++i) {
-      instruction.reads.push_back(buffers[i]);
-      instruction.counts.push_back(use.counts[i] < 0 ? -1 : buffers[use.counts[i]]);
+    for (std::size_t port = 0; port < node.writes.size(); ++port) {
+      origins_[node.writes[port]] = desc.outputs[port];
+      instruction.writes.push_back(add_buffer(node.writes[port], {desc.outputs[port]}));
     }
-    for (std::size_t i = 0; i < use.writes.size(); ++i) {
-      origins_[use.writes[i]] = desc.outputs[i];
-      instruction.writes.push_back(add_buffer(use.writes[i], {desc.outputs[i]}));
-    }
-    add_step({GraphStep::Kind::node, use.name, use.node->op(), desc}, std::move(instruction));
+    add_step({GraphStep::Kind::node, node.name, node.node->op(), desc}, std::move(instruction));
   }
 
   // Whatever makes an output writes it straight to the caller's memory, if it can.
   void add_output(int index, const PortDesc& format) {
-    const int value = model_.outputs[index];
-    int buffer = provide(value, format);
-    if (program_.buffers[buffer].home != Home::slot) buffer = add_move(value, buffer, format);
-    program_.buffers[buffer] = {format, Home::output, index};
+    const ModelOutput& output = model_.outputs[index];
+    const Value& value = model_.values[output.value];
+    int buffer = provide(output.value, format);
+    if (program_.buffers[buffer].home != Home::slot)
+      buffer = add_move(output.value, buffer, format);
+    program_.buffers[buffer].home = Home::output;
+    program_.buffers[buffer].index = index;
     program_.output_buffers.push_back(buffer);
-    const auto count =
-        std::find(model_.outputs.begin(), model_.outputs.end(), model_.values[value].count);
-    program_.outputs.push_back(
-        {graph_.outputs[index].name, format, model_.values[value].shape,
-         count == model_.outputs.end() ? -1 : static_cast<int>(count - model_.outputs.begin()),
-         names_[buffer]});
+    GraphPort port{
+        .name = output.name, .format = format, .shape = value.shape, .is_added = output.is_added};
+    const auto count = std::ranges::find(model_.outputs, value.count, &ModelOutput::value);
+    if (value.has_filler && count != model_.outputs.end())
+      port.counted_by = static_cast<int>(count - model_.outputs.begin());
+    program_.outputs.push_back(std::move(port));
   }
 
   const Graph::State& graph_;
   Model model_;
   Costs costs_;
   std::vector<Stage> stages_;
-  std::vector<int> input_stages_, use_stages_, output_stages_;
+  std::vector<int> input_stages_, node_stages_, output_stages_;
 
   CompiledGraph::State program_;
   std::vector<PortDesc> origins_;               // of each value
   std::map<int, std::vector<int>> buffers_of_;  // each value
-  std::vector<std::string> names_;              // of each buffer
-  std::vector<std::size_t> bytes_;
+  std::vector<std::size_t> bytes_;              // of each buffer
   Context uploader_;
 };
 

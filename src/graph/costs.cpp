@@ -4,6 +4,7 @@
 
 #include "base/fail.hpp"
 #include "runtime/operator.hpp"
+#include "src/graph/staged_call.hpp"
 #include "src/graph/staging.hpp"
 
 namespace roikit::graph {
@@ -13,7 +14,10 @@ namespace {
 double microseconds_of(Context& context, Device device, const std::function<void()>& work) {
   work();
   double best = INFINITY, total = 0;
-  for (int run = 0; run < 3 || (total < 0.01 && run < 50); ++run) {
+  constexpr int fewest_runs = 3, most_runs = 50;
+  constexpr double enough_seconds = 0.01;
+  for (int run = 0; run < most_runs; ++run) {
+    if (run >= fewest_runs && total >= enough_seconds) break;
     const double seconds = seconds_of(context, device, work);
     best = std::min(best, seconds);
     total += seconds;
@@ -31,26 +35,30 @@ Costs::Costs(Model& model, const GraphOptions& options)
     fail("time_with is a context for {}; the graph may use {}", name(context_->device()),
          name(model.accelerator));
   }
-  for (Use& use : model.uses) within(fmt::format("node \"{}\"", use.name), [&] { time_use(use); });
+  for (ModelNode& node : model.nodes)
+    within(fmt::format("node \"{}\"", node.name), [&] { time_node(node); });
 }
 
-void Costs::time_use(Use& use) {
-  for (std::size_t i = 0; i < use.reads.size(); ++i) {
-    Value& value = model_.values[use.reads[i]];
-    if (value.data) continue;
-    if (i >= use.counts.size() || !takes_precision(use.node->input(i).role)) {
-      fail("port {}: timing needs a sample of input \"{}\"",
-           i < use.counts.size() ? use.node->input(i).name : "count", value.name);
+void Costs::time_node(ModelNode& node) {
+  for (std::size_t i = 0; i < node.reads.size(); ++i) {
+    const Port& port = node.node->input(i);
+    const Read& read = node.reads[i];
+    Value& value = model_.values[read.value];
+    if (!value.data && takes_precision(port.role))
+      value.data = normal_tensor(value.shape, read.value);
+    for (const int needed : {read.value, read.count}) {
+      if (needed != no_value && !model_.values[needed].data)
+        fail("port {}: timing needs a sample of input \"{}\"", port.name,
+             model_.values[needed].name);
     }
-    value.data = normal_tensor(value.shape, use.reads[i]);
   }
-  for (PrimitiveDesc& desc : use.descs) {
-    Rehearsal rehearsal(model_, use, desc, *context_);
-    desc.cost = microseconds_of(*context_, desc.device, [&] { rehearsal.run(); });
-    for (std::size_t i = 0; i < use.writes.size(); ++i) {
-      Value& value = model_.values[use.writes[i]];
+  for (PrimitiveDesc& desc : node.descs) {
+    StagedCall call(model_, node, desc, *context_);
+    desc.cost = microseconds_of(*context_, desc.device, [&] { call.run(); });
+    for (std::size_t i = 0; i < node.writes.size(); ++i) {
+      Value& value = model_.values[node.writes[i]];
       if (!value.data)
-        value.data = converted(on_host(rehearsal.outputs[i], desc.outputs[i].device, *context_),
+        value.data = converted(on_host(call.output(i), desc.outputs[i].device, *context_),
                                value.type, Layout::ncsp);
     }
   }

@@ -18,7 +18,7 @@ class Costs {
   const Priced& move(int value, const PortDesc& from, const PortDesc& to);
 
  private:
-  void time_use(Use& use);
+  void time_node(ModelNode& node);
 
   Model& model_;
   Context* context_;

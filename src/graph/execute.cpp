@@ -5,6 +5,7 @@
 #include "base/fail.hpp"
 #include "runtime/context.hpp"
 #include "runtime/primitive.hpp"
+#include "src/graph/model.hpp"
 #include "src/graph/program.hpp"
 #include "src/graph/staging.hpp"
 
@@ -24,7 +25,7 @@ void check_given(const char* side, const std::vector<GraphPort>& ports, Views gi
               "{} \"{}\" is {}; must be {} {}", side, ports[i].name, to_string(given[i].desc()),
               name(format.type), name(format.layout));
     }
-    if (given[i].count() != nullptr)
+    if (given[i].count().kind != Count::Kind::none)
       fail("{} \"{}\" has a count; in a graph, a count is a port of its own", side, ports[i].name);
   }
 }
@@ -33,7 +34,7 @@ void check_given(const char* side, const std::vector<GraphPort>& ports, Views gi
 class Sublet {
  public:
   Sublet(Context& context, std::span<std::byte> part)
-      : state_(context.state()), before_(state_.lent_scratch) {
+      : state_(state_of(context)), before_(state_.lent_scratch) {
     if (!part.empty()) state_.lent_scratch = part;
   }
   Sublet(const Sublet&) = delete;
@@ -61,7 +62,8 @@ class GraphCall {
     slots_.resize(program.slots.size());
     for (std::size_t i = 0; i < views_.size(); ++i) {
       const Buffer& buffer = program.buffers[i];
-      views_[i] = buffer.home == Home::input ? inputs[buffer.index] : buffer.constant;
+      views_[i] = buffer.home == Home::input ? inputs[buffer.index]
+                                             : static_cast<const TensorView&>(buffer.constant);
     }
     for (const Instruction& instruction : program.instructions)
       within(instruction.label, [&] { size_up(instruction); });
@@ -86,9 +88,10 @@ class GraphCall {
   // `around(device, work)` must call `work`.
   template <class Around>
   void run(Views inputs, Views outputs, Around around) {
+    if (const auto& backend = state_of(*context_).backend) backend->refuse_known_fault();
     check(inputs, outputs);
-    std::byte* const host = context_->host().state().reserve(needs_[0].all());
-    std::byte* const device = context_->state().reserve(needs_[1].all());
+    std::byte* const host = state_of(context_->host()).reserve(needs_[0].all());
+    std::byte* const device = state_of(*context_).reserve(needs_[1].all());
     const Sublet on_host(context_->host(), needs_[0].for_nodes(host)),
         on_device(*context_, needs_[1].for_nodes(device));
     // OpenCL's memory objects cannot be carved from scratch, and outlive their release while in
@@ -129,10 +132,11 @@ class GraphCall {
 
   Views gather(const Instruction& instruction) {
     ports_.clear();
-    for (std::size_t i = 0; i < instruction.reads.size(); ++i) {
-      const int count = instruction.counts[i];
-      ports_.push_back(views_[instruction.reads[i]].counted(
-          count < 0 ? nullptr : views_[count].data<int64_t>()));
+    for (const Operand& operand : instruction.reads) {
+      const TensorView& view = views_[operand.buffer];
+      ports_.push_back(operand.count == no_buffer
+                           ? view
+                           : with_count(view, views_[operand.count], operand.count_kind));
     }
     return ports_;
   }
@@ -158,12 +162,7 @@ class GraphCall {
   void check(Views inputs, Views outputs) {
     check_given("output", program_.outputs, outputs);
     for (std::size_t i = 0; i < inputs.size(); ++i) {
-      const GraphPort& port = program_.inputs[i];
-      check_pointer(port.name, inputs[i]);
-      if (port.counted_by >= 0 && inputs[port.counted_by].shape().elements() != 1) {
-        fail("input \"{}\" has shape {}; must be one count", program_.inputs[port.counted_by].name,
-             to_string(inputs[port.counted_by].shape()));
-      }
+      check_pointer(program_.inputs[i].name, inputs[i]);
     }
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       const GraphPort& port = program_.outputs[i];
@@ -171,7 +170,7 @@ class GraphCall {
         fail("output \"{}\" has shape {}; must be {}", port.name, to_string(outputs[i].shape()),
              to_string(output_desc(i).shape));
       }
-      check_pointer(port.name, outputs[i]);
+      check_output_pointer(port.name, outputs[i]);
       const auto keep_apart = [&](const GraphPort& other, const TensorView& view) {
         if (other.format.device == port.format.device &&
             overlap(outputs[i], view, port.format.device)) {
@@ -184,18 +183,18 @@ class GraphCall {
     for (const Instruction& instruction : program_.instructions) {
       if (instruction.checks_early)
         within(instruction.label,
-               [&] { instruction.primitive->state().kernel->check_values(gather(instruction)); });
+               [&] { state_of(*instruction.primitive).check_values(gather(instruction)); });
     }
   }
 
   void execute(const Instruction& instruction) {
     if (instruction.move)
-      return instruction.move->execute(*context_, views_[instruction.reads[0]],
+      return instruction.move->execute(*context_, views_[instruction.reads[0].buffer],
                                        views_[instruction.writes[0]]);
     const std::size_t reads = gather(instruction).size();
     for (const int buffer : instruction.writes) ports_.push_back(views_[buffer]);
     instruction.primitive->execute(context_of(*instruction.primitive), {ports_.data(), reads},
-                                   {ports_.data() + reads, instruction.writes.size()});
+                                   Views(ports_.data() + reads, instruction.writes.size()));
   }
 
   const CompiledGraph::State& program_;
@@ -230,6 +229,10 @@ TensorDesc CompiledGraph::output_desc(std::size_t port, Views inputs) const {
 
 CompiledGraph::Scratch CompiledGraph::scratch(Context& context, Views inputs) const {
   return graph::GraphCall(*state_, inputs, &context).scratch();
+}
+
+void CompiledGraph::execute(Context& context, Views inputs, OutputList outputs) const {
+  execute(context, inputs, OutputViews(outputs).all());
 }
 
 void CompiledGraph::execute(Context& context, Views inputs, Views outputs) const {

@@ -1,4 +1,6 @@
 // Reads graph files. docs/graphs.md describes the format.
+#include "base/names.hpp"
+#include "base/types.hpp"
 #include "jit/float_mode.hpp"
 #include "roikit/graph.hpp"
 #include "roikit/operators.hpp"
@@ -29,19 +31,14 @@ PortRule read_rule(const Json& object) {
   return rule;
 }
 
-template <class T>
 Tensor tensor_of(const Json& values, const Shape& shape, DataType type) {
-  Tensor tensor({shape, type});
+  const Tensor exact({shape, DataType::f64});
   for (std::size_t i = 0; i < values.size(); ++i) {
-    const double value = as_number(values[i], "an entry of values");
-    const bool fits = std::abs(value) < (type == DataType::i32   ? 0x1p31
-                                         : type == DataType::i64 ? 0x1p63
-                                                                 : 0x1.fffffep127);
-    if (!fits || (!is_real(type) && value != std::floor(value)))
-      refuse(values[i], "an entry of values", fmt::format("a number that {} holds", name(type)));
-    tensor.data<T>()[i] = static_cast<T>(value);
+    const double value = exact.data<double>()[i] = as_number(values[i], "an entry of values");
+    if (type == DataType::f32 && std::isinf(static_cast<float>(value)))
+      refuse(values[i], "an entry of values", "a number that f32 holds");
   }
-  return tensor;
+  return graph::retyped(exact, type, "values");
 }
 
 // From "file", from "values", or from "normal".
@@ -51,7 +48,8 @@ std::optional<Tensor> read_tensor(const Json& object, const fs::path& folder,
     fail(R"(it may have one of "file", "values" and "normal")");
   std::optional<Tensor> tensor;
   if (object.contains("file"))
-    tensor = read_npy(path_in(folder, as_string(object["file"], "file")));
+    tensor = read_npy(path_in(folder, as_string(object["file"], "file")),
+                      type == DataType::f64 ? Numbers::wide_reals : Numbers::as_stored);
   if (object.contains("normal"))
     tensor = graph::normal_tensor(as_shape(object["normal"], "normal"), seed);
   if (object.contains("values")) {
@@ -61,9 +59,9 @@ std::optional<Tensor> read_tensor(const Json& object, const fs::path& folder,
     if (shape.elements() != std::ssize(values))
       fail("values has {} entries; shape {} needs {}", values.size(), to_string(shape),
            shape.elements());
-    tensor = type == DataType::i32   ? tensor_of<std::int32_t>(values, shape, *type)
-             : type == DataType::i64 ? tensor_of<std::int64_t>(values, shape, *type)
-                                     : tensor_of<float>(values, shape, DataType::f32);
+    // 16-bit values are rounded later, from f32, as a file's are.
+    const bool is_half = type && is_real(*type) && size_of(*type) < sizeof(float);
+    tensor = tensor_of(values, shape, is_half ? DataType::f32 : type.value_or(DataType::f32));
   }
   if (tensor && object.contains("shape") && as_shape(object["shape"], "shape") != tensor->shape()) {
     refuse(object["shape"], "shape",
@@ -109,8 +107,11 @@ Graph read_graph(const Json& file, const fs::path& folder, const HostOperators& 
               [&](const std::string& name, const Json& entry) {
                 const PortRule rule = read_rule(entry);
                 const std::optional<Tensor> sample = read_tensor(entry, folder, rule.type, seed++);
-                sample ? graph.input(name, *sample, rule)
-                       : graph.input(name, as_shape(member(entry, "shape"), "shape"), rule);
+                if (sample) {
+                  graph.input(name, *sample, rule);
+                } else {
+                  graph.input(name, as_shape(member(entry, "shape"), "shape"), rule);
+                }
                 if (entry.contains("count")) graph.count(name, as_string(entry["count"], "count"));
               });
   for_entries(file, "constants", {"name", "shape", "file", "values", "normal", "type"},

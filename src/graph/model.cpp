@@ -1,12 +1,11 @@
 #include "src/graph/model.hpp"
 
-#include <fmt/format.h>
-
 #include <set>
 
 #include "base/fail.hpp"
-#include "base/names.hpp"
 #include "runtime/operator.hpp"
+#include "src/graph/order.hpp"
+#include "src/graph/staged_call.hpp"
 #include "src/graph/staging.hpp"
 
 namespace roikit::graph {
@@ -14,375 +13,363 @@ namespace {
 
 using Parts = Graph::State;
 
-template <class T>
-bool holds(const std::vector<T>& list, const T& item) {
-  return std::find(list.begin(), list.end(), item) != list.end();
-}
-
 Options joined(const Options& own, const Options& all) {
-  return {own.layout ? own.layout : all.layout,
-          own.out_layout || own.layout ? own.out_layout : all.out_layout,
-          own.precision ? own.precision : all.precision, own.device ? own.device : all.device,
-          std::min(own.max_isa, all.max_isa)};
+  return {.layout = own.layout ? own.layout : all.layout,
+          .out_layout = own.out_layout || own.layout ? own.out_layout : all.out_layout,
+          .precision = own.precision ? own.precision : all.precision,
+          .device = own.device ? own.device : all.device,
+          .max_isa = jit::is_within(own.max_isa, all.max_isa) ? own.max_isa : all.max_isa};
 }
 
-class Resolver {
- public:
-  Resolver(const Parts& graph, const GraphOptions& options)
-      : graph_(graph), options_(options), first_value_(graph.nodes.size(), -1) {}
-
-  Model resolve() {
-    if (graph_.outputs.empty()) fail("the graph has no outputs; it must have at least one");
-    find_accelerator();
-    add_sources();
-    // Every node is checked, but only those that an output needs are kept.
-    for (const Parts::Output& output : graph_.outputs) {
-      const std::string where = fmt::format("output \"{}\"", output.name);
-      const Source source = within(where, [&] { return find(output.source); });
-      if (source.node >= 0) visit(source.node);
-      model_.outputs.push_back(value_of(source));
+Device find_accelerator(const Parts& graph, const GraphOptions& options) {
+  Device accelerator = Device::cpu;
+  std::string first;
+  const auto note = [&](std::optional<Device> device, const std::string& what) {
+    if (device.value_or(Device::cpu) == Device::cpu) return;
+    if (!first.empty() && device != accelerator) {
+      fail("{} is on {} and {} on {}; a graph can use one kind of GPU", first, name(accelerator),
+           what, name(*device));
     }
-    const std::size_t needed = model_.uses.size();
-    for (int node = 0; node < std::ssize(graph_.nodes); ++node) visit(node);
-    model_.uses.resize(needed);
+    if (const std::string why = why_unusable(*device); !why.empty()) {
+      fail_as(ErrorKind::unsupported, "{} is on device {}, which cannot be used: {}", what,
+              name(*device), why);
+    }
+    accelerator = *device;
+    first = what;
+  };
+  for (const auto& input : graph.inputs)
+    note(input.rule.device, fmt::format("input \"{}\"", input.name));
+  for (const auto& output : graph.outputs)
+    note(output.rule.device, fmt::format("output \"{}\"", output.name));
+  for (const auto& node : graph.nodes)
+    note(joined(node.options, options.nodes).device, fmt::format("node \"{}\"", node.name));
+  note(options.accelerator, "the option accelerator");
+  return accelerator;
+}
+
+// A host's node need not heed the options, and no node need have every device.
+std::vector<PrimitiveDesc> on_devices(const Node& node, Descs inputs, Options options,
+                                      Device accelerator) {
+  std::vector<Device> devices{options.device.value_or(Device::cpu)};
+  if (!options.device && accelerator != Device::cpu) devices.insert(devices.begin(), accelerator);
+  std::vector<PrimitiveDesc> all;
+  for (const Device device : devices) {
+    options.device = device;
+    try {
+      for (PrimitiveDesc& desc : node.descriptors(inputs, options)) {
+        if (desc.device == device) all.push_back(std::move(desc));
+      }
+    } catch (const Error& error) {
+      const bool is_last_hope = all.empty() && device == devices.back();
+      if (error.kind() != ErrorKind::unsupported || is_last_hope) throw;
+    }
+  }
+  if (all.empty())
+    fail_as(ErrorKind::unsupported, "it has no descriptor on device {}", name(devices.front()));
+  return all;
+}
+
+// Shapes are only typical, so the reference is no choice where vector code takes its formats.
+std::vector<PrimitiveDesc> without_needless_references(const std::vector<PrimitiveDesc>& all) {
+  std::vector<PrimitiveDesc> needed = all;
+  std::erase_if(needed, [&](const PrimitiveDesc& desc) {
+    return is_reference(desc) && std::ranges::any_of(all, [&](const PrimitiveDesc& other) {
+             return !is_reference(other) && other.inputs == desc.inputs &&
+                    other.outputs == desc.outputs;
+           });
+  });
+  return needed;
+}
+
+Count::Kind kind_of_count(const Value& rows, const Value& count) {
+  const bool per_image = rows.shape.rank() >= 2 && count.shape == Shape{rows.shape[0], 1};
+  return per_image ? Count::Kind::per_image : Count::Kind::whole;
+}
+
+class Builder {
+ public:
+  Builder(const Parts& graph, const GraphOptions& options)
+      : graph_(graph),
+        options_(options),
+        order_(order_of(graph)),
+        first_value_(graph.nodes.size(), no_value) {}
+
+  Model build() {
+    model_.accelerator = find_accelerator(graph_, options_);
+    add_inputs_and_constants();
+    for (const int node : std::span(order_.nodes).first(order_.needed)) add_node(node);
+    const std::size_t needed = model_.nodes.size();
+    for (const int node : std::span(order_.nodes).subspan(order_.needed)) add_node(node);
+    model_.nodes.resize(needed);
+    add_outputs();
     return std::move(model_);
   }
 
  private:
-  struct Source {
-    int node;   // -1 for an input or a constant
-    int index;  // the node's port, or the value
-  };
-
-  void find_accelerator() {
-    std::string first;
-    const auto note = [&](std::optional<Device> device, const std::string& what) {
-      if (device.value_or(Device::cpu) == Device::cpu) return;
-      if (!first.empty() && device != model_.accelerator) {
-        fail("{} is on {} and {} on {}; a graph can use one kind of GPU", first,
-             name(model_.accelerator), what, name(*device));
-      }
-      if (const std::string why = why_unusable(*device); !why.empty()) {
-        fail_as(ErrorKind::unsupported, "{} is on device {}, which cannot be used: {}", what,
-                name(*device), why);
-      }
-      model_.accelerator = *device;
-      first = what;
-    };
-    for (const auto& input : graph_.inputs)
-      note(input.rule.device, fmt::format("input \"{}\"", input.name));
-    for (const auto& output : graph_.outputs)
-      note(output.rule.device, fmt::format("output \"{}\"", output.name));
-    for (const auto& node : graph_.nodes)
-      note(joined(node.options, options_.nodes).device, fmt::format("node \"{}\"", node.name));
-    note(options_.accelerator, "the option accelerator");
+  int value_of(Source source) const {
+    return source.node == Source::no_node ? source.index : first_value_[source.node] + source.index;
   }
 
-  void add_sources() {
+  int add_value(Value value) {
+    model_.values.push_back(std::move(value));
+    return static_cast<int>(model_.values.size()) - 1;
+  }
+
+  void add_inputs_and_constants() {
     for (const Parts::Input& input : graph_.inputs) {
-      sources_[input.name] = {-1, static_cast<int>(model_.values.size())};
-      const std::vector<DataType> halves = input.rule.type
-                                               ? std::vector{*input.rule.type}
-                                               : std::vector{DataType::bf16, DataType::f16};
-      model_.values.push_back(
-          {input.name, input.shape, input.rule.type.value_or(DataType::f32), halves, input.sample});
-      if (input.sample && is_real(input.sample->type()) != is_real(model_.values.back().type)) {
-        fail("input \"{}\" has type {}; its sample has {}", input.name,
-             name(model_.values.back().type), name(input.sample->type()));
-      }
-    }
-    for (std::size_t i = 0; i < graph_.inputs.size(); ++i) {
-      const Parts::Input& input = graph_.inputs[i];
-      if (input.count.empty()) continue;
-      within(fmt::format("input \"{}\", its count", input.name), [&] {
-        const Value& count = model_.values[model_.values[i].count = find(input.count).index];
-        if (count.type != DataType::i64 || count.shape.elements() != 1) {
-          fail("\"{}\" is {} {}; must be one i64", count.name, name(count.type),
-               to_string(count.shape));
-        }
-      });
+      const DataType type = input.rule.type.value_or(DataType::f32);
+      if (input.sample && is_real(input.sample->type()) != is_real(type))
+        fail("input \"{}\" has type {}; its sample has {}", input.name, name(type),
+             name(input.sample->type()));
+      add_value({.name = input.name, .shape = input.shape, .type = type, .data = input.sample});
     }
     for (const Parts::Constant& constant : graph_.constants) {
-      sources_[constant.name] = {-1, static_cast<int>(model_.values.size())};
-      model_.values.push_back({constant.name,
-                               constant.value.shape(),
-                               constant.value.type(),
-                               {constant.value.type()},
-                               constant.value,
-                               true});
+      const Tensor& data = constant.value;
+      add_value({.name = constant.name,
+                 .shape = data.shape(),
+                 .type = data.type(),
+                 .data = data,
+                 .constant = true});
     }
-    for (int node = 0; node < std::ssize(graph_.nodes); ++node)
-      sources_[graph_.nodes[node].name] = {node, 0};
-    for (int node = 0; node < std::ssize(graph_.nodes); ++node) {
-      const std::vector<Port>& ports = graph_.nodes[node].node->outputs();
-      if (ports.empty())
-        fail("node \"{}\" has no outputs; it must have at least one", graph_.nodes[node].name);
-      for (int port = 0; port < std::ssize(ports); ++port)
-        sources_.insert({graph_.nodes[node].name + "." + ports[port].name, {node, port}});
+    for (std::size_t i = 0; i < graph_.inputs.size(); ++i) {
+      if (const std::optional<Source>& count = order_.input_counts[i])
+        within(fmt::format("input \"{}\", its count", graph_.inputs[i].name),
+               [&] { set_count(model_.values[i], *count); });
     }
   }
 
-  Source find(const std::string& source) const {
-    if (const auto found = sources_.find(source); found != sources_.end()) return found->second;
-    std::vector<std::string_view> names;
-    for (const auto& entry : sources_) names.push_back(entry.first);
-    if (names.empty())
-      fail("unknown source \"{}\"; the graph has no inputs, constants or nodes", source);
-    return sources_.at(std::string(names[find_name("source", source, names)]));
-  }
-  int value_of(Source source) const {
-    return source.node < 0 ? source.index : first_value_[source.node] + source.index;
-  }
-
-  std::string port_name(int node, std::size_t port) const {
-    const Parts::NodeUse& part = graph_.nodes[node];
-    const std::vector<Port>& ports = part.node->inputs();
-    return fmt::format("node \"{}\", port {}", part.name,
-                       port < ports.size() ? ports[port].name : std::to_string(port));
-  }
-
-  // Depth first, on a stack of its own, since a file may hold a chain of any length.
-  void visit(int root) {
-    if (first_value_[root] >= 0) return;
-    constexpr int open = -2;
-    std::vector<std::pair<int, std::size_t>> path{{root, 0}};
-    first_value_[root] = open;
-    while (!path.empty()) {
-      const int node = path.back().first;
-      const std::size_t port = path.back().second++;
-      const Parts::NodeUse& part = graph_.nodes[node];
-      if (port == part.sources.size()) {
-        add_use(node);
-        path.pop_back();
-        continue;
-      }
-      const int source =
-          within(port_name(node, port), [&] { return find(part.sources[port]); }).node;
-      if (source < 0 || first_value_[source] >= 0) continue;
-      if (first_value_[source] == open) {
-        fail("{}: its source \"{}\" depends on this node; a graph may have no cycle",
-             port_name(node, port), part.sources[port]);
-      }
-      first_value_[source] = open;
-      path.emplace_back(source, 0);
+  void set_count(Value& input, Source source) {
+    if (source.node != Source::no_node || source.index >= std::ssize(graph_.inputs))
+      fail("it must be an input too");
+    const Value& count = model_.values[source.index];
+    if (!is_index(count.type) ||
+        (kind_of_count(input, count) == Count::Kind::whole && count.shape.elements() != 1)) {
+      fail("\"{}\" is {} {}; must be one i64 or i32, or [N, 1] of them for N images", count.name,
+           name(count.type), to_string(count.shape));
     }
+    input.count = source.index;
+    input.has_filler = true;
   }
 
-  void add_use(int index) {
-    const Parts::NodeUse& part = graph_.nodes[index];
-    const Node& node = *part.node;
-    Use use{part.name, part.node};
-    std::vector<TensorView> views;
-    for (std::size_t port = 0; port < part.sources.size(); ++port) {
-      int read = value_of(find(part.sources[port]));
-      if (!node.inputs().empty())
-        read = within(port_name(index, port), [&] { return suited(read, node.input(port).role); });
-      read_.insert(read);
-      Value& value = model_.values[use.reads.emplace_back(read)];
-      views.emplace_back(nullptr, TensorDesc{value.shape, value.type});
-      if (node.inputs().empty() || node.input(port).role != PortRole::sizes) continue;
-      if (!value.data) {
-        fail("{}: \"{}\" sets a shape; it must be a constant, or an input with a sample",
-             port_name(index, port), value.name);
-      }
-      value.sets_a_shape = true;
-      views.back() = {value.data->data(), views.back().desc()};
+  void add_node(int index) {
+    const Parts::NamedNode& part = graph_.nodes[index];
+    ModelNode node{
+        .name = part.name, .node = part.node, .options = joined(part.options, options_.nodes)};
+    for (const Source& source : order_.sources[index]) {
+      const std::size_t port = node.reads.size();
+      node.reads.push_back(
+          within(port_label(part, port), [&] { return read_for(node, port, value_of(source)); }));
     }
+    const bool is_constant =
+        !node.reads.empty() && std::ranges::all_of(node.reads, [&](const Read& read) {
+          return model_.values[read.value].constant;
+        });
+    if (is_constant) node.options.device = Device::cpu;
+    node.options.optional_outputs =
+        order_.optional_outputs_are_read[index] || makes_an_optional_count(node);
+
     within(fmt::format("node \"{}\"", part.name), [&] {
-      const bool widens = widen_mixed_reals(node, views);
-      const std::vector<Shape> shapes = node.output_shapes(views);
-      add_counts(use);
-      const bool constant =
-          !use.reads.empty() && std::all_of(use.reads.begin(), use.reads.end(),
-                                            [&](int v) { return model_.values[v].constant; });
-      const Options options = joined(part.options, options_.nodes);
-      std::vector<DataType> halves = list_descriptors(use, views, options, constant);
-      if (widens) {
-        halves = common_halves(use, [](PortRole role) { return role == PortRole::any; });
-        for (const DataType half : halves) add_descriptors_in(half, use, views, options, constant);
-      }
-      const auto in_f32 = std::find_if(use.descs.begin(), use.descs.end(),
-                                       [](auto& desc) { return desc.precision == DataType::f32; });
-      const PrimitiveDesc& typical = in_f32 != use.descs.end() ? *in_f32 : use.descs.front();
+      std::vector<TensorView> views = views_of(node);
+      node.unifies_reals = unify_reals(*part.node, views);
+      const std::vector<Shape> shapes = part.node->output_shapes(views, node.options);
+      list_descriptors(node, views);
+      const auto in_f32 = std::ranges::find(node.descs, DataType::f32, &PrimitiveDesc::precision);
+      const PrimitiveDesc& typical = in_f32 != node.descs.end() ? *in_f32 : node.descs.front();
       first_value_[index] = static_cast<int>(model_.values.size());
-      for (std::size_t i = 0; i < shapes.size(); ++i) {
-        const Port& port = node.outputs()[i];
-        use.writes.push_back(static_cast<int>(model_.values.size()));
-        model_.values.push_back(
-            {shapes.size() == 1 ? part.name : part.name + "." + port.name, shapes[i],
-             typical.outputs[i].type,
-             takes_precision(port.role) || widens ? halves : std::vector{typical.outputs[i].type}});
-        if (port.counted_by >= 0)
-          model_.values.back().count = first_value_[index] + port.counted_by;
-      }
-      constant ? fold(use, typical) : model_.uses.push_back(std::move(use));
+      add_writes(node, shapes, typical);
+      if (is_constant) return fold(node, typical);
+      model_.nodes.push_back(std::move(node));
     });
+  }
+
+  Read read_for(const ModelNode& node, std::size_t index, int given) {
+    if (node.node->inputs().empty()) return {given};  // the node refuses that itself
+    const Port& port = node.node->input(index);
+    Read read{in_a_type_for(port, node.options, given)};
+    already_read_.insert(read.value);
+    Value& value = model_.values[read.value];
+    if (port.role == PortRole::sizes) {
+      if (!value.data)
+        fail("\"{}\" sets a shape; it must be a constant, or an input with a sample", value.name);
+      value.sets_a_shape = true;
+    }
+    if (value.count == no_value) return read;
+    const Count::Kind kind = kind_of_count(value, model_.values[value.count]);
+    // One of roikit's own nodes refuses a count that it cannot honour. A host's says for itself.
+    const bool must_see_it =
+        value.has_filler && dynamic_cast<const Operator*>(node.node.get()) != nullptr;
+    if (port.takes(kind) || must_see_it) read = {read.value, value.count, kind};
+    return read;
   }
 
   // Users write boxes as integers, and find class ids in a column of reals. A constant is converted
-  // for the port that reads it. So is an input's sample, if that alone gave the input its type.
-  int suited(int index, PortRole role) {
+  // for the port that reads it. So is an input's sample, if that alone gave the input its type. f64
+  // stays, unless the node is told to work where there is none.
+  int in_a_type_for(const Port& port, const Options& options, int index) {
     const Value value = model_.values[index];
-    const bool wants_whole = role == PortRole::integers || role == PortRole::sizes;
-    const bool wants_real =
-        role == PortRole::boxes || role == PortRole::reals || role == PortRole::settings;
-    if (!(is_real(value.type) ? wants_whole : wants_real) || !value.data) return index;
-    if (!value.constant && (index >= std::ssize(graph_.inputs) || read_.contains(index)))
-      return index;
-    const DataType type = wants_whole ? DataType::i64 : DataType::f32;
-    if (value.constant) {
-      index = static_cast<int>(model_.values.size());
-      model_.values.push_back(value);
-    }
+    const bool wants_index = port.role == PortRole::integers || port.role == PortRole::sizes;
+    const bool wants_real = port.role == PortRole::boxes || port.role == PortRole::reals ||
+                            port.role == PortRole::settings;
+    const bool lacks_f64 = options.device.value_or(Device::cpu) != Device::cpu ||
+                           options.precision.value_or(DataType::f64) != DataType::f64;
+    const bool narrows = value.constant && value.type == DataType::f64 && lacks_f64;
+    const bool misfits =
+        wants_index ? !is_index(value.type) : wants_real && (!is_real(value.type) || narrows);
+    const bool is_unread_input =
+        index < std::ssize(graph_.inputs) && !already_read_.contains(index);
+    if (!misfits || !value.data || !(value.constant || is_unread_input)) return index;
+    if (value.constant) index = add_value(value);
     Value& own = model_.values[index];
-    own.data = retyped(*value.data, type, fmt::format("\"{}\"", value.name));
-    own.type = type;
-    own.halves = {type};
+    own.type = wants_index ? DataType::i64 : DataType::f32;
+    own.data = retyped(*value.data, own.type, fmt::format("\"{}\"", value.name));
     return index;
   }
 
-  // Ports of any type must agree on one. Where their precisions differ, f32 holds them all.
-  static bool widen_mixed_reals(const Node& node, std::vector<TensorView>& views) {
-    bool mixed = false;
-    for (std::size_t port = 0; port < views.size(); ++port) {
-      if (node.inputs().empty() || node.input(port).role != PortRole::any ||
-          !is_real(views[port].type()))
-        return false;
-      mixed = mixed || views[port].type() != views[0].type();
+  static bool makes_an_optional_count(const ModelNode& node) {
+    const std::vector<Port>& ports = node.node->outputs();
+    return std::ranges::any_of(node.reads,
+                               [](const Read& read) { return read.count != no_value; }) &&
+           std::ranges::any_of(ports, [&](const Port& port) {
+             return port.counted_by >= 0 && ports.at(port.counted_by).optional;
+           });
+  }
+
+  // Only those that set a shape have data.
+  std::vector<TensorView> views_of(const ModelNode& node) const {
+    std::vector<TensorView> views;
+    for (const Read& read : node.reads) {
+      const Value& value = model_.values[read.value];
+      const TensorView view(value.sets_a_shape ? value.data.value().data() : nullptr,
+                            TensorDesc{value.shape, value.type});
+      if (read.count == no_value) {
+        views.push_back(view);
+      } else {
+        const Value& count = model_.values[read.count];
+        views.push_back(
+            with_count(view, {nullptr, TensorDesc{count.shape, count.type}}, read.count_kind));
+      }
     }
-    if (!mixed) return false;
-    for (TensorView& view : views) view = {nullptr, TensorDesc{view.shape()}};
+    return views;
+  }
+
+  // Ports of any type must agree on one. Where their precisions differ, f32 or f64 holds them all.
+  static bool unify_reals(const Node& node, std::vector<TensorView>& views) {
+    const auto is_any = [](const Port& port) { return port.role == PortRole::any; };
+    const auto differs = [&](const TensorView& view) { return view.type() != views[0].type(); };
+    if (node.inputs().empty() || !std::ranges::all_of(node.inputs(), is_any) ||
+        !std::ranges::all_of(views, is_real, &TensorView::type) ||
+        std::ranges::none_of(views, differs))
+      return false;
+    const bool has_f64 = std::ranges::count(views, DataType::f64, &TensorView::type) > 0;
+    for (TensorView& view : views) {
+      const Count count = view.count();
+      view = {nullptr, TensorDesc{view.shape(), has_f64 ? DataType::f64 : DataType::f32}};
+      const Shape entries =
+          count.kind == Count::Kind::per_image ? Shape{view.shape()[0], 1} : Shape{1};
+      if (count.kind != Count::Kind::none)
+        view = view.counted({nullptr, TensorDesc{entries, count.type}});
+    }
     return true;
   }
 
-  void add_descriptors_in(DataType type, Use& use, Views views, const Options& options,
-                          bool constant) const {
-    std::vector<TensorView> narrow;
-    for (const TensorView& view : views)
-      narrow.emplace_back(nullptr, TensorDesc{view.shape(), type});
-    Use other = use;
-    list_descriptors(other, narrow, options, constant);
-    use.descs.insert(use.descs.end(), other.descs.begin(), other.descs.end());
-  }
-
-  // The 16-bit precisions that lose nothing of what the ports of some roles read.
-  template <class Counts>
-  std::vector<DataType> common_halves(const Use& use, Counts counts) const {
-    std::vector<DataType> halves{DataType::bf16, DataType::f16};
-    bool any = false;
-    for (std::size_t port = 0; port < use.counts.size(); ++port) {
-      if (!counts(use.node->input(port).role)) continue;
-      any = true;
-      std::erase_if(halves, [&](DataType type) {
-        return !holds(model_.values[use.reads[port]].halves, type);
-      });
-    }
-    return any ? halves : std::vector<DataType>();
-  }
-
-  // A host's node need not heed the options, and no node need have every device.
-  std::vector<PrimitiveDesc> on_devices(const Node& node, Descs inputs, Options options) const {
-    std::vector<Device> devices{options.device.value_or(Device::cpu)};
-    if (!options.device && model_.accelerator != Device::cpu)
-      devices.insert(devices.begin(), model_.accelerator);
-    std::vector<PrimitiveDesc> all;
-    for (const Device device : devices) {
-      options.device = device;
-      try {
-        for (PrimitiveDesc& desc : node.descriptors(inputs, options)) {
-          if (desc.device == device) all.push_back(std::move(desc));
-        }
-      } catch (const Error& error) {
-        const bool is_last_hope = all.empty() && device == devices.back();
-        if (error.kind() != ErrorKind::unsupported || is_last_hope) throw;
-      }
-    }
-    if (all.empty())
-      fail_as(ErrorKind::unsupported, "it has no descriptor on device {}", name(devices.front()));
-    return all;
-  }
-
-  void add_counts(Use& use) const {
-    const std::size_t ports = use.reads.size();
-    for (std::size_t port = 0; port < ports; ++port) {
-      const int count = model_.values[use.reads[port]].count;
-      const bool reads_count = count >= 0 && use.node->input(port).role == PortRole::boxes;
-      use.counts.push_back(reads_count ? static_cast<int>(use.reads.size()) : -1);
-      if (reads_count) use.reads.push_back(count);
-    }
-  }
-
-  // Returns the 16-bit precisions that the node may work in without losing what its inputs hold.
-  std::vector<DataType> list_descriptors(Use& use, Views views, Options options,
-                                         bool constant) const {
-    std::vector<DataType> halves = common_halves(use, takes_precision);
-    if (options.precision) halves = {*options.precision};
-    if (constant) options.device = Device::cpu;
-    std::vector<TensorDesc> descs;
-    for (const TensorView& view : views) descs.push_back(view.desc());
-    use.descs = on_devices(*use.node, descs, options);
-    // Shapes are only typical, so the reference is no choice where vector code takes its formats.
-    const std::vector<PrimitiveDesc> all = use.descs;
-    std::erase_if(use.descs, [&](const PrimitiveDesc& desc) {
-      return is_reference(desc) && std::any_of(all.begin(), all.end(), [&](const auto& other) {
-               return !is_reference(other) && other.inputs == desc.inputs &&
-                      other.outputs == desc.outputs;
-             });
-    });
-    const auto loses = [&](const PrimitiveDesc& desc) {
-      return desc.precision != DataType::f32 && !holds(halves, desc.precision);
+  void list_descriptors(ModelNode& node, Views views) const {
+    std::vector<TensorDesc> inputs;
+    for (const TensorView& view : views) inputs.push_back(view.desc());
+    const auto add = [&] {
+      for (PrimitiveDesc& desc : without_needless_references(
+               on_devices(*node.node, inputs, node.options, model_.accelerator)))
+        node.descs.push_back(std::move(desc));
     };
-    if (!std::all_of(use.descs.begin(), use.descs.end(), loses)) std::erase_if(use.descs, loses);
-    return halves;
+    add();
+    if (!node.unifies_reals) return;
+    for (const DataType half : {DataType::bf16, DataType::f16}) {
+      for (TensorDesc& input : inputs) input.type = half;
+      add();
+    }
   }
 
-  void fold(const Use& use, const PrimitiveDesc& desc) {
+  void add_writes(ModelNode& node, const std::vector<Shape>& shapes, const PrimitiveDesc& typical) {
+    const auto first = static_cast<int>(model_.values.size());
+    for (std::size_t i = 0; i < shapes.size(); ++i) {
+      const Port& port = node.node->outputs()[i];
+      Value value{.name = shapes.size() == 1 ? node.name : node.name + "." + port.name,
+                  .shape = shapes[i],
+                  .type = typical.outputs[i].type};
+      if (port.rows_of >= 0) value.count = node.reads.at(port.rows_of).count;
+      if (port.counted_by >= 0 && port.counted_by < std::ssize(shapes)) {
+        value.count = first + port.counted_by;
+        // An optional count is made from the inputs', and says no more than they do.
+        value.has_filler = !node.node->outputs()[port.counted_by].optional ||
+                           std::ranges::any_of(node.reads, [&](const Read& read) {
+                             return model_.values[read.value].has_filler;
+                           });
+      }
+      node.writes.push_back(add_value(std::move(value)));
+    }
+  }
+
+  void fold(const ModelNode& node, const PrimitiveDesc& desc) {
     Context context = Context::with_threads(1);
-    Rehearsal rehearsal(model_, use, desc, context);
-    rehearsal.run();
-    for (std::size_t i = 0; i < use.writes.size(); ++i) {
-      Value& value = model_.values[use.writes[i]];
-      value.data = converted(rehearsal.outputs[i], value.type, Layout::ncsp);
+    StagedCall call(model_, node, desc, context);
+    call.run();
+    for (std::size_t i = 0; i < node.writes.size(); ++i) {
+      Value& value = model_.values[node.writes[i]];
+      value.data = converted(call.output(i), value.type, Layout::ncsp);
       value.constant = true;
     }
-    model_.folded.push_back(use.name);
+    model_.folded.push_back(node.name);
+  }
+
+  void add_outputs() {
+    for (std::size_t i = 0; i < graph_.outputs.size(); ++i)
+      model_.outputs.push_back(
+          {graph_.outputs[i].name, value_of(order_.outputs[i]), graph_.outputs[i].rule});
+    if (!options_.adds_counts) return;
+    std::set<int> present;
+    for (const ModelOutput& output : model_.outputs) present.insert(output.value);
+    for (std::size_t i = 0; i < graph_.outputs.size(); ++i) {
+      const Value& value = model_.values[model_.outputs[i].value];
+      if (!value.has_filler || !present.insert(value.count).second) continue;
+      model_.outputs.push_back(
+          {.name = model_.values[value.count].name, .value = value.count, .is_added = true});
+    }
   }
 
   const Parts& graph_;
   const GraphOptions& options_;
+  const Order order_;
   Model model_;
-  std::map<std::string, Source> sources_;
-  std::set<int> read_;            // the values that a node reads
-  std::vector<int> first_value_;  // of each node's outputs; negative until it is added
+  std::set<int> already_read_;
+  std::vector<int> first_value_;  // of each node's outputs, once it is added
 };
 
 }  // namespace
 
-Model resolve(const Parts& graph, const GraphOptions& options) {
-  return Resolver(graph, options).resolve();
+Model model_of(const Parts& graph, const GraphOptions& options) {
+  if (graph.outputs.empty()) fail("the graph has no outputs; it must have at least one");
+  Model model = Builder(graph, options).build();
+  settle_precisions(model, graph);
+  return model;
 }
 
-PortDesc format_read(const Use& use, const PrimitiveDesc& desc, std::size_t index) {
-  return index < use.counts.size() ? desc.inputs[index]
-                                   : PortDesc{DataType::i64, Layout::ncsp, desc.device};
+PortDesc format_of_count(const Model& model, const Read& read, const PrimitiveDesc& desc) {
+  return {model.values[read.count].type, Layout::ncsp, desc.device};
 }
 
-Rehearsal::Rehearsal(const Model& model, const Use& use, const PrimitiveDesc& desc,
-                     Context& context)
-    : primitive(use.node->create(desc)),
-      where(desc.device == Device::cpu ? context.host() : context) {
-  for (std::size_t i = 0; i < use.reads.size(); ++i) {
-    inputs.push_back(
-        staged(model.values[use.reads[i]].data.value(), format_read(use, desc, i), context));
+std::vector<Need> needs_of(const Model& model, const ModelNode& node, const PrimitiveDesc& desc) {
+  std::vector<Need> needs;
+  for (std::size_t port = 0; port < node.reads.size(); ++port) {
+    const Read& read = node.reads[port];
+    needs.push_back({read.value, desc.inputs[port]});
+    if (read.count != no_value) needs.push_back({read.count, format_of_count(model, read, desc)});
   }
-  for (std::size_t i = 0; i < use.counts.size(); ++i) {
-    input_views.push_back(
-        inputs[i].counted(use.counts[i] < 0 ? nullptr : inputs[use.counts[i]].data<int64_t>()));
-  }
-  for (std::size_t i = 0; i < use.writes.size(); ++i) {
-    output_views.push_back(outputs.emplace_back(
-        allocated(primitive.output_desc(i, input_views).shape, desc.outputs[i], context)));
-  }
+  return needs;
+}
+
+TensorView with_count(const TensorView& view, const TensorView& count, Count::Kind kind) {
+  if (kind == Count::Kind::whole && count.shape().elements() == 1)
+    return view.counted({count.data(), TensorDesc{{1}, count.type()}});
+  return view.counted(count);
 }
 
 }  // namespace roikit::graph

@@ -1,55 +1,83 @@
-// A graph with its names resolved, its nodes in order, its shapes known and its constants folded.
+// A graph as the compiler works on it. `model_of` makes it in three passes:
+//
+//   order.cpp       resolves names, and puts each node after its sources
+//   model.cpp       works out shapes, types, counts and descriptors, and folds constants
+//   precisions.cpp  drops the descriptors that would lower a precision unasked
 #pragma once
 
 #include "src/graph/parts.hpp"
 
 namespace roikit::graph {
 
+/// Values are named by their place in `Model::values`.
+constexpr int no_value = -1;
+
+/// A tensor of the graph, in whatever format.
 struct Value {
   std::string name;
   Shape shape;
-  DataType type;  ///< What its readers' descriptors are listed for.
-  /// The 16-bit precisions that its readers may work in, because it is no more exact than that.
-  std::vector<DataType> halves;
-  std::optional<Tensor> data;  ///< Planar: a constant's value, or a sample.
+  DataType type;                 ///< What its readers' descriptors are listed for.
+  std::optional<Tensor> data{};  ///< Planar: a constant's value, or a sample.
   bool constant = false;
   bool sets_a_shape = false;
-  int count = -1;  ///< The value that counts its valid rows.
+  int count = no_value;  ///< The value that counts its valid rows.
+  /// Its rows past the count are filler, which a reader must not take for data. Otherwise they are
+  /// what a node made of filler, such as pooled zeros, and a reader may pass over the count.
+  bool has_filler = false;
+  /// The 16-bit precisions that its readers may work in, because it is no more exact than that.
+  std::vector<DataType> exact_in{};
 };
 
-struct Use {
+/// What one input port of a node is given.
+struct Read {
+  int value;
+  int count = no_value;  ///< The value's count, if the port takes it.
+  Count::Kind count_kind = Count::Kind::none;
+};
+
+struct ModelNode {
   std::string name;
   NodePtr node;
-  /// Its ports, and then the counts that it reads.
-  std::vector<int> reads;
-  /// For each port, the place of its count in `reads`, or -1.
-  std::vector<int> counts;
-  std::vector<int> writes;
-  std::vector<PrimitiveDesc> descs;
+  Options options;
+  std::vector<Read> reads{};
+  std::vector<int> writes{};
+  std::vector<PrimitiveDesc> descs{};
+  /// It takes any type, and is given reals of several. Each descriptor then has one for them all.
+  bool unifies_reals = false;
+};
+
+struct ModelOutput {
+  std::string name;
+  int value;
+  PortRule rule;
+  bool is_added = false;
 };
 
 struct Model {
-  std::vector<Value> values;  ///< The graph's inputs come first.
-  std::vector<Use> uses;      ///< Those that an output needs, each after its sources.
-  std::vector<int> outputs;
+  std::vector<Value> values;     ///< The graph's inputs come first.
+  std::vector<ModelNode> nodes;  ///< Those that an output needs, each after its sources.
+  std::vector<ModelOutput> outputs;
   std::vector<std::string> folded;
   Device accelerator = Device::cpu;
 };
 
-Model resolve(const Graph::State& graph, const GraphOptions& options);
+Model model_of(const Graph::State& graph, const GraphOptions& options);
 
-/// A use's inputs in the formats of `desc`, and outputs for them, from the values' data.
-struct Rehearsal {
-  Rehearsal(const Model& model, const Use& use, const PrimitiveDesc& desc, Context& context);
-  void run() { primitive.execute(where, input_views, output_views); }
+/// The last pass.
+void settle_precisions(Model& model, const Graph::State& graph);
 
-  Primitive primitive;
-  Context& where;
-  std::vector<Tensor> inputs, outputs;
-  std::vector<TensorView> input_views, output_views;
+/// A value that a descriptor needs, and the format that it needs it in.
+struct Need {
+  int value;
+  PortDesc format;
 };
 
-/// The format in which a descriptor takes `use.reads[index]`.
-PortDesc format_read(const Use& use, const PrimitiveDesc& desc, std::size_t index);
+/// One for each port and each count. Every descriptor of a node gives the same values in the same
+/// order.
+std::vector<Need> needs_of(const Model& model, const ModelNode& node, const PrimitiveDesc& desc);
+PortDesc format_of_count(const Model& model, const Read& read, const PrimitiveDesc& desc);
+
+/// A view with a count of that kind. A count of the whole may have any shape of one element.
+TensorView with_count(const TensorView& view, const TensorView& count, Count::Kind kind);
 
 }  // namespace roikit::graph

@@ -1,6 +1,7 @@
 #include "src/graph/parts.hpp"
 
 #include "base/fail.hpp"
+#include "base/types.hpp"
 #include "src/graph/staging.hpp"
 
 namespace roikit {
@@ -51,13 +52,13 @@ Graph& Graph::input(std::string name, const Tensor& sample, const PortRule& rule
   return *this;
 }
 
-Graph& Graph::count(const std::string& boxes, std::string count) {
+Graph& Graph::count(const std::string& rows, std::string count) {
   for (State::Input& input : edit().inputs) {
-    if (input.name != boxes) continue;
+    if (input.name != rows) continue;
     input.count = std::move(count);
     return *this;
   }
-  fail("\"{}\" is given a count; it must be an input that was already added", boxes);
+  fail("\"{}\" is given a count; it must be an input that was already added", rows);
 }
 
 Graph& Graph::constant(std::string name, const Tensor& value) {

@@ -17,7 +17,7 @@ struct Graph::State {
     std::string name;
     Tensor value;
   };
-  struct NodeUse {
+  struct NamedNode {
     std::string name;
     NodePtr node;
     std::vector<std::string> sources;
@@ -30,7 +30,7 @@ struct Graph::State {
 
   std::vector<Input> inputs;
   std::vector<Constant> constants;
-  std::vector<NodeUse> nodes;
+  std::vector<NamedNode> nodes;
   std::vector<Output> outputs;
 };
 

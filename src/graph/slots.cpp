@@ -8,11 +8,11 @@ void assign_slots(CompiledGraph::State& program, const std::vector<std::size_t>&
   std::vector<int> last_use(program.buffers.size());
   for (int step = 0; step < std::ssize(program.instructions); ++step) {
     const Instruction& instruction = program.instructions[step];
-    for (const auto* buffers : {&instruction.reads, &instruction.counts, &instruction.writes}) {
-      for (const int buffer : *buffers) {
-        if (buffer >= 0) last_use[buffer] = step;
-      }
+    for (const Operand& operand : instruction.reads) {
+      last_use[operand.buffer] = step;
+      if (operand.count != no_buffer) last_use[operand.count] = step;
     }
+    for (const int buffer : instruction.writes) last_use[buffer] = step;
   }
 
   struct Slot {

@@ -11,6 +11,32 @@
 #include "runtime/context.hpp"
 
 namespace roikit::graph {
+namespace {
+
+double number_at(const Tensor& tensor, int64_t index) {
+  switch (traits_of(tensor.type()).kind) {
+    case NumberKind::real: return load_real<double>(tensor.data(), tensor.type(), index);
+    case NumberKind::signed_integer:
+      return static_cast<double>(load_integer(tensor.data(), tensor.type(), index));
+    case NumberKind::unsigned_integer:
+    case NumberKind::truth: break;
+  }
+  return tensor.data<std::uint8_t>()[index];
+}
+
+// The least whole number that a type holds, and the one after its largest.
+std::pair<double, double> range_of(DataType type) {
+  const double values = std::ldexp(1, static_cast<int>(8 * size_of(type)));
+  switch (traits_of(type).kind) {
+    case NumberKind::signed_integer: return {-values / 2, values / 2};
+    case NumberKind::unsigned_integer: return {0, values};
+    case NumberKind::truth: return {0, 2};
+    case NumberKind::real: break;
+  }
+  return {-INFINITY, INFINITY};
+}
+
+}  // namespace
 
 Tensor converted(const Tensor& tensor, DataType type, Layout layout) {
   if (tensor.type() == type && tensor.layout() == layout) return tensor;
@@ -25,39 +51,41 @@ Tensor retyped(const Tensor& tensor, DataType type, std::string_view what) {
   if (is_real(tensor.type()) && is_real(type)) return converted(tensor, type, Layout::ncsp);
   if (tensor.type() == type) return tensor;
   Tensor to({tensor.shape(), type});
-  const double limit = type == DataType::i32 ? 0x1p31 : 0x1p63;
+  const auto [least, end] = range_of(type);
   for (int64_t i = 0; i < tensor.shape().elements(); ++i) {
-    const double value = is_real(tensor.type())
-                             ? double{load_real(tensor.data(), tensor.type(), i)}
-                             : static_cast<double>(load_integer(tensor.data(), tensor.type(), i));
+    const double value = number_at(tensor, i);
     if (is_real(type)) {
-      store_real(to.data(), type, i, static_cast<float>(value));
+      store_real<double>(to.data(), type, i, value);
       continue;
     }
-    if (value != std::floor(value) || value < -limit || value >= limit)
+    if (value != std::floor(value) || value < least || value >= end)
       fail("{} holds {}; must hold whole numbers that fit {}", what, value, name(type));
-    store_integer(to.data(), type, i, static_cast<int64_t>(value));
+    if (is_index(type)) {
+      store_integer(to.data(), type, i, static_cast<int64_t>(value));
+    } else {
+      to.data<std::uint8_t>()[i] = static_cast<std::uint8_t>(value);
+    }
   }
   return to;
 }
 
 Tensor allocated(const Shape& shape, const PortDesc& format, Context& context) {
   const TensorDesc desc{shape, format.type, format.layout};
-  return format.device == Device::cpu ? Tensor(desc) : context.state().backend->allocate(desc);
+  return format.device == Device::cpu ? Tensor(desc) : state_of(context).backend->allocate(desc);
 }
 
 Tensor staged(const Tensor& host, const PortDesc& format, Context& context) {
   Tensor ready = converted(host, format.type, host_layout(format.layout));
   if (format.device == Device::cpu) return ready;
   Tensor copy = allocated(host.shape(), format, context);
-  context.state().backend->upload(ready, copy);
+  state_of(context).backend->upload(ready, copy);
   return copy;
 }
 
 Tensor on_host(const Tensor& tensor, Device device, Context& context) {
   if (device == Device::cpu) return tensor;
   Tensor copy({tensor.shape(), tensor.type(), host_layout(tensor.layout())});
-  context.state().backend->download(tensor, copy);
+  state_of(context).backend->download(tensor, copy);
   return copy;
 }
 
@@ -79,13 +107,13 @@ Tensor normal_tensor(const Shape& shape, std::uint64_t seed) {
 }
 
 Context context_for(Device device) {
-  return device == Device::cpu    ? Context()
-         : device == Device::cuda ? Context::for_cuda()
-                                  : Context::for_opencl();
+  if (device == Device::cpu) return {};
+  return device == Device::cuda ? Context::for_cuda() : Context::for_opencl();
 }
 
 double seconds_of(Context& context, Device device, const std::function<void()>& work) {
-  return device == Device::cpu ? host_seconds_of(work) : context.state().backend->seconds_of(work);
+  return device == Device::cpu ? host_seconds_of(work)
+                               : state_of(context).backend->seconds_of(work);
 }
 
 }  // namespace roikit::graph

@@ -128,8 +128,8 @@ TEST_F(CApi, TurnsEveryFailureIntoAStatus) {
   EXPECT_EQ(other, nullptr);
   ASSERT_OK(pool());
   const auto execute = [&] { return roikit_primitive_execute(primitive, context, &call_); };
-  tensors[0].dtype.bits = 64;
-  EXPECT_TRUE(fails(execute(), ROIKIT_INVALID_TYPE, "x: its DLPack type has code 2, 64 bits"));
+  tensors[0].dtype.bits = 128;
+  EXPECT_TRUE(fails(execute(), ROIKIT_INVALID_TYPE, "x: its type is float128"));
   call();
   tensors[1].device.device_type = kDLCUDA;
   EXPECT_TRUE(fails(execute(), ROIKIT_INVALID_VALUE, "rois: it is on cuda; must be on cpu"));

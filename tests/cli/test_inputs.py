@@ -79,7 +79,7 @@ def test_an_archive_is_to_be_unpacked(case):
     assert_refused(case, "x.npz", "unpack")
 
 
-@pytest.mark.parametrize(("word", "nearest"), [("roialign", "RoiAlign"), ("nms", "Nms")])
+@pytest.mark.parametrize(("word", "nearest"), [("roialign", "RoiAlign"), ("NMS", "Nms")])
 def test_bench_names_the_nearest_operator(word, nearest):
     done = roikit("bench", word)
     assert (done.returncode, f'nearest is "{nearest}"' in done.stderr) == (2, True)

@@ -132,8 +132,8 @@ TEST_F(CompiledBranches, RefuseBadCalls) {
   EXPECT_REFUSED(
       graph.execute(context, {{in[0].data<float>(), in[0].shape(), Layout::nspc}, in[1]}, {y}),
       "input \"x\"", "ncsp");
-  EXPECT_REFUSED(graph.execute(context, {in[0], normal({3, 4})}, {y}), "node \"a\"", "rois",
-                 "[3, 4]");
+  const Tensor narrow = normal({3, 4});
+  EXPECT_REFUSED(graph.execute(context, {in[0], narrow}, {y}), "node \"a\"", "rois", "[3, 4]");
   EXPECT_REFUSED(graph.execute(context, {in[0], in[1]}, {normal({1, 36, 2, 3})}),
                  "output \"joined\"", "[21, 36, 2, 3]");
   EXPECT_REFUSED(graph.execute(context, {{nullptr, in[0].desc()}, in[1]}, {y}),

@@ -66,7 +66,7 @@ class Fault : public Sweep {
   static std::vector<int64_t> kept(const NodePtr& node, const Inputs& inputs, int threads = 1) {
     const std::vector<Tensor> outputs =
         run(*node, descriptors(*node, inputs).at(0), inputs, threads);
-    return values_of<int64_t>(cases::first_rows(outputs[0], outputs[1]));
+    return values_of<int64_t>(cases::valid_rows(outputs, 0, 1));
   }
 };
 
@@ -150,7 +150,8 @@ TEST_P(Fault, StaleOutput) {
     const auto staged = [&](const Tensor& host) {
       return graph::staged(host, desc.inputs[0], context);
     };
-    primitive.execute(context, {staged(hit[0]), staged(scores), staged(hit[2])}, {out});
+    const Tensor deltas = staged(hit[0]), confidences = staged(scores), priors = staged(hit[2]);
+    primitive.execute(context, {deltas, confidences, priors}, {out});
     return values_of(graph::on_host(out, desc.device, context));
   };
   EXPECT_EQ(detect(hit[1]), (std::vector<float>{0, 1, 0.9F, 0, 0, 1, 1, -1, 0, 0, 0, 0, 0, 0}));

@@ -53,7 +53,8 @@ TEST_P(HugeSweep, ReadsTheLastImageOfOverTwoToThe31Elements) {
       std::copy_n(image.data<char>(), image.desc().bytes(),
                   last_part(x, image.desc()).data<char>());
       Context context;
-      node->create(desc).execute(context, {x, box(last)}, {y});
+      const Tensor on_last_image = box(last);
+      node->create(desc).execute(context, {x, on_last_image}, {y});
       ASSERT_TRUE(same_bits(y, want)) << node->op() << ", " << cases::describe(desc);
     }
   }
@@ -76,8 +77,8 @@ TEST_P(HugeSweep, WritesTheLastBoxOfOverTwoToThe31Elements) {
     const TensorView y(memory.data(), {memory.shape(), desc.precision, desc.layout});
     cases::poison(last_part(y, want.desc()));
     Context context;
-    node->create(desc).execute(context, {converted(small[0], desc.precision, desc.layout), rois},
-                               {y});
+    const Tensor x = converted(small[0], desc.precision, desc.layout);
+    node->create(desc).execute(context, {x, rois}, {y});
     EXPECT_TRUE(same_bits({y.data(), want.desc()}, want)) << cases::describe(desc);
     EXPECT_TRUE(same_bits(last_part(y, want.desc()), want)) << cases::describe(desc);
   }
@@ -107,7 +108,7 @@ TEST_P(LargeSweep, NmsOfOneBoxManyTimesNeedsLinearMemory) {
   const Inputs inputs{copies({1, 1, 5, 5}, count), tensor_of({count}, std::vector(count, 1.F))};
   const PrimitiveDesc desc = descriptors(*node, inputs).at(0);
   const std::vector<Tensor> outputs = run(*node, desc, inputs);
-  EXPECT_EQ(values_of<int64_t>(cases::first_rows(outputs[0], outputs[1])), std::vector<int64_t>{0});
+  EXPECT_EQ(values_of<int64_t>(cases::valid_rows(outputs, 0, 1)), std::vector<int64_t>{0});
   EXPECT_LT(scratch_of(*node, desc, inputs), 200U * count);
 }
 

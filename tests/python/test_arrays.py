@@ -78,7 +78,7 @@ def test_dense_inputs_are_not_copied(arrange):
     assert peak < x.nbytes / 20
 
 
-@pytest.mark.parametrize("name", ["float64", "float16", "bfloat16"])
+@pytest.mark.parametrize("name", ["float16", "bfloat16"])
 def test_the_same_type_comes_back(name):
     dtype = getattr(ml_dtypes if name == "bfloat16" else np, name)
     want = roikit.roi_align(X.astype(dtype).astype(np.float32), ROIS, 3).astype(dtype)

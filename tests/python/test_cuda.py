@@ -1,9 +1,13 @@
 """The functions on CUDA arrays."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import roikit
 import torch
+import torchvision
 from fresh import python
 from samples import assert_close, corners, features, rois, scores, tensors
 
@@ -59,7 +63,67 @@ def test_a_bad_batch_index_is_reported_later():
     y = roikit.roi_align(*tensors(X[:1], ROIS, device="cuda"), 3)
     with pytest.raises(ValueError, match="index"):
         roikit.synchronize(y)
-    assert not y[-1].any()
+    assert y[-1].isnan().all()
+    assert not y[0].isnan().any()
+
+
+def test_two_threads_on_two_streams_share_no_wait_and_no_error():
+    x, boxes, ranks = tensors(X, ROIS, scores(9), device="cuda")
+    good, slow_stream, quick_stream = (
+        boxes[:, 1:].contiguous(),
+        torch.cuda.Stream(),
+        torch.cuda.Stream(),
+    )
+    # Loading a kernel waits for the whole GPU, so each is loaded first.
+    roikit.roi_align(x[:1], boxes[:1], 3), roikit.nms(good, ranks, 0.1), torch.cuda._sleep(1)
+    is_ready, is_waiting = threading.Event(), threading.Event()
+
+    def slow():
+        with torch.cuda.stream(slow_stream):
+            roikit.roi_align(x, boxes, 3)
+            is_ready.wait()
+            torch.cuda._sleep(4_000_000_000)
+            y = roikit.roi_align(x[:1], boxes, 3)
+            is_waiting.set()
+            with pytest.raises(ValueError, match="batch index"):
+                roikit.synchronize(y)
+
+    def quick():
+        with torch.cuda.stream(quick_stream):
+            roikit.roi_align(x, boxes, 3), roikit.nms(good, ranks, 0.1)
+            is_ready.set()
+            is_waiting.wait()
+            for _ in range(20):
+                y, kept = roikit.roi_align(x, boxes, 3), roikit.nms(good, ranks, 0.1)
+                roikit.synchronize(y)
+            overlapped = not slow_stream.query()
+            slow_stream.synchronize()
+            roikit.synchronize(y)
+            return overlapped, y.cpu(), kept.cpu()
+
+    with ThreadPoolExecutor(2) as pool:
+        waited, (overlapped, y, kept) = pool.submit(slow), pool.submit(quick).result()
+        waited.result()
+    assert overlapped
+    assert_close(y, WANT)
+    assert_close(kept, roikit.nms(ROIS[:, 1:], scores(9), 0.1))
+
+
+def test_the_next_call_raises_a_bad_batch_index():
+    x, boxes = tensors(X, ROIS, device="cuda")
+    roikit.roi_align(x[:1], boxes, 3)
+    torch.cuda.synchronize()
+    with pytest.raises(ValueError, match="batch index"):
+        roikit.roi_align(x, boxes, 3)
+    assert_close(roikit.roi_align(x, boxes, 3).cpu(), WANT)
+
+
+def test_the_drop_in_gives_nan_for_a_bad_batch_index_and_then_raises():
+    x, boxes = tensors(X, ROIS, device="cuda")
+    with roikit.torch.enable():
+        assert torchvision.ops.roi_align(x[:1], boxes, 3)[-1].isnan().all()
+        with pytest.raises(ValueError, match="batch index"):
+            torchvision.ops.roi_align(x, boxes, 3)
 
 
 def test_a_graph_runs_on_the_gpu():

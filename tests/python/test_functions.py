@@ -219,7 +219,7 @@ def test_every_operator_has_a_documented_function():
         (TypeError, "x has type int64", lambda: roikit.roi_align(X.astype(int), ROIS, 2)),
         (TypeError, "complex64", lambda: roikit.roi_align(X.astype("c8"), ROIS, 2)),
         (TypeError, "NoneType", lambda: roikit.roi_align(X, None, 2)),
-        (TypeError, "spatial_scale", lambda: roikit.roi_align(X, ROIS, 2, "0.5")),
+        (TypeError, "spatial_scale", lambda: roikit.roi_align(X, ROIS, 2, "half")),
         (TypeError, "output_size", lambda: roikit.roi_align(X, ROIS, {2})),
     ],
 )

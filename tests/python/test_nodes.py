@@ -34,8 +34,9 @@ def test_a_blocked_array_has_five_axes():
     assert torch.equal(blocked[:, 1, :, :, 2], torch.from_numpy(X[:, 10]).half())
 
 
-def test_out_is_written_in_place():
-    out = np.full_like(WANT, np.nan)
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_out_is_written_in_place(order):
+    out = np.full_like(WANT, np.nan, order=order)
     assert NODE(X, ROIS, out=out) is out
     assert np.array_equal(out, WANT)
 
@@ -46,7 +47,6 @@ def test_out_is_written_in_place():
         np.zeros(WANT.shape),
         np.zeros(WANT.shape, ">f4"),
         np.zeros(WANT.shape, "f2"),
-        np.zeros(WANT.shape, "f4", "F"),
         np.zeros((8, 18, 3, 3), "f4"),
         np.frombuffer(bytes(WANT.nbytes), "f4").reshape(WANT.shape),
         torch.zeros(WANT.shape)._neg_view(),

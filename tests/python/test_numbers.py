@@ -104,7 +104,7 @@ def test_a_quantised_feature_map_is_named_by_its_type(name):
     function, (x, *others) = CALLS[name]
     with pytest.raises(TypeError, match="type uint8"):
         function(np.zeros(x.shape, np.uint8), *others)
-    with pytest.raises(TypeError, match=r"type torch\.uint8"):
+    with pytest.raises(TypeError, match=r"type (torch\.)?uint8"):
         function(torch.zeros(x.shape, dtype=torch.uint8), *others)
     with pytest.raises(TypeError, match=r"type torch\.quint8"):
         function(torch.quantize_per_tensor(torch.tensor(x), 0.1, 128, torch.quint8), *others)

@@ -1,6 +1,7 @@
 // Each refusal names the input, its value and the rule, and comes before any output is written.
 #include <cmath>
 
+#include "base/names.hpp"
 #include "perf/cases/trial.hpp"
 #include "tests/support/refused.hpp"
 #include "tests/support/sweep.hpp"
@@ -11,7 +12,7 @@ namespace {
 using D = Dialect;
 
 TEST(BadName, GetsTheNearestKnownOne) {
-  EXPECT_REFUSED(make_node("ROIAlign", D::onnx, {}), "ROIAlign", "nearest is \"RoiAlign\"");
+  EXPECT_REFUSED(make_node("RoiAlgin", D::onnx, {}), "RoiAlgin", "nearest is \"RoiAlign\"");
   EXPECT_REFUSED(parse<Dialect>("torchvison"), "torchvison", "nearest is \"torchvision\"");
   EXPECT_REFUSED(make_node("RoiAlign", D::onnx, {{"output_heigth", 2}}),
                  "nearest is \"output_height\"");
@@ -39,7 +40,10 @@ TEST(BadAttribute, IsNamedWithItsValue) {
       {"PsRoiAlign", D::torchvision, {{"output_size", -2}}, {"output_size is -2"}},
       {"RoiPool", D::onnx, {{"pooled_shape", 2}, {"spatial_scale", 0}}, {"spatial_scale is 0"}},
       {"PsRoiPool", D::openvino, {{"spatial_scale", 1}}, {"output_dim", "required"}},
-      {"DeformablePsRoiPool", D::openvino, {{"mode", "average"}}, {"mode", "bilinear_deformable"}},
+      {"DeformablePsRoiPool",
+       D::openvino,
+       {{"output_dim", 1}, {"spatial_scale", 1}, {"mode", "average"}},
+       {"mode", "bilinear_deformable"}},
       {"PriorBox", D::openvino, {}, {"min_size"}},
       {"PriorBox", D::openvino, {{"min_size", 4}, {"variance", {1, 2}}}, {"variance", "2"}},
       {"PriorBox", D::opencv, {{"min_size", 4}, {"max_size", 3}, {"variance", 1}}, {"max_size"}},

@@ -77,9 +77,9 @@ TEST_F(Cuda, ReordersBetweenAnyTwoFormats) {
           converted(from, all_precisions.at(pair / 12 % 3), all_layouts.at(pair / 36));
       const Guarded padded(from, Guard::after);
       cases::poison_padding(padded);
-      const Tensor target = uploaded(Guarded(want.desc()));
+      const Tensor source = uploaded(padded), target = uploaded(Guarded(want.desc()));
       make_reorder(from.desc(), want.type(), want.layout(), {.device = Device::cuda})
-          .execute(context, {uploaded(padded)}, {target});
+          .execute(context, {source}, {target});
       ASSERT_TRUE(same_bits(downloaded(target), want)) << to_string(from.desc());
     }
   }
@@ -129,6 +129,30 @@ TEST_F(Cuda, ReachesPastTwoToThe31Elements) {
     primitive.execute(context, {x, rois}, {y});
     EXPECT_TRUE(same_bits(downloaded({last(y, want.desc()), want.desc()}), want));
   }
+}
+
+TEST_F(Cuda, TheNextCallOnItsOwnContextRaisesAFault) {
+  const Tensor x = uploaded(counting({1, 1, 3, 3})), y = allocated({{1, 1, 1, 1}});
+  const Tensor good = uploaded(tensor_of({1, 5}, {0, 0, 0, 1, 1})),
+               bad = uploaded(tensor_of({1, 5}, {7, 0, 0, 1, 1}));
+  const Primitive primitive = make_node(RoiPoolParams{})->prepare({x.desc(), bad.desc()}, context);
+  primitive.execute(context, {x, bad}, {y});
+  cuda::check(cudaStreamSynchronize(stream), "the host's own wait");
+  Context other = Context::for_cuda(stream);
+  EXPECT_NO_THROW(primitive.execute(other, {x, good}, {y}));
+  EXPECT_NO_THROW(other.synchronize());
+  EXPECT_REFUSED(primitive.execute(context, {x, good}, {y}), "rois[0, 0]", "is 7");
+  primitive.execute(context, {x, good}, {y});
+  EXPECT_EQ(values_of(downloaded(y)), std::vector{4.F});
+}
+
+TEST_F(Cuda, AThousandContextsTakeLittleMemory) {
+  std::size_t before = 0, after = 0, all = 0;
+  cuda::check(cudaMemGetInfo(&before, &all), "cudaMemGetInfo");
+  std::vector<Context> contexts(1000);
+  for (Context& one : contexts) one = Context::for_cuda(stream);
+  cuda::check(cudaMemGetInfo(&after, &all), "cudaMemGetInfo");
+  EXPECT_LE(before, after + (8 << 20));
 }
 
 TEST_F(Cuda, RefusesADlpackTensorOfAnotherGpu) {

@@ -1,4 +1,6 @@
 // What holds for a context on either kind of GPU.
+#include <cmath>
+
 #include "perf/cases/compare.hpp"
 #include "runtime/context.hpp"
 #include "tests/support/refused.hpp"
@@ -41,7 +43,7 @@ class OnGpu : public testing::TestWithParam<Target> {
     if (!IsSkipped() && !HasFailure()) context = context_for(GetParam().device);
   }
 
-  Backend& backend() { return *context.state().backend; }
+  Backend& backend() { return *state_of(context).backend; }
   Tensor uploaded(const Tensor& host) {
     Tensor tensor = backend().allocate(host.desc());
     backend().upload(host, tensor);
@@ -61,10 +63,11 @@ class OnGpu : public testing::TestWithParam<Target> {
   Context context;
 };
 
-TEST_P(OnGpu, RecordsTheFirstBadIndexAndZeroesItsRow) {
+TEST_P(OnGpu, GivesNanForABadIndexAndRaisesTheFirstAtAWait) {
   const Tensor rois = uploaded(tensor_of({3, 5}, {0, 0, 0, 1, 1, 2.5, 0, 0, 1, 1, -4, 0, 0, 1, 1}));
-  EXPECT_EQ(pooled(rois), (std::vector<float>{4, 0, 0}));
-  EXPECT_EQ(pooled(uploaded(tensor_of({1, 5}, {9, 0, 0, 1, 1}))), std::vector{0.F});
+  const std::vector<float> y = pooled(rois);
+  EXPECT_EQ(y[0], 4);
+  EXPECT_TRUE(std::isnan(y[1]) && std::isnan(y[2]));
   EXPECT_REFUSED(context.synchronize(),
                  "RoiPool: rois[1, 0], a batch index, is 2.5; must be in [0, 1)");
   EXPECT_NO_THROW(context.synchronize());
@@ -76,8 +79,8 @@ TEST_P(OnGpu, ReadsTheCountOnTheDevice) {
                three = uploaded(tensor_of<int64_t>({1}, {3}));
   EXPECT_EQ(pooled(rois.counted(one.data<int64_t>())), (std::vector<float>{5, 0}));
   EXPECT_NO_THROW(context.synchronize());
-  EXPECT_EQ(pooled(rois.counted(three.data<int64_t>())), (std::vector<float>{0, 0}));
-  EXPECT_REFUSED(context.synchronize(), "count of rois is 3; must be in [0, 2]");
+  for (const float y : pooled(rois.counted(three.data<int64_t>()))) EXPECT_TRUE(std::isnan(y));
+  EXPECT_REFUSED(context.synchronize(), "RoiPool: a count is 3; must be in [0, 2]");
 }
 
 TEST_P(OnGpu, ListsTheDescriptorsOfItsContext) {

@@ -78,8 +78,9 @@ void run_out_of_memory() {
                          nullptr, nullptr, &graph),
       ROIKIT_OUT_OF_MEMORY);
   // The context is none the worse.
-  const Tensor one({{1}, DataType::i64});
-  primitive.execute(context, {tensor_of({1, 4}, {0, 0, 1, 1}), tensor_of({1}, {1})}, {one, number});
+  const Tensor one({{1}, DataType::i64}), box = tensor_of({1, 4}, {0, 0, 1, 1}),
+                                          score = tensor_of({1}, {1});
+  primitive.execute(context, {box, score}, {one, number});
   EXPECT_EQ(*number.data<int64_t>(), 1);
 }
 

@@ -1,6 +1,7 @@
 // A fixture with a CUDA stream of its own.
 #pragma once
 
+#include "base/types.hpp"
 #include "perf/cases/compare.hpp"
 #include "runtime/cuda/stream.hpp"
 #include "tests/support/sweep.hpp"

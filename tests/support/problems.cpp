@@ -104,8 +104,7 @@ Problem draw_pooling(const Choose& choose) {
       problem.averaging = make_node(params);
       return problem;
     }
-    case 1:
-      return on(PsRoiAlignParams{rows, columns, scale, ratio}, few * rows * columns);
+    case 1: return on(PsRoiAlignParams{rows, columns, scale, ratio}, few * rows * columns);
     case 2: {
       const auto method = d.up_to(RoiPoolParams::Method::bilinear);
       return on(RoiPoolParams{rows, columns, scale, method}, depth,
@@ -167,10 +166,8 @@ Problem draw_selection(const Choose& choose) {
       return exactly(NmsParams{.iou_threshold = overlap},
                      {d.reals({boxes, 4}, 8), d.reals({boxes}, 1), tensor_of({boxes}, groups)});
     }
-    case 1:
-      return exactly(NmsParams{true, d.up_to(NmsParams::Encoding::centre)}, by_class(4));
-    case 2:
-      return exactly(NmsRotatedParams{d.flag(), d.flag()}, by_class(5));
+    case 1: return exactly(NmsParams{true, d.up_to(NmsParams::Encoding::centre)}, by_class(4));
+    case 2: return exactly(NmsRotatedParams{d.flag(), d.flag()}, by_class(5));
     case 3: {
       const DetectionOutputParams p{
           overlap,  least,    d.number(-1, 20), d.number(-1, 20), 0,
@@ -225,10 +222,8 @@ Problem draw_decoding(const Choose& choose) {
   const int anchors = d.number(1, 3), classes = d.number(1, 20);
   const Tensor x = d.map(anchors * (5 + classes));
   switch (d.number(0, 3)) {
-    case 0:
-      return {make_node(YoloBoxHeadParams{anchors, classes}), {x}};
-    case 1:
-      return {make_node(RegionYoloParams{anchors, 4, classes, d.flag()}), {x}};
+    case 0: return {make_node(YoloBoxHeadParams{anchors, classes}), {x}};
+    case 1: return {make_node(RegionYoloParams{anchors, 4, classes, d.flag()}), {x}};
     case 2:
       return {make_node(YoloBoxParams{std::vector<std::array<float, 2>>(anchors, {3, 5}), classes,
                                       0, d.number(8, 32), d.flag()}),

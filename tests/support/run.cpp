@@ -74,7 +74,7 @@ std::vector<Tensor> run(const Node& node, const PrimitiveDesc& desc, const Input
                                  : Context::with_executor(on_fresh_threads, threads);
   static int runs = 0;
   Shuffler shuffler(++runs);
-  context.state().probe = &shuffler;
+  state_of(context).probe = &shuffler;
   routes_taken().reserve(16);  // so that the call itself allocates nothing
   const std::size_t bytes = primitive.scratch_bytes(context, in);
   const Guarded scratch({{static_cast<int64_t>(bytes + 1) / 2}, DataType::f16}, guard);

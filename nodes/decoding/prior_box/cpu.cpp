@@ -8,21 +8,22 @@
 namespace roikit {
 namespace {
 
+template <class Real>
 class ReferencePriors final : public Kernel {
  public:
   explicit ReferencePriors(PriorBoxParams params) : params_(std::move(params)) {}
 
   void execute(const Call& call) const override {
-    const PriorGrid grid = grid_of(params_, call.inputs);
+    const auto grid = grid_of<Real>(params_, call.inputs);
     const TensorView& out = call.outputs[0];
     int64_t at = 0;
     for (int64_t row = 0; row < grid.cells[1]; ++row) {
       for (int64_t column = 0; column < grid.cells[0]; ++column) {
         for (const Prior& prior : params_.priors) {
           for (int k = 0; k < 4; ++k, ++at) {
-            store_real(out.data(), out.type(), at,
-                       grid.coordinate(prior, k, k % 2 == 0 ? column : row));
-            store_real(out.data(), out.type(), 4 * grid.boxes() + at, grid.variance[k]);
+            store_real<Real>(out.data(), out.type(), at,
+                             grid.coordinate(prior, k, k % 2 == 0 ? column : row));
+            store_real<Real>(out.data(), out.type(), 4 * grid.boxes() + at, grid.variance[k]);
           }
         }
       }
@@ -119,8 +120,10 @@ class FastPriors final : public Kernel {
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_prior_kernel(Isa isa, const PriorBoxParams& params) {
-  if (isa == Isa::ref) return std::make_unique<ReferencePriors>(params);
+std::unique_ptr<Kernel> make_prior_kernel(Isa isa, DataType precision,
+                                          const PriorBoxParams& params) {
+  if (precision == DataType::f64) return std::make_unique<ReferencePriors<double>>(params);
+  if (isa == Isa::ref) return std::make_unique<ReferencePriors<float>>(params);
   return std::make_unique<FastPriors>(isa, params);
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/limits.hpp"
 #include "runtime/operator.hpp"
+#include "runtime/schema.hpp"
 
 namespace roikit {
 namespace {
@@ -15,6 +16,16 @@ class PriorBox final : public Operator {
       : Operator(op, {{"output_size", PortRole::sizes}, {"image_size", PortRole::sizes}},
                  {{"priors", PortRole::values}}, label),
         params_(std::move(params)) {}
+
+  std::vector<ExampleInput> example_inputs(const ExampleSizes& sizes) const override {
+    const auto pair = [&](double stride) {
+      return ExampleInput{.shape = {2},
+                          .holds = ExampleInput::Holds::integers,
+                          .numbers = {stride * static_cast<double>(sizes.map[2]),
+                                      stride * static_cast<double>(sizes.map[3])}};
+    };
+    return {pair(1), pair(8)};
+  }
 
  private:
   void check(Views given) const override {
@@ -33,10 +44,11 @@ class PriorBox final : public Operator {
 
   std::vector<Implementation> implementations() const override {
     [[maybe_unused]] const PriorBoxParams* params = &params_;
-    return cpu_implementations(
-        VectorCode::compiled,
-        [this](Isa isa, const PrimitiveDesc&) { return make_prior_kernel(isa, params_); },
-        {cuda_implementation(ROIKIT_IF_CUDA(make_cuda_priors(*params)))});
+    return cpu_implementations(VectorCode::compiled,
+                               [this](Isa isa, const PrimitiveDesc& desc) {
+                                 return make_prior_kernel(isa, desc.precision, params_);
+                               },
+                               {cuda_implementation(ROIKIT_IF_CUDA(make_cuda_priors(*params)))});
   }
 
   // The grid's size is a value, which a descriptor does not know: this is for 32 by 32 cells.
@@ -50,7 +62,8 @@ class PriorBox final : public Operator {
 
 }  // namespace
 
-PriorGrid grid_of(const PriorBoxParams& p, Views inputs) {
+template <class Real>
+PriorGridOf<Real> grid_of(const PriorBoxParams& p, Views inputs) {
   const auto read = [&](std::size_t port, int axis, std::string_view what, int64_t most) {
     const int64_t size = load_integer(inputs[port].data(), inputs[port].type(), axis);
     check_range(what, size, 1, most);
@@ -58,37 +71,41 @@ PriorGrid grid_of(const PriorBoxParams& p, Views inputs) {
   };
   const int64_t rows = read(0, 0, "output_size[0]", max_map_side),
                 columns = read(0, 1, "output_size[1]", max_map_side);
-  const auto height = static_cast<float>(read(1, 0, "image_size[0]", INT32_MAX));
-  const auto width = static_cast<float>(read(1, 1, "image_size[1]", INT32_MAX));
-  const float unit = p.step == Step::relative ? height : 1;
-  float step_x = p.step_x * unit, step_y = p.step_y * unit;
+  const auto height = static_cast<Real>(read(1, 0, "image_size[0]", INT32_MAX));
+  const auto width = static_cast<Real>(read(1, 1, "image_size[1]", INT32_MAX));
+  const Real unit = p.step == Step::relative ? height : 1;
+  Real step_x = p.step_x * unit, step_y = p.step_y * unit;
   if (p.step == Step::automatic || p.step == Step::height_ratio) {
-    step_y = height / static_cast<float>(rows);
-    step_x = p.step == Step::automatic ? width / static_cast<float>(columns) : step_y;
+    step_y = height / static_cast<Real>(rows);
+    step_x = p.step == Step::automatic ? width / static_cast<Real>(columns) : step_y;
   }
-  return {{columns, rows},
-          std::ssize(p.priors),
-          {width, height},
-          {step_x, step_y},
-          p.relative_sizes ? height : 1,
-          p.clip,
-          p.normalized,
-          {p.variance[0], p.variance[1], p.variance[2], p.variance[3]}};
+  return {.cells = {columns, rows},
+          .priors = std::ssize(p.priors),
+          .image = {width, height},
+          .step = {step_x, step_y},
+          .size_unit = p.relative_sizes ? height : 1,
+          .clip = p.clip,
+          .normalized = p.normalized,
+          .variance = {p.variance[0], p.variance[1], p.variance[2], p.variance[3]}};
 }
+
+template PriorGridOf<float> grid_of(const PriorBoxParams&, Views);
+template PriorGridOf<double> grid_of(const PriorBoxParams&, Views);
 
 NodePtr make_prior_box(const std::string& op, const PriorBoxParams& p, const std::string& label) {
   check_range("the number of priors in a cell", std::ssize(p.priors), 1, max_priors);
-  for (const Prior& prior : p.priors) {
-    for (const float v : {prior.width, prior.height, prior.offset_x, prior.offset_y, prior.shift_x,
-                          prior.shift_y}) {
-      check_finite("a size, offset or shift of priors", v);
-    }
+  const Rule finite = rule::finite().list();
+  for (const Prior& one : p.priors) {
+    finite.check("a size, offset or shift of priors",
+                 std::array<double, 6>{one.width, one.height, one.offset_x, one.offset_y,
+                                       one.shift_x, one.shift_y});
   }
-  check_enum("step", p.step, Step::height_ratio);
-  check_enum("clip", p.clip, PriorBoxParams::Clip::all);
-  check_finite("step_x", p.step_x);
-  check_finite("step_y", p.step_y);
-  for (const float variance : p.variance) check_finite("variance", variance);
+  finite.check("variance", std::vector<double>(p.variance.begin(), p.variance.end()));
+  using P = PriorBoxParams;
+  check_fields(p, Field<P>{"step", &P::step, rule::up_to(Step::height_ratio)},
+               Field<P>{"clip", &P::clip, rule::up_to(P::Clip::all)},
+               Field<P>{"step_x", &P::step_x, rule::finite()},
+               Field<P>{"step_y", &P::step_y, rule::finite()});
   return std::make_shared<PriorBox>(op, p, label);
 }
 

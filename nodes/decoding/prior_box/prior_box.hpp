@@ -12,9 +12,11 @@ NodePtr make_prior_box(const std::string& op, const PriorBoxParams& params,
                        const std::string& label);
 
 /// Reads the two sizes, and refuses bad ones.
-PriorGrid grid_of(const PriorBoxParams& params, Views inputs);
+template <class Real = float>
+PriorGridOf<Real> grid_of(const PriorBoxParams& params, Views inputs);
 
-std::unique_ptr<Kernel> make_prior_kernel(Isa isa, const PriorBoxParams& params);
+std::unique_ptr<Kernel> make_prior_kernel(Isa isa, DataType precision,
+                                          const PriorBoxParams& params);
 
 std::unique_ptr<Kernel> make_cuda_priors(const PriorBoxParams& params);
 

@@ -16,7 +16,10 @@ class ReferenceRegions final : public Kernel {
     parallel_ranges(call, regions.cells(),
                     30.0 * static_cast<double>(call.inputs[0].shape().elements()),
                     [&](int64_t first, int64_t last) {
-                      for (int64_t cell = first; cell < last; ++cell) regions.activate(cell);
+                      with_arithmetic(regions.x.type, [&](auto zero) {
+                        for (int64_t cell = first; cell < last; ++cell)
+                          regions.activate<decltype(zero)>(cell);
+                      });
                     });
   }
 

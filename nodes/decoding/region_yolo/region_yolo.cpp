@@ -1,10 +1,9 @@
-// RegionYolo: its node and its dialect.
-#include <numeric>
-
+// RegionYolo: its node and its schema.
 #include "base/limits.hpp"
 #include "nodes/decoding/region_yolo/regions.hpp"
-#include "runtime/attribute_reader.hpp"
+#include "nodes/decoding/yolo_example.hpp"
 #include "runtime/operator.hpp"
+#include "runtime/schema.hpp"
 
 namespace roikit {
 namespace {
@@ -16,12 +15,10 @@ class RegionYolo final : public Operator {
       : Operator("RegionYolo", {{"x"}},
                  {{"y", p.first_axis < p.last_axis ? PortRole::values : PortRole::features}},
                  label),
-        params_(p) {
-    check_range("regions", p.regions, 1, max_channels);
-    check_range("coords", p.coords, 2, 64);
-    check_range("classes", p.classes, 0, max_yolo_fields);
-    check_range("end_axis", p.last_axis, 0, 3);
-    check_range("axis", p.first_axis, 0, p.last_axis);
+        params_(p) {}
+
+  std::vector<ExampleInput> example_inputs(const ExampleSizes& sizes) const override {
+    return {{sizes.map}};
   }
 
  private:
@@ -41,8 +38,8 @@ class RegionYolo final : public Operator {
     std::size_t rank = 0;
     for (int axis = 0; axis < 4; ++axis) {
       const bool merges = axis > params_.first_axis && axis <= params_.last_axis;
-      merges ? dims.at(rank - 1) *= given[0].shape()[axis]
-             : dims.at(rank++) = given[0].shape()[axis];
+      if (!merges) dims.at(rank++) = 1;
+      dims.at(rank - 1) *= given[0].shape()[axis];
     }
     return Shape(std::span(dims.data(), rank));
   }
@@ -64,39 +61,70 @@ class RegionYolo final : public Operator {
   RegionYoloParams params_;
 };
 
-RegionYoloParams from_openvino(const Attributes& attributes) {
-  const AttributeReader read(attributes, {"coords", "classes", "num", "axis", "end_axis", "mask",
-                                          "anchors", "do_softmax"});
-  const bool softmax = read.flag("do_softmax", false);
-  const int num = read.integer("num", softmax ? 1 : 0, max_channels),
-            masked = static_cast<int>(read.finites("mask").size());
-  if (!softmax && masked == 0)
-    fail("mask is empty; without do_softmax its length is the number of regions");
-  read.finites("anchors");
-  const int first = (read.integer("axis", -4, 3) + 4) % 4,
-            last = (read.integer("end_axis", -4, 3) + 4) % 4;
-  if (softmax && first > last)
-    fail("axis is {} and end_axis {}; axis may not come after it", first, last);
-  return {softmax ? num : masked,
-          read.integer("coords", 2, 64),
-          read.integer("classes", 0, max_yolo_fields),
-          softmax,
-          softmax ? first : 0,
-          softmax ? last : 0};
+using P = RegionYoloParams;
+
+Rule coords_rule() { return rule::whole(2, 64); }
+Rule classes_rule() { return rule::whole(0, max_yolo_fields); }
+
+NodePtr make(const P& p, const std::string& label) {
+  check_fields(p, Field<P>{"regions", &P::regions, rule::whole(1, max_channels)},
+               Field<P>{"coords", &P::coords, coords_rule()},
+               Field<P>{"classes", &P::classes, classes_rule()},
+               Field<P>{"last_axis", &P::last_axis, rule::whole(0, 3)},
+               Field<P>{"first_axis", &P::first_axis, rule::whole(0, p.last_axis)});
+  return std::make_shared<RegionYolo>(p, label);
+}
+
+// With `do_softmax` it is YOLOv2's head, and without it one of YOLOv3's.
+struct OpenVinoAttributes {
+  int coords, classes, num, axis, end_axis;
+  std::vector<float> mask;
+  bool do_softmax;
+};
+
+NodePtr from_openvino(const OpenVinoAttributes& a, const std::string& label) {
+  P p{.regions = static_cast<int>(a.mask.size()),
+      .coords = a.coords,
+      .classes = a.classes,
+      .softmax = a.do_softmax};
+  if (!a.do_softmax) {
+    if (a.mask.empty())
+      fail("mask is empty; without do_softmax its length is the number of regions");
+    return make(p, label);
+  }
+  check_range("num", a.num, 1, max_channels);
+  p.regions = a.num;
+  p.first_axis = (a.axis + 4) % 4;
+  p.last_axis = (a.end_axis + 4) % 4;
+  if (p.first_axis > p.last_axis)
+    fail("axis is {} and end_axis {}; axis may not come after it", p.first_axis, p.last_axis);
+  return make(p, label);
 }
 
 }  // namespace
 
 NodePtr make_node(const RegionYoloParams& params) {
-  return entry_point("RegionYolo", [&] { return std::make_shared<RegionYolo>(params, ""); });
+  return entry_point("RegionYolo", [&] { return make(params, "RegionYolo"); });
 }
 
-OperatorEntry region_yolo_entry() {
-  return {"RegionYolo",
-          {Dialect::openvino},
-          [](Dialect, const Attributes& attributes, const std::string& label) -> NodePtr {
-            return std::make_shared<RegionYolo>(from_openvino(attributes), label);
-          }};
+OperatorSchema region_yolo_schema() {
+  using A = OpenVinoAttributes;
+  const DialectOf<A> openvino{
+      .dialect = Dialect::openvino,
+      .attributes = {{"coords", {&A::coords, coords_rule()}, {.example = 4}},
+                     {"classes", {&A::classes, classes_rule()}, {.example = 80}},
+                     {"num", {&A::num, rule::whole(0, max_channels)}, {.example = 9}},
+                     {"axis", {&A::axis, rule::whole(-4, 3)}, {.example = 1}},
+                     {"end_axis", {&A::end_axis, rule::whole(-4, 3)}, {.example = 3}},
+                     {"mask",
+                      {&A::mask, rule::finite().list()},
+                      {.optional = true, .example = Attribute{0, 1, 2}}},
+                     {"anchors", only_checked<A>(rule::finite().list()), {.optional = true}},
+                     {"do_softmax", &A::do_softmax, {.fallback = false}}},
+      .make = from_openvino};
+  return {.name = "RegionYolo",
+          .dialects = {openvino},
+          .example = yolo_example(Dialect::openvino, "classes")};
 }
 
 }  // namespace roikit

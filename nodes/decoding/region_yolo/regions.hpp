@@ -3,7 +3,7 @@
 
 #include "layouts/strides.hpp"
 #include "nodes/boxes.hpp"
-#include "roikit/heads.hpp"
+#include "roikit/operators.hpp"
 
 namespace roikit {
 
@@ -27,21 +27,26 @@ struct Regions {
   ROIKIT_HOST_DEVICE int fields() const { return params.coords + 1 + params.classes; }
   ROIKIT_HOST_DEVICE int64_t cells() const { return images * params.regions * pixels; }
 
+  template <class Real = float>
   ROIKIT_HOST_DEVICE void activate(int64_t cell) const {
     const int64_t image = cell / pixels / params.regions,
                   first = cell / pixels % params.regions * fields(), pixel = cell % pixels;
-    const auto read = [&](int field) { return x[in.at(image, first + field, pixel)]; };
-    float largest = -INFINITY, sum = 0;
-    for (int f = params.coords + 1; f < fields() && params.softmax; ++f)
-      largest = greater(read(f), largest);
-    for (int f = params.coords + 1; f < fields() && params.softmax; ++f)
-      sum += expf(read(f) - largest);
+    const auto read = [&](int field) { return x.as<Real>(in.at(image, first + field, pixel)); };
+    const int first_class = params.coords + 1;
+    Real largest = -INFINITY, sum = 0;
+    if (params.softmax) {
+      for (int f = first_class; f < fields(); ++f) largest = greater(read(f), largest);
+      for (int f = first_class; f < fields(); ++f) sum += std::exp(read(f) - largest);
+    }
     for (int f = 0; f < fields(); ++f) {
-      const float v = read(f);
-      const float value = f >= 2 && f < params.coords           ? v
-                          : f > params.coords && params.softmax ? expf(v - largest) / sum
-                                                                : 1 / (1 + expf(-v));
-      store_real(y, x.type, out.at(image, first + f, pixel), value);
+      const bool is_size = f >= 2 && f < params.coords;
+      Real value = read(f);
+      if (f >= first_class && params.softmax) {
+        value = std::exp(value - largest) / sum;
+      } else if (!is_size) {
+        value = 1 / (1 + std::exp(-value));
+      }
+      store_real<Real>(y, x.type, out.at(image, first + f, pixel), value);
     }
   }
 };

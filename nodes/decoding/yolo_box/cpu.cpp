@@ -7,32 +7,33 @@
 namespace roikit {
 namespace {
 
+template <class Real>
 class ReferenceBoxes final : public Kernel {
  public:
   explicit ReferenceBoxes(YoloBoxParams params) : params_(std::move(params)) {}
 
   void execute(const Call& call) const override {
-    const YoloGrid g = grid_of(params_, call.inputs, call.outputs);
-    parallel_ranges(call, g.images * g.anchor_count * g.pixels(),
-                    30.0 * static_cast<double>(call.inputs[0].shape().elements()),
+    const auto grid = grid_of<Real>(params_, call.inputs, call.outputs);
+    const double cycles = 30.0 * static_cast<double>(call.inputs[0].shape().elements());
+    parallel_ranges(call, grid.images * grid.anchor_count * grid.pixels(), cycles,
                     [&](int64_t first, int64_t last) {
-                      for (int64_t cell = first; cell < last; ++cell) {
-                        const int64_t image = cell / g.pixels() / g.anchor_count;
-                        const auto anchor = static_cast<int>(cell / g.pixels() % g.anchor_count),
-                                   pixel = static_cast<int>(cell % g.pixels());
-                        float conf = 0;
-                        const bool passed = g.decode(image, anchor, pixel, conf);
-                        for (int c = 0; c < g.classes; ++c) {
-                          g.scores[cell * g.classes + c] =
-                              passed ? conf * same_sigmoid(g.logit(
-                                                  image, g.first_channel(anchor) + 5 + c, pixel))
-                                     : 0;
-                        }
-                      }
+                      for (int64_t cell = first; cell < last; ++cell) decode_cell(grid, cell);
                     });
   }
 
  private:
+  static void decode_cell(const YoloGridOf<Real>& g, int64_t cell) {
+    const int64_t image = cell / g.pixels() / g.anchor_count;
+    const auto anchor = static_cast<int>(cell / g.pixels() % g.anchor_count),
+               pixel = static_cast<int>(cell % g.pixels());
+    Real conf = 0;
+    const bool passed = g.decode(image, anchor, pixel, conf);
+    for (int c = 0; c < g.classes; ++c) {
+      const Real logit = g.logit(image, g.first_channel(anchor) + 5 + c, pixel);
+      g.scores[cell * g.classes + c] = passed ? conf * same_sigmoid(logit) : 0;
+    }
+  }
+
   YoloBoxParams params_;
 };
 
@@ -109,7 +110,8 @@ class FastBoxes final : public Kernel {
                 to(logits, {DataType::f32, Layout::nspc}, classes, count);
     const bool whole = passing * (x.format.layout == Layout::ncsp ? 8 : 2) > count;
     if (whole) classes_(from, to, count, 256);
-    for (int i = 0; i < passing && passing < count; ++i) {
+    const int to_gather = passing < count ? passing : 0;
+    for (int i = 0; i < to_gather; ++i) {
       if (!whole) {
         classes_(from.at(0, 0, passed[i]), to.at(0, 0, i), 1);
       } else if (passed[i] != i) {
@@ -148,7 +150,8 @@ class FastBoxes final : public Kernel {
 
 std::unique_ptr<Kernel> make_yolo_box_kernel(Isa isa, const YoloBoxParams& params,
                                              const PrimitiveDesc& desc) {
-  if (isa == Isa::ref) return std::make_unique<ReferenceBoxes>(params);
+  if (desc.precision == DataType::f64) return std::make_unique<ReferenceBoxes<double>>(params);
+  if (isa == Isa::ref) return std::make_unique<ReferenceBoxes<float>>(params);
   return std::make_unique<FastBoxes>(isa, params, desc);
 }
 

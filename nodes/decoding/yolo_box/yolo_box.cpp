@@ -1,8 +1,9 @@
-// YoloBox: its node and its dialect.
+// YoloBox: its node and its schema.
 #include "base/limits.hpp"
 #include "nodes/decoding/yolo_box/geometry.hpp"
-#include "runtime/attribute_reader.hpp"
+#include "nodes/decoding/yolo_example.hpp"
 #include "runtime/operator.hpp"
+#include "runtime/schema.hpp"
 
 namespace roikit {
 namespace {
@@ -14,13 +15,19 @@ class YoloBox final : public Operator {
                  {{"boxes", PortRole::reals}, {"scores", PortRole::reals}}, label),
         params_(p) {
     check_range("the number of anchors", std::ssize(p.anchors), 1, YoloGrid::most_anchors);
-    for (const auto& anchor : p.anchors) check_finite("an anchor's size", anchor[0] + anchor[1]);
-    check_range("class_num", p.classes, 1, max_yolo_fields);
-    check_finite("conf_thresh", p.threshold);
-    check_range("downsample_ratio", p.stride, 1, INT32_MAX);
-    check_finite("scale_x_y", p.scale_xy);
+    for (const auto& anchor : p.anchors)
+      rule::finite().pair().check("an anchor's size", std::array<double, 2>{anchor[0], anchor[1]});
     if (p.iou_aware && !(p.iou_factor >= 0 && p.iou_factor <= 1))
       fail("iou_aware_factor is {}; must be in [0, 1]", p.iou_factor);
+  }
+
+  std::vector<ExampleInput> example_inputs(const ExampleSizes& sizes) const override {
+    const Shape& map = sizes.map;
+    const auto side = [&](int axis) { return static_cast<double>(map[axis] * params_.stride); };
+    return {{map},
+            {.shape = {map[0], 2},
+             .holds = ExampleInput::Holds::integers,
+             .numbers = {side(2), side(3)}}};
   }
 
  private:
@@ -58,61 +65,54 @@ class YoloBox final : public Operator {
   YoloBoxParams params_;
 };
 
-YoloBoxParams from_paddle(const Attributes& attributes) {
-  const AttributeReader read(
-      attributes, {"anchors", "class_num", "conf_thresh", "downsample_ratio", "clip_bbox",
-                   "scale_x_y", "iou_aware", "iou_aware_factor"});
-  const std::vector<int> sizes = read.integers("anchors", INT32_MIN, INT32_MAX);
+using P = YoloBoxParams;
+
+struct Fields {
+  Field<P> classes{"classes", &P::classes, rule::whole(1, max_yolo_fields)};
+  Field<P> threshold{"threshold", &P::threshold, rule::finite()};
+  Field<P> stride{"stride", &P::stride, rule::whole(1)};
+  Field<P> scale_xy{"scale_xy", &P::scale_xy, rule::finite()};
+};
+
+NodePtr make(const P& p, const std::string& label) {
+  const Fields f;
+  check_fields(p, f.classes, f.threshold, f.stride, f.scale_xy);
+  return std::make_shared<YoloBox>(p, label);
+}
+
+void store_anchors(P& p, Numbers sizes) {
   if (sizes.empty() || sizes.size() % 2 != 0)
     fail("anchors has {} entries; must have pairs of a width and a height", sizes.size());
-  YoloBoxParams p{{},
-                  read.integer("class_num", 1, max_yolo_fields),
-                  read.finite("conf_thresh"),
-                  read.integer("downsample_ratio", 1, INT32_MAX),
-                  read.flag("clip_bbox", true),
-                  read.finite("scale_x_y", 1),
-                  read.flag("iou_aware", false),
-                  read.finite("iou_aware_factor", 0.5F)};
   for (std::size_t i = 0; i < sizes.size(); i += 2)
     p.anchors.push_back({static_cast<float>(sizes[i]), static_cast<float>(sizes[i + 1])});
-  return p;
 }
 
 }  // namespace
 
-YoloGrid grid_of(const YoloBoxParams& p, Views inputs, Views outputs) {
-  const TensorView& x = inputs[0];
-  YoloGrid grid{{x.data(), x.type()},
-                Strides::of(x.desc()),
-                inputs[1].data(),
-                inputs[1].type(),
-                outputs[0].data<float>(),
-                outputs[1].data<float>(),
-                x.shape()[0],
-                static_cast<int>(x.shape()[2]),
-                static_cast<int>(x.shape()[3]),
-                static_cast<int>(p.anchors.size()),
-                p.classes,
-                {},
-                p.threshold,
-                static_cast<float>(p.stride),
-                p.scale_xy,
-                p.iou_aware ? p.iou_factor : -1,
-                p.clip};
-  for (int i = 0; i < grid.anchor_count; ++i) std::copy_n(p.anchors[i].begin(), 2, grid.anchors[i]);
-  return grid;
-}
-
 NodePtr make_node(const YoloBoxParams& params) {
-  return entry_point("YoloBox", [&] { return std::make_shared<YoloBox>(params, ""); });
+  return entry_point("YoloBox", [&] { return make(params, "YoloBox"); });
 }
 
-OperatorEntry yolo_box_entry() {
-  return {"YoloBox",
-          {Dialect::paddle},
-          [](Dialect, const Attributes& attributes, const std::string& label) -> NodePtr {
-            return std::make_shared<YoloBox>(from_paddle(attributes), label);
-          }};
+OperatorSchema yolo_box_schema() {
+  const Fields f;
+  const DialectOf<P> paddle{
+      .dialect = Dialect::paddle,
+      .operator_names = {"yolo_box"},
+      .attributes = {{"anchors",
+                      {rule::whole().list(), store_anchors},
+                      {.example = yolo_example_anchors()}},
+                     {"class_num", f.classes, {.example = 80}},
+                     {"conf_thresh", f.threshold, {.example = 0.9}},
+                     {"downsample_ratio", f.stride, {.example = 8}},
+                     {"clip_bbox", &P::clip, {.fallback = true}},
+                     {"scale_x_y", f.scale_xy, {.fallback = 1}},
+                     {"iou_aware", &P::iou_aware, {.fallback = false}},
+                     {"iou_aware_factor", {&P::iou_factor, rule::finite()}, {.fallback = 0.5}}},
+      .ignored = paddle_bookkeeping(),
+      .make = make};
+  return {.name = "YoloBox",
+          .dialects = {paddle},
+          .example = yolo_example(Dialect::paddle, "class_num")};
 }
 
 }  // namespace roikit

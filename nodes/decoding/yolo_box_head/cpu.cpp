@@ -28,10 +28,12 @@ class ReferenceHead final : public Kernel {
         const int64_t c = plane % channels;
         for (int64_t pixel = 0; pixel < shape[2] * shape[3]; ++pixel) {
           const int64_t at = strides.at(plane / channels, c, pixel);
-          const double v = load_real(x.data(), x.type(), at);
+          const double v = load_real<double>(x.data(), x.type(), at);
           const double value =
               is_size_field(static_cast<int>(c % fields_)) ? std::exp(v) : 1 / (1 + std::exp(-v));
-          store_real(y.data(), y.type(), at, c < shape[1] ? static_cast<float>(value) : 0);
+          // Lower precisions go by way of f32, as in the fast path.
+          const double stored = y.type() == DataType::f64 ? value : static_cast<float>(value);
+          store_real<double>(y.data(), y.type(), at, c < shape[1] ? stored : 0);
         }
       }
     });
@@ -55,9 +57,9 @@ class JitHead final : public Kernel {
     for (int64_t span = 0; span < spans_; ++span) {
       for (int64_t i = 0; i < period_ + step; ++i) {
         const int64_t c = span * together + i % together;
-        patterns_.push_back(c >= channels                                 ? Activation::zero
-                            : is_size_field(static_cast<int>(c % fields)) ? Activation::exp
-                                                                          : Activation::sigmoid);
+        const Activation own =
+            is_size_field(static_cast<int>(c % fields)) ? Activation::exp : Activation::sigmoid;
+        patterns_.push_back(c < channels ? own : Activation::zero);
       }
     }
   }

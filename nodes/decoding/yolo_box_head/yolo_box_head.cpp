@@ -1,10 +1,11 @@
-// YoloBoxHead's node and dialect.
+// YoloBoxHead's node and schema.
 #include "nodes/decoding/yolo_box_head/yolo_box_head.hpp"
 
 #include "base/limits.hpp"
+#include "nodes/decoding/yolo_example.hpp"
 #include "roikit/operators.hpp"
-#include "runtime/attribute_reader.hpp"
 #include "runtime/operator.hpp"
+#include "runtime/schema.hpp"
 
 namespace roikit {
 namespace {
@@ -13,9 +14,10 @@ class YoloBoxHead final : public Operator {
  public:
   YoloBoxHead(const YoloBoxHeadParams& params, const std::string& label)
       : Operator("YoloBoxHead", {{"x"}}, {{.name = "y", .in_place = true}}, label),
-        params_(params) {
-    check_range("anchors", params.anchors, 1, max_channels);
-    check_range("classes", params.classes, 0, max_channels);
+        params_(params) {}
+
+  std::vector<ExampleInput> example_inputs(const ExampleSizes& sizes) const override {
+    return {{sizes.map}};
   }
 
  private:
@@ -50,26 +52,36 @@ class YoloBoxHead final : public Operator {
   YoloBoxHeadParams params_;
 };
 
-// Only the number of anchors matters.
-YoloBoxHeadParams from_paddle(const Attributes& attributes) {
-  const AttributeReader read(attributes, {"anchors", "class_num"});
-  const std::size_t numbers = read.integers("anchors", INT32_MIN, INT32_MAX).size();
-  if (numbers < 2) fail("anchors has {} entries; must have at least one width and height", numbers);
-  return {static_cast<int>(numbers / 2), read.integer("class_num", 0, max_channels)};
+using P = YoloBoxHeadParams;
+
+Field<P> classes() { return {"classes", &P::classes, rule::whole(0, max_channels)}; }
+
+NodePtr make(const P& p, const std::string& label) {
+  check_fields(p, classes(), Field<P>{"anchors", &P::anchors, rule::whole(1, max_channels)});
+  return std::make_shared<YoloBoxHead>(p, label);
 }
 
 }  // namespace
 
 NodePtr make_node(const YoloBoxHeadParams& params) {
-  return entry_point("YoloBoxHead", [&] { return std::make_shared<YoloBoxHead>(params, ""); });
+  return entry_point("YoloBoxHead", [&] { return make(params, "YoloBoxHead"); });
 }
 
-OperatorEntry yolo_box_head_entry() {
-  return {"YoloBoxHead",
-          {Dialect::paddle},
-          [](Dialect, const Attributes& attributes, const std::string& label) -> NodePtr {
-            return std::make_shared<YoloBoxHead>(from_paddle(attributes), label);
-          }};
+OperatorSchema yolo_box_head_schema() {
+  // Only their number matters.
+  const Field<P> anchors{rule::whole().list(2), [](P& p, Numbers sizes) {
+                           p.anchors = static_cast<int>(sizes.size() / 2);
+                         }};
+  const DialectOf<P> paddle{
+      .dialect = Dialect::paddle,
+      .operator_names = {"yolo_box_head"},
+      .attributes = {{"anchors", anchors, {.example = yolo_example_anchors()}},
+                     {"class_num", classes(), {.example = 80}}},
+      .ignored = paddle_bookkeeping(),
+      .make = make};
+  return {.name = "YoloBoxHead",
+          .dialects = {paddle},
+          .example = yolo_example(Dialect::paddle, "class_num")};
 }
 
 }  // namespace roikit

@@ -56,7 +56,6 @@ class JitPool final : public PoolKernel {
       : PoolKernel(signature),
         planner_(std::move(planner)),
         policy_(isa, signature.shape, p),
-        classes_(p.classes),
         unpacked_(make_route(isa, signature.shape, p, policy_, policy_.unpacked_access(),
                              policy_.unpacked_width())) {
     for (int width = policy_.widest_packed(); width >= policy_.narrowest_packed(); width /= 2) {
@@ -66,9 +65,6 @@ class JitPool final : public PoolKernel {
 
   std::size_t scratch_bytes(Views inputs, int threads) const override {
     const PoolProblem p = signature_.problem(inputs);
-    if (p.classes != classes_) {
-      fail("offsets has {} classes; the primitive was created for {}", p.classes, classes_);
-    }
     if (p.boxes == 0) return 0;
     const Sizes sizes = size_up(p);
     Carver carver;
@@ -97,7 +93,7 @@ class JitPool final : public PoolKernel {
           plans.make(*planner_, p, of_class, from, to);
         });
         const std::span jobs(shared.jobs, make_jobs(run, sizes, count, shared.jobs));
-        if (Probe* probe = call.context.state().probe) report(*probe, run, jobs, count < boxes);
+        if (Probe* probe = state_of(call.context).probe) report(*probe, run, jobs, count < boxes);
         run_jobs(call, run, sizes, jobs, of_class, call.scratch + carver.used());
       }
     }
@@ -219,7 +215,6 @@ class JitPool final : public PoolKernel {
 
   std::shared_ptr<const Planner> planner_;
   RoutePolicy policy_;
-  int classes_;
   Route unpacked_, zeros_;
   std::vector<Route> packed_;  // widest first
 };

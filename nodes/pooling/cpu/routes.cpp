@@ -99,10 +99,9 @@ int RoutePolicy::packed_width(const PoolProblem& p) const {
 
 double RoutePolicy::cycles(Access access, int width, const Demand& demand,
                            int64_t map_pixels) const {
-  // Cycles for eight channels, fitted on AVX2. Wider vectors gain less than their width, since
-  // much of the time goes to the caches.
+  // Cycles for eight channels, fitted on AVX2.
   const double vectors =
-      static_cast<double>(ceil_div(class_depth_, 8)) * (isa_ == Isa::avx512 ? 0.7 : 1);
+      static_cast<double>(ceil_div(class_depth_, 8)) * jit::traits_of(isa_).relative_time;
   const double lanes = static_cast<double>(std::min<int64_t>(width, class_depth_));
   // Few lanes wait for their one accumulator, and a sum waits longer than a maximum.
   const double lanes_in_flight = shape_.reduce == jit::Reduce::max ? 12 : 32;
@@ -137,7 +136,8 @@ double RoutePolicy::cycles(Access access, int width, const Demand& demand,
   const double slowness = blocks_collide ? (block_of(layout_) == 8 ? 3 : 1.5) : conflicts ? 1.2 : 1;
   const double memory = std::min(touched, demand.taps) * 4 * half;
   // AVX2 has to piece a last, partial vector together.
-  const double tail = isa_ != Isa::avx512 && class_depth_ % 4 != 0 ? demand.taps : 0;
+  const double tail =
+      !jit::traits_of(isa_).has_lane_masks && class_depth_ % 4 != 0 ? demand.taps : 0;
   return vectors * (demand.taps * narrowness * slowness + memory + output) + tail;
 }
 

@@ -51,8 +51,8 @@ Demand demand_of(const Planner& planner, const PoolProblem& problem, int64_t row
   if (problem.rotated) {
     const Box source = problem.box(row);
     demand.reach = std::min<double>(x_taps * TouchedMap::tile,
-                                    (std::abs(source.high[0]) * planner.scale + 2) *
-                                        (std::abs(source.high[1]) * planner.scale + 12));
+                                    (std::abs(source.size(axis_y)) * planner.scale + 2) *
+                                        (std::abs(source.size(axis_x)) * planner.scale + 12));
     return demand;
   }
   // Rows are packed singly, and columns in whole tiles.

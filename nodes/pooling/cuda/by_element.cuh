@@ -101,6 +101,8 @@ __global__ void pool_by_element(const PoolJob<Geometry> job, int64_t elements) {
       value = pool_element<reduce>(
           job.template geometry_for<reduce>(), box, at,
           [=](int pixel, int cell) { return x[first + cell * cell_step + pixel * step]; });
+    } else {
+      value = job.unpooled(row, live);
     }
     store_real(p.y, p.type, i, value);
   }

@@ -37,8 +37,8 @@ __device__ void load_planes(const PoolProblem& p, int64_t image, int first, int 
       }
     }
 #pragma unroll
-    for (int k = 0, i = start; k < batch && sizeof(T) == 2; ++k, i += step) {
-      if (i < count) target[i] = static_cast<float>(values[k]);
+    for (int k = 0, i = start; k < batch; ++k, i += step) {
+      if (sizeof(T) == 2 && i < count) target[i] = static_cast<float>(values[k]);
     }
   }
   __pipeline_commit();
@@ -87,11 +87,9 @@ __global__ __launch_bounds__(by_plane_threads, 3) void pool_by_plane(const PoolJ
     const int first = run * lanes, lane = threadIdx.x & (lanes - 1);
     const int channels = min(lanes, static_cast<int>(p.depth) * bins - first);
     float* planes = dynamic_shared<float>();
-    if (p.type == DataType::f32) load_planes<float>(p, image, first, channels, lanes, planes);
-    if (p.type == DataType::f16) load_planes<__half>(p, image, first, channels, lanes, planes);
-    if (p.type == DataType::bf16)
-      load_planes<__nv_bfloat16>(p, image, first, channels, lanes, planes);
-
+    with_type(p.type, [&](auto element) {
+      load_planes<decltype(element)>(p, image, first, channels, lanes, planes);
+    });
     const int d = (first + lane) / bins, bin = (first + lane) % bins;
     const Bin at{{bin / shape.bins[axis_x], bin % shape.bins[axis_x]},
                  d / (static_cast<int>(p.depth) / p.classes)};
@@ -101,7 +99,7 @@ __global__ __launch_bounds__(by_plane_threads, 3) void pool_by_plane(const PoolJ
     char* target = static_cast<char*>(p.y) + out.at(0, d, bin) * size;
     __shared__ int found;
     __shared__ float4 corners[by_plane_round];
-    __shared__ int rows[by_plane_round];  // ~row for a box of no image, which image 0 zeroes
+    __shared__ int rows[by_plane_round];  // ~row for a box of no image, which image 0 fills
     for (int64_t start = 0; start < p.boxes; start += by_plane_round) {
       if (start > 0) __syncthreads();
       if (threadIdx.x == 0) found = 0;
@@ -118,17 +116,17 @@ __global__ __launch_bounds__(by_plane_threads, 3) void pool_by_plane(const PoolJ
       }
       __pipeline_wait_prior(0);
       __syncthreads();
-      for (int i = threadIdx.x / lanes; i < found && lane < channels; i += blockDim.x / lanes) {
+      const int own_boxes = lane < channels ? found : 0;
+      for (int i = threadIdx.x / lanes; i < own_boxes; i += blockDim.x / lanes) {
         const int row = rows[i];
         const float4 corner = corners[i];
-        const Box box{{corner.x, corner.y},
-                      {corner.z, corner.w},
-                      {p.pixels[axis_y], p.pixels[axis_x]},
-                      row,
-                      p.offsets,
-                      p.classes,
-                      0};
-        const float value = row < 0 ? 0 : pool_plane(job, box, at, plane);
+        const Box box{.low = {corner.x, corner.y},
+                      .high = {corner.z, corner.w},
+                      .pixels = {p.pixels[axis_y], p.pixels[axis_x]},
+                      .row = row,
+                      .offsets = p.offsets,
+                      .classes = p.classes};
+        const float value = row < 0 ? job.unpooled(~row, live) : pool_plane(job, box, at, plane);
         store_real(advanced(target, row < 0 ? ~row : row, row_bytes), p.type, 0, value);
       }
     }

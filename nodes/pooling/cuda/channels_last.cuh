@@ -52,8 +52,9 @@ __device__ Total<reduce, N> pool_bin(const T* source, unsigned stride, const Tap
       return total;
     }
   }
+  if (ys.count == 0) return total;
 #pragma unroll 1
-  for (int column = 0; column < xs.count && ys.count > 0; column += total.step) {
+  for (int column = 0; column < xs.count; column += total.step) {
     total.template add_column<N == 1 ? 4 : 1>(y, ys.count, x + column, [&](int pixel) {
       return Pack<T, N>::read(advanced(source, pixel, stride));
     });
@@ -69,6 +70,7 @@ __global__ __launch_bounds__(box_threads, 4) void pool_channels_last(const PoolJ
   const int64_t live = job.live_rows();
   tasks.for_each(p, job.geometry.shape.bins[axis_y], [&](auto... task) {
     const BoxPlan plan(job, job.template geometry_for<reduce>(), tasks, live, task...);
+    if (plan.is_refused) return plan.write_nan(p, job.geometry.shape.bin_count());
     const int channels = static_cast<int>(p.channels), channel = threadIdx.x * N;
     const int bins = plan.rows * plan.columns, all_bins = job.geometry.shape.bin_count();
     const unsigned stride = channels * sizeof(T);
@@ -77,8 +79,8 @@ __global__ __launch_bounds__(box_threads, 4) void pool_channels_last(const PoolJ
     T* target = static_cast<T*>(p.y) + (plan.row * all_bins + plan.first_bin) * channels +
                 plan.first_channel + channel;
     T* stage = dynamic_shared<T>(tasks.plan_bytes);
-    for (int column = threadIdx.y; column < plan.columns && channel < plan.channels;
-         column += blockDim.y) {
+    const int own_columns = channel < plan.channels ? plan.columns : 0;
+    for (int column = threadIdx.y; column < own_columns; column += blockDim.y) {
       const TapList xs = plan.xs[column];
       for (int row = threadIdx.z; row < plan.rows; row += blockDim.z) {
         const auto total = pool_bin<reduce, T, N>(source, stride, plan.taps, plan.ys[row], xs,
@@ -108,13 +110,17 @@ void launch_channels_last(const Stream& stream, const PoolJob<Geometry>& job) {
                                         : int64_t{lanes} * N * rows * columns * int64_t{sizeof(T)};
   };
   while (stage_bytes() > stage_budget && (rows > 1 || lanes > 1)) {
-    lanes > 4 || rows == 1 ? lanes /= 2 : rows = (rows + 1) / 2;
+    if (lanes > 4 || rows == 1) {
+      lanes /= 2;
+    } else {
+      rows = (rows + 1) / 2;
+    }
   }
   // Few boxes are cut into runs of rows, to fill the device.
   const int64_t wanted = 12 * int64_t{stream.multiprocessors()};
-  while (p.out_layout == Layout::ncsp && !job.bins_are_alike() && lanes > 16 &&
-         p.boxes * ceil_div(p.depth, lanes * N) < wanted)
-    lanes /= 2;
+  if (p.out_layout == Layout::ncsp && !job.bins_are_alike() && lanes > 16 &&
+      p.boxes * ceil_div(p.depth, lanes * N) < wanted)
+    lanes = 16;
   const int64_t whole = p.boxes * ceil_div(p.depth, lanes * N);
   const int64_t runs = 2 * whole > wanted && job.bins_are_alike() ? 1 : ceil_div(wanted, whole);
   rows = std::min(rows, static_cast<int>(ceil_div(all_rows, runs)));

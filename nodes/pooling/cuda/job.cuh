@@ -25,13 +25,13 @@ struct PoolJob {
   }
 
   /// The rows before the count or the end of the list. The whole block must call it. The first
-  /// block also records what the CPU would refuse.
+  /// block also records what the CPU would refuse. For a bad count it is -1.
   __device__ int64_t live_rows() const {
     const PoolProblem& p = problem;
-    int64_t rows = p.count == nullptr ? p.boxes : *p.count;
+    int64_t rows = p.counts.rows(0, p.boxes);
     if (rows < 0 || rows > p.boxes) {
       record({Fault::count, 0, rows, p.boxes});
-      return 0;
+      return -1;
     }
     if (p.bad_index == BadIndex::minus_one_ends_list) {
       rows = first_row(rows, [](int64_t index) { return index == -1; });
@@ -58,8 +58,23 @@ struct PoolJob {
     return box.row < live ? image : -1;
   }
 
+  /// For a box with no image: whether the CPU would have refused it. Its output is then NaN.
+  __device__ bool is_refused(int64_t row, int64_t live) const {
+    if (row >= live || problem.bad_index == BadIndex::zero_row) return live < 0;
+    const int64_t index = problem.batch_index(row);
+    return index < 0 || index >= problem.batch;
+  }
+
+  /// What such a box gives.
+  __device__ float unpooled(int64_t row, int64_t live) const {
+    return is_refused(row, live) ? NAN : 0;
+  }
+
  private:
-  static __device__ bool is_first_block() { return blockIdx.x == 0 && blockIdx.y == 0; }
+  // Every level of a pyramid sees the same indices, and a fault must be recorded once.
+  __device__ bool is_first_block() const {
+    return blockIdx.x == 0 && blockIdx.y == 0 && problem.level == 0;
+  }
 
   __device__ void record(const Fault& found) const {
     if (is_first_block() && thread_rank() == 0) faults.write(found);

@@ -9,11 +9,10 @@
 
 namespace roikit {
 
-template <class Geometry>
-std::unique_ptr<Kernel> make_cuda_pool(const Geometry& geometry, const PoolSignature& signature,
-                                       const std::string& label);
-
 namespace cuda {
+
+/// A larger packed map would no longer stay in the L2 cache.
+constexpr int64_t most_packed_bytes = int64_t{32} << 20;
 
 /// Whether planar input is first turned channels-last in scratch. That pays for a small map which
 /// the boxes read many times over.
@@ -21,7 +20,7 @@ inline bool packs_first(const PoolShape& shape, const PoolProblem& p) {
   const int64_t pixels = p.batch * p.map_pixels(),
                 bytes = static_cast<int64_t>(size_of(p.type)) * p.channels;
   return p.layout == Layout::ncsp && shape.grouping == Grouping::none && bytes % 16 == 0 &&
-         bytes >= 128 && pixels > 0 && pixels * bytes < Stream::standing_scratch - cache_line &&
+         bytes >= 128 && pixels > 0 && pixels * bytes < most_packed_bytes - cache_line &&
          p.boxes * shape.bin_count() > pixels / 2 &&
          p.boxes * shape.bin_count() * p.channels > 1 << 21;
 }

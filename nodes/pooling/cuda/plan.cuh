@@ -78,6 +78,7 @@ struct BoxPlan {
   int first_channel, channels, first_bin, rows, columns;
   const TapList *ys, *xs;
   const Tap* taps;
+  bool is_refused;
 
   /// The whole block makes it together.
   template <class Geometry>
@@ -92,6 +93,7 @@ struct BoxPlan {
     first_bin = first_row * columns;
 
     __shared__ int used;
+    constexpr int refused = -2;
     __shared__ int shared_image;
     auto* lists = dynamic_shared<TapList>();
     auto* all_taps = reinterpret_cast<Tap*>(lists + rows + columns);
@@ -100,16 +102,24 @@ struct BoxPlan {
     for (int i = thread_rank(); i < rows + columns; i += block_threads()) {
       const Box box = p.box(row);
       const int64_t own_image = job.image_of(box, live);
-      if (i == 0) shared_image = static_cast<int>(own_image);
+      if (i == 0)
+        shared_image =
+            own_image < 0 && job.is_refused(row, live) ? refused : static_cast<int>(own_image);
       TapList list{i * BoxTasks::slot, 0};
       const bool is_x = i >= rows;
       const int at = is_x ? i - rows : first_row + i, step = is_x ? 1 : p.pixels[axis_x];
-      for (int room = BoxTasks::slot; own_image >= 0;) {
+      const auto write_taps = [&](int room) {
         list.count = 0;
         taps_along(geometry, box, at, is_x, [&](int pixel, float weight, int /*cell*/ = 0) {
           if (list.count < room) all_taps[list.first + list.count] = {pixel * step, weight};
           ++list.count;
         });
+      };
+      // A bin that outgrows its slot is written again, elsewhere. The loop keeps one copy of the
+      // code.
+      int room = BoxTasks::slot;
+      while (own_image >= 0) {
+        write_taps(room);
         if (list.count <= room) break;
         room = list.count;
         list.first = atomicAdd(&used, room);
@@ -119,9 +129,17 @@ struct BoxPlan {
     }
     __syncthreads();
     image = max(shared_image, 0);
+    is_refused = shared_image == refused;
     ys = lists;
     xs = lists + rows;
     taps = all_taps;
+  }
+
+  __device__ void write_nan(const PoolProblem& p, int all_bins) const {
+    const Strides out = Strides::of(p.out_layout, p.depth, all_bins);
+    for (int i = thread_rank(); i < channels * rows * columns; i += block_threads())
+      store_real(p.y, p.type, out.at(row, first_channel + i % channels, first_bin + i / channels),
+                 NAN);
   }
 
   /// Copies `stage`, which holds the task's bins channel by channel, to the output.

@@ -81,6 +81,7 @@ __global__ __launch_bounds__(box_threads, 4) void pool_planar(const PoolJob<Geom
   const int64_t live = job.live_rows();
   tasks.for_each(p, job.geometry.shape.bins[axis_y], [&](auto... task) {
     const BoxPlan plan(job, job.template geometry_for<reduce>(), tasks, live, task...);
+    if (plan.is_refused) return plan.write_nan(p, job.geometry.shape.bin_count());
     const int plane = static_cast<int>(p.map_pixels()), sharer = threadIdx.x % planar_sharers;
     const T* image =
         static_cast<const T*>(p.x) + (plan.image * p.channels + plan.first_channel) * plane;
@@ -103,8 +104,9 @@ __global__ __launch_bounds__(box_threads, 4) void pool_planar(const PoolJob<Geom
                                plan.channels - first, plan.taps, ys, xs, job.geometry.shape.lowest);
         fold<reduce, 8>(total.values, 2);
         fold<reduce, 4>(total.values, 1);
-        for (int i = 0; i < 2 && is_bin; ++i) {
-          staged[i * bins] = T(total[i]);
+        if (is_bin) {
+          staged[0] = T(total[0]);
+          staged[bins] = T(total[1]);
         }
       }
     }

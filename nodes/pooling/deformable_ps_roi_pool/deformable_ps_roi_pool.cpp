@@ -1,70 +1,90 @@
-// DeformablePsRoiPool: its reference, its node and its dialect.
-#include "base/limits.hpp"
+// DeformablePsRoiPool: its reference, its node and its schema.
+#include "nodes/pooling/define.hpp"
 #include "nodes/pooling/deformable_ps_roi_pool/geometry.hpp"
-#include "nodes/pooling/node.hpp"
-#include "runtime/attribute_reader.hpp"
 
 namespace roikit {
 
-float reference_value(const DeformableGeometry& geometry, const OutputElement& e) {
-  const Plane plane = e.plane_of_bin(geometry.shape);
+template <class Real>
+Real reference_value(const DeformableGeometryOf<Real>& geometry, const OutputElement<Real>& e) {
+  const Plane<Real> plane = e.plane_of_bin(geometry.shape);
   const auto ys = geometry.line(e.box, e.bin, axis_y), xs = geometry.line(e.box, e.bin, axis_x);
   double sum = 0;
   int inside = 0;
   for (int i = 0; i < geometry.samples[axis_y]; ++i) {
     for (int j = 0; j < geometry.samples[axis_x]; ++j) {
-      const AxisSample y = ys.sample(i), x = xs.sample(j);
+      const AxisSampleOf<Real> y = ys.sample(i), x = xs.sample(j);
       sum += plane.read(y, x);
       inside += y.inside && x.inside ? 1 : 0;
     }
   }
-  return inside == 0 ? 0 : static_cast<float>(sum / inside);
+  return inside == 0 ? 0 : static_cast<Real>(sum / inside);
 }
 
 namespace {
 
-NodePtr make(const DeformablePsRoiPoolParams& p, const std::string& label) {
-  check_range("out_channels", p.out_channels, 1, max_channels);
-  check_range("out_size", p.out_size, 1, max_bins);
-  check_positive("scale", p.scale);
-  check_range("samples_y", p.samples_y, 1, max_samples);
-  check_range("samples_x", p.samples_x, 1, max_samples);
-  check_range("parts", p.parts, 1, max_bins);
-  check_finite("offset_scale", p.offset_scale);
+using P = DeformablePsRoiPoolParams;
+
+struct Fields {
+  Field<P> out_channels{"out_channels", &P::out_channels, rule::whole(1, max_channels)};
+  Field<P> out_size{"out_size", &P::out_size, pool_field::bins()};
+  Field<P> scale = pool_field::scale<P>();
+  Field<P> samples_y{"samples_y", &P::samples_y, rule::whole(1, max_samples)};
+  Field<P> samples_x{"samples_x", &P::samples_x, rule::whole(1, max_samples)};
+  Field<P> parts{"parts", &P::parts, pool_field::bins()};
+  Field<P> offset_scale{"offset_scale", &P::offset_scale, rule::finite()};
+};
+
+template <class Real>
+DeformableGeometryOf<Real> geometry_of(const P& p) {
   PoolShape shape = position_sensitive(p.out_size, p.out_size);
   shape.bins_apart = true;
-  return make_pool_node(define_pool(
-      "DeformablePsRoiPool", label, {shape, p.boxes, p.bad_index, p.out_channels, p.parts},
-      DeformableGeometry{shape, p.scale, {p.samples_y, p.samples_x}, p.parts, p.offset_scale}));
+  return {.shape = shape,
+          .scale = static_cast<Real>(p.scale),
+          .samples = {p.samples_y, p.samples_x},
+          .parts = p.parts,
+          .offset_scale = static_cast<Real>(p.offset_scale)};
 }
 
-DeformablePsRoiPoolParams from_openvino(const Attributes& attributes) {
-  const AttributeReader read(attributes,
-                             {"output_dim", "spatial_scale", "mode", "group_size", "part_size",
-                              "spatial_bins_y", "spatial_bins_x", "trans_std"});
-  read.choice<bool>("mode", {{"bilinear_deformable", true}}, "bilinear_deformable");
-  return {.out_channels = read.integer("output_dim", 1, max_channels),
-          .out_size = read.integer("group_size", 1, max_bins, 1),
-          .scale = read.positive("spatial_scale"),
-          .samples_y = read.integer("spatial_bins_y", 1, max_samples, 1),
-          .samples_x = read.integer("spatial_bins_x", 1, max_samples, 1),
-          .parts = read.integer("part_size", 1, max_bins, 1),
-          .offset_scale = read.finite("trans_std", 1),
-          .bad_index = BadIndex::minus_one_ends_list};
+NodePtr make(const P& p, const std::string& label) {
+  const Fields f;
+  check_fields(p, f.out_channels, f.out_size, f.scale, f.samples_y, f.samples_x, f.parts,
+               f.offset_scale);
+  const DeformableGeometry geometry = geometry_of<float>(p);
+  const PoolSignature signature{.shape = geometry.shape,
+                                .boxes = p.boxes,
+                                .bad_index = p.bad_index,
+                                .depth = p.out_channels,
+                                .parts = p.parts};
+  return make_pool_node(
+      define_pool("DeformablePsRoiPool", label, signature, geometry, geometry_of<double>(p)));
 }
 
 }  // namespace
 
 NodePtr make_node(const DeformablePsRoiPoolParams& params) {
-  return entry_point("DeformablePsRoiPool", [&] { return make(params, {}); });
+  return entry_point("DeformablePsRoiPool", [&] { return make(params, "DeformablePsRoiPool"); });
 }
 
-OperatorEntry deformable_ps_roi_pool_entry() {
-  return {"DeformablePsRoiPool",
-          {Dialect::openvino},
-          [](Dialect, const Attributes& attributes, const std::string& label) {
-            return make(from_openvino(attributes), label);
-          }};
+OperatorSchema deformable_ps_roi_pool_schema() {
+  const Fields f;
+  const DialectOf<P> openvino{
+      .dialect = Dialect::openvino,
+      .operator_names = {"DeformablePSROIPooling"},
+      .fixed = {.bad_index = BadIndex::minus_one_ends_list},
+      .attributes =
+          {{"output_dim", f.out_channels, {.example = 21}},
+           {"group_size", f.out_size, {.fallback = 1, .example = 7, .common = common::square()}},
+           {"spatial_scale", f.scale, {.example = 0.0625}},
+           {"mode", only_checked<P>(rule::word({"bilinear_deformable"})), {.optional = true}},
+           {"spatial_bins_y", f.samples_y, {.fallback = 1, .example = 4}},
+           {"spatial_bins_x", f.samples_x, {.fallback = 1, .example = 4}},
+           {"part_size", f.parts, {.fallback = 1}},
+           {"trans_std", f.offset_scale, {.fallback = 1}}},
+      .ignored = {"no_trans", "pooled_height", "pooled_width"},
+      .make = make};
+  return {.name = "DeformablePsRoiPool",
+          .dialects = {openvino},
+          .example = {Dialect::openvino, {.map = {1, 1029, 38, 50}, .boxes = 300}}};
 }
 
 }  // namespace roikit

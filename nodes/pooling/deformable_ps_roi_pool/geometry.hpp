@@ -5,25 +5,26 @@
 
 namespace roikit {
 
-struct DeformableGeometry {
+template <class Real>
+struct DeformableGeometryOf {
   PoolShape shape;
-  float scale;
+  Real scale;
   int samples[2];
   int parts;
-  float offset_scale;
+  Real offset_scale;
 
   /// The samples of one bin along one axis.
   struct Line {
-    float origin, step;
+    Real origin, step;
     int pixels;
 
-    ROIKIT_HOST_DEVICE AxisSample sample(int i) const {
-      return axis_sample(origin + static_cast<float>(i) * step, pixels, -0.5F,
-                         static_cast<float>(pixels) - 0.5F);
+    ROIKIT_HOST_DEVICE AxisSampleOf<Real> sample(int i) const {
+      return axis_sample(origin + static_cast<Real>(i) * step, pixels, Real(-0.5),
+                         static_cast<Real>(pixels) - 0.5F);
     }
   };
 
-  ROIKIT_HOST_DEVICE float offset(const Box& box, const Bin& bin, int axis) const {
+  ROIKIT_HOST_DEVICE Real offset(const BoxOf<Real>& box, const Bin& bin, int axis) const {
     if (box.offsets.data == nullptr) return 0;
     const int size = shape.bins[axis];
     const auto part = [&](int of) {
@@ -31,17 +32,17 @@ struct DeformableGeometry {
     };
     // The x offset comes first.
     const int64_t channel = (box.row * box.classes + bin.of_class) * 2 + (axis == axis_x ? 0 : 1);
-    return box.offsets[(channel * parts + part(axis_y)) * parts + part(axis_x)];
+    return box.offsets.template as<Real>((channel * parts + part(axis_y)) * parts + part(axis_x));
   }
 
-  ROIKIT_HOST_DEVICE Line line(const Box& box, const Bin& bin, int axis) const {
-    const float start = roundf(box.low[axis]) * scale - 0.5F;
-    const float end = (roundf(box.high[axis]) + 1) * scale - 0.5F;
-    const float length = end - start > 0.1F ? end - start : 0.1F;
-    const float size = length / static_cast<float>(shape.bins[axis]);
-    return {(static_cast<float>(bin.at[axis]) * size + start) +
+  ROIKIT_HOST_DEVICE Line line(const BoxOf<Real>& box, const Bin& bin, int axis) const {
+    const Real start = round(box.low[axis]) * scale - 0.5F;
+    const Real end = (round(box.high[axis]) + 1) * scale - 0.5F;
+    const Real length = end - start > Real(0.1) ? end - start : Real(0.1);
+    const Real size = length / static_cast<Real>(shape.bins[axis]);
+    return {(static_cast<Real>(bin.at[axis]) * size + start) +
                 (offset(box, bin, axis) * offset_scale) * length,
-            size / static_cast<float>(samples[axis]), box.pixels[axis]};
+            size / static_cast<Real>(samples[axis]), box.pixels[axis]};
   }
 
   ROIKIT_HOST_DEVICE int64_t max_taps(int axis, int pixels) const {
@@ -61,5 +62,6 @@ struct DeformableGeometry {
     merger.finish();
   }
 };
+using DeformableGeometry = DeformableGeometryOf<float>;
 
 }  // namespace roikit

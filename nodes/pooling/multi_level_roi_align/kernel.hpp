@@ -37,8 +37,10 @@ class PyramidKernel final : public Kernel {
     void* copy = call.outputs.size() > 1 ? call.outputs[1].data() : nullptr;
     if (call.context.device() == Device::cpu) {
       check_values(call.inputs);
-      for (int64_t row = 0; row < first.boxes; ++row)
-        assign_level(rule_, first, row, assigned, copy);
+      with_arithmetic(first.type, [&](auto zero) {
+        for (int64_t row = 0; row < first.boxes; ++row)
+          assign_level<decltype(zero)>(rule_, first, row, assigned, copy);
+      });
     } else if constexpr (with_cuda) {
       assign_levels_on_cuda(call, rule_, first, assigned, copy);
     }

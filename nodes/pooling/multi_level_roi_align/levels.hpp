@@ -2,7 +2,7 @@
 #pragma once
 
 #include "nodes/pooling/problem.hpp"
-#include "roikit/heads.hpp"
+#include "roikit/operators.hpp"
 
 namespace roikit {
 
@@ -15,39 +15,50 @@ struct LevelRule {
   float canonical_size, canonical_level;
 
   /// -1 if its output is zeros.
-  ROIKIT_HOST_DEVICE int level_of(const Box& box) const {
-    const float height = box.high[axis_y] - box.low[axis_y],
-                width = box.high[axis_x] - box.low[axis_x];
+  template <class Real>
+  ROIKIT_HOST_DEVICE int level_of(const BoxOf<Real>& box) const {
+    const Real height = box.high[axis_y] - box.low[axis_y],
+               width = box.high[axis_x] - box.low[axis_x];
     const int level = by_area(width * height);
-    return level >= 0 && level < levels && within_limit(height, scales[level]) &&
-                   within_limit(width, scales[level])
+    return level >= 0 && level < levels && within_limit(height, Real{scales[level]}) &&
+                   within_limit(width, Real{scales[level]})
                ? level
                : -1;
   }
 
  private:
   // Through f64, since the f32 functions of the CPU and the GPU differ in the last place.
-  ROIKIT_HOST_DEVICE static float same_log2(float v) { return static_cast<float>(log2(double{v})); }
+  template <class Real>
+  ROIKIT_HOST_DEVICE static Real same_log2(Real v) {
+    return static_cast<Real>(log2(double{v}));
+  }
 
-  ROIKIT_HOST_DEVICE int by_area(float area) const {
+  template <class Real>
+  ROIKIT_HOST_DEVICE int by_area(Real area) const {
     const bool by_octave = rule == MultiLevelRoiAlignParams::Rule::octave_of_scale;
     if (by_octave && levels == 1) return 0;
     if (by_octave ? !(area >= 0) : !(area > 0)) return -1;
-    const float size = sqrtf(area) / canonical_size;
-    const float wanted = floorf(by_octave ? canonical_level + same_log2(size) + 1e-6F
-                                          : canonical_level + same_log2(size + 1e-6F));
+    // The engines add this, so that a box of just the canonical size takes the coarser level.
+    constexpr auto nudge = static_cast<Real>(1e-6);
+    const Real size = std::sqrt(area) / canonical_size;
+    const auto wanted =
+        static_cast<float>(std::floor(by_octave ? canonical_level + same_log2(size) + nudge
+                                                : canonical_level + same_log2(size + nudge)));
     const float first = by_octave ? -same_log2(scales[0]) : 0,
                 last = by_octave ? -same_log2(scales[levels - 1]) : static_cast<float>(levels - 1);
-    return static_cast<int>((wanted < first ? first : wanted > last ? last : wanted) - first);
+    return static_cast<int>(fminf(fmaxf(wanted, first), last) - first);
   }
 };
 
 /// Writes each box's level and, if `copy` is not null, the box itself.
-ROIKIT_HOST_DEVICE inline void assign_level(const LevelRule& rule, const PoolProblem& p,
-                                            int64_t row, signed char* levels, void* copy) {
-  levels[row] = static_cast<signed char>(rule.level_of(p.box(row)));
-  for (int64_t i = 4 * row; i < 4 * row + 4 && copy != nullptr; ++i)
-    store_real(copy, p.rois.type, i, p.rois[i]);
+template <class Real = float>
+ROIKIT_HOST_DEVICE void assign_level(const LevelRule& rule, const PoolProblem& p, int64_t row,
+                                     signed char* levels, void* copy) {
+  levels[row] = static_cast<signed char>(rule.level_of(p.box<Real>(row)));
+  if (copy == nullptr) return;
+  const std::size_t bytes = 4 * size_of(p.rois.type);
+  memcpy(static_cast<char*>(copy) + row * bytes,
+         static_cast<const char*>(p.rois.data) + row * bytes, bytes);
 }
 
 void assign_levels_on_cuda(const Call& call, const LevelRule& rule, const PoolProblem& problem,

@@ -1,10 +1,9 @@
-// MultiLevelRoiAlign: its node and its dialects.
-#include "base/limits.hpp"
+// MultiLevelRoiAlign: its node and its schema.
 #include "nodes/pooling/cpu/driver.hpp"
 #include "nodes/pooling/cpu/footprint.hpp"
+#include "nodes/pooling/define.hpp"
 #include "nodes/pooling/multi_level_roi_align/kernel.hpp"
 #include "nodes/pooling/roi_align/roi_align.hpp"
-#include "runtime/attribute_reader.hpp"
 
 namespace roikit {
 namespace {
@@ -12,9 +11,22 @@ namespace {
 using Params = MultiLevelRoiAlignParams;
 
 std::vector<Port> outputs_of(const Params& p) {
-  std::vector<Port> ports{{"y"}};
-  if (p.copies_boxes) ports.push_back({"rois_out", PortRole::any});
+  std::vector<Port> ports{{.name = "y", .rows_of = 0}};
+  if (p.copies_boxes) ports.push_back({.name = "rois_out", .role = PortRole::any, .rows_of = 0});
   return ports;
+}
+
+template <class Real>
+RoiAlignGeometryOf<Real> geometry_of_level(const Params& p, std::size_t level) {
+  using Alignment = RoiAlignParams::Alignment;
+  auto geometry =
+      geometry_of<Real>({.out_h = p.out_h,
+                         .out_w = p.out_w,
+                         .scale = p.scales[level],
+                         .sampling_ratio = p.sampling_ratio,
+                         .alignment = p.shifted ? Alignment::shifted : Alignment::plain});
+  geometry.rule.at_least_one_pixel = 1;
+  return geometry;
 }
 
 class MultiLevelRoiAlign final : public Operator {
@@ -24,9 +36,6 @@ class MultiLevelRoiAlign final : public Operator {
                  {{"rois", PortRole::boxes}, {.name = "levels", .repeats = true}}, outputs_of(p),
                  label),
         params_(p) {
-    check_enum("rule", p.rule, Params::Rule::place_in_list);
-    check_range("the number of scales", std::ssize(p.scales), 1, LevelRule::most_levels);
-    check_positive("canonical_size", p.canonical_size);
     if (p.copies_boxes && p.indexed) fail("copies_boxes is set; it needs boxes with no index");
     for (std::size_t i = 0; i < p.scales.size(); ++i) {
       int exponent = 0;
@@ -35,15 +44,12 @@ class MultiLevelRoiAlign final : public Operator {
            (i > 0 && p.scales[i] >= p.scales[i - 1]))) {
         fail("scales[{}] is {}; the scales must be falling powers of two", i, p.scales[i]);
       }
-      RoiAlignGeometry geometry = geometry_of(
-          {p.out_h, p.out_w, p.scales[i], p.sampling_ratio,
-           p.shifted ? RoiAlignParams::Alignment::shifted : RoiAlignParams::Alignment::plain});
-      geometry.rule.at_least_one_pixel = 1;
+      const RoiAlignGeometry geometry = geometry_of_level<float>(p, i);
+      const PoolSignature signature{geometry.shape,
+                                    p.indexed ? BoxFormat::index_first : BoxFormat::no_index,
+                                    BadIndex::refuse};
       levels_.push_back(
-          define_pool(op(), label,
-                      {geometry.shape, p.indexed ? BoxFormat::index_first : BoxFormat::no_index,
-                       BadIndex::refuse},
-                      geometry));
+          define_pool(op(), label, signature, geometry, geometry_of_level<double>(p, i)));
     }
   }
 
@@ -62,13 +68,25 @@ class MultiLevelRoiAlign final : public Operator {
     return bytes;
   }
 
+  std::vector<ExampleInput> example_inputs(const ExampleSizes& sizes) const override {
+    const Shape& map = sizes.map;
+    std::vector<ExampleInput> inputs{{.shape = {sizes.boxes, params_.indexed ? 5 : 4},
+                                      .holds = ExampleInput::Holds::corners,
+                                      .height = static_cast<double>(map[2]) / params_.scales[0],
+                                      .width = static_cast<double>(map[3]) / params_.scales[0],
+                                      .images = params_.indexed ? map[0] : 0}};
+    for (std::size_t level = 0; level < levels_.size(); ++level)
+      inputs.push_back(
+          {{map[0], map[1], ceil_div(map[2], 1 << level), ceil_div(map[3], 1 << level)}});
+    return inputs;
+  }
+
  private:
   LevelRule rule_for(std::size_t levels) const {
-    LevelRule rule{params_.rule,
-                   static_cast<int>(levels),
-                   {},
-                   params_.canonical_size,
-                   static_cast<float>(params_.canonical_level)};
+    LevelRule rule{.rule = params_.rule,
+                   .levels = static_cast<int>(levels),
+                   .canonical_size = params_.canonical_size,
+                   .canonical_level = static_cast<float>(params_.canonical_level)};
     std::copy(params_.scales.begin(), params_.scales.end(), rule.scales);
     return rule;
   }
@@ -136,56 +154,78 @@ class MultiLevelRoiAlign final : public Operator {
   std::vector<PoolDefinition> levels_;
 };
 
-Params from_torchvision(const Attributes& attributes) {
-  const AttributeReader read(attributes, {"output_size", "sampling_ratio", "scales",
-                                          "canonical_scale", "canonical_level"});
-  const auto [out_h, out_w] = read.size_pair("output_size", max_bins);
-  const std::vector<float> scales = read.finites("scales", true);
-  for (const float scale : scales) check_positive("an entry of scales", scale);
-  return {out_h,
-          out_w,
-          std::max(read.integer("sampling_ratio", INT32_MIN, max_samples), 0),
-          scales,
-          Params::Rule::octave_of_scale,
-          read.positive("canonical_scale", 224),
-          read.integer("canonical_level", -128, 128, 4)};
+struct Fields {
+  Field<Params> ratio = pool_field::sampling_ratio<Params>();
+  Field<Params> scales{"scales", &Params::scales, rule::positive().list(1, LevelRule::most_levels)};
+  Field<Params> level_rule{"rule", &Params::rule, rule::up_to(Params::Rule::place_in_list)};
+  Field<Params> canonical_size{"canonical_size", &Params::canonical_size, rule::positive()};
+  Field<Params> canonical_level{"canonical_level", &Params::canonical_level,
+                                rule::whole(-128, 128)};
+};
+
+NodePtr make(const Params& p, const std::string& label) {
+  const Fields f;
+  check_fields(p, pool_field::out_h<Params>(), pool_field::out_w<Params>(), f.ratio, f.scales,
+               f.level_rule, f.canonical_size, f.canonical_level);
+  return std::make_shared<MultiLevelRoiAlign>(p, label);
 }
 
-Params from_openvino(const Attributes& attributes) {
-  const AttributeReader read(attributes,
-                             {"output_size", "sampling_ratio", "pyramid_scales", "aligned"});
-  const int size = read.integer("output_size", 1, max_bins);
-  std::vector<float> scales;
-  for (const int stride : read.integers("pyramid_scales", 1, INT32_MAX))
-    scales.push_back(1 / static_cast<float>(stride));
-  return {size,
-          size,
-          read.integer("sampling_ratio", 0, max_samples),
-          scales,
-          Params::Rule::place_in_list,
-          224,
-          2,
-          read.flag("aligned", false),
-          false,
-          true};
+DialectSchema torchvision(const Fields& f) {
+  return DialectOf<Params>{
+      .dialect = Dialect::torchvision,
+      .operator_names = {"MultiScaleRoIAlign"},
+      .attributes = {{"output_size", pool_field::out_size<Params>(), {.example = 7}},
+                     {"sampling_ratio",
+                      pool_field::signed_sampling_ratio<Params>(),
+                      {.example = 2}},
+                     {"scales", f.scales, {.example = Attribute{0.25, 0.125, 0.0625, 0.03125}}},
+                     {"canonical_scale", f.canonical_size, {.fallback = 224}},
+                     {"canonical_level", f.canonical_level, {.fallback = 4}}},
+      .make = make};
+}
+
+// OpenVINO's "scales" are the levels' strides.
+DialectSchema openvino(const Fields& f) {
+  const Field<Params> strides{rule::whole(1).list(1, LevelRule::most_levels),
+                              [](Params& p, Numbers all) {
+                                for (const double stride : all)
+                                  p.scales.push_back(1 / static_cast<float>(stride));
+                              }};
+  const CommonName from_scales{"scales", [](const Attribute& given) {
+                                 std::vector<double> all =
+                                     rule::positive().list().read("scales", given);
+                                 for (double& scale : all) scale = 1 / scale;
+                                 return all;
+                               }};
+  return DialectOf<Params>{
+      .dialect = Dialect::openvino,
+      .operator_names = {"ExperimentalDetectronROIFeatureExtractor"},
+      .fixed = {.rule = Params::Rule::place_in_list,
+                .canonical_level = 2,
+                .indexed = false,
+                .copies_boxes = true},
+      .attributes =
+          {{"output_size",
+            pool_field::out_size<Params>(pool_field::bins()),
+            {.example = 7, .common = common::square()}},
+           {"sampling_ratio", f.ratio, {.example = 2, .common = common::sampling_ratio()}},
+           {"pyramid_scales", strides, {.example = Attribute{4, 8, 16, 32}, .common = from_scales}},
+           {"aligned", &Params::shifted, {.fallback = false}}},
+      .ignored = {"distribute_rois_between_levels", "preserve_rois_order", "image_id"},
+      .make = make};
 }
 
 }  // namespace
 
 NodePtr make_node(const MultiLevelRoiAlignParams& params) {
-  return entry_point("MultiLevelRoiAlign",
-                     [&] { return std::make_shared<MultiLevelRoiAlign>(params, ""); });
+  return entry_point("MultiLevelRoiAlign", [&] { return make(params, "MultiLevelRoiAlign"); });
 }
 
-OperatorEntry multi_level_roi_align_entry() {
-  return {"MultiLevelRoiAlign",
-          {Dialect::torchvision, Dialect::openvino},
-          [](Dialect dialect, const Attributes& attributes, const std::string& label) -> NodePtr {
-            return std::make_shared<MultiLevelRoiAlign>(dialect == Dialect::openvino
-                                                            ? from_openvino(attributes)
-                                                            : from_torchvision(attributes),
-                                                        label);
-          }};
+OperatorSchema multi_level_roi_align_schema() {
+  const Fields f;
+  return {.name = "MultiLevelRoiAlign",
+          .dialects = {torchvision(f), openvino(f)},
+          .example = {Dialect::torchvision, {.map = {1, 256, 200, 304}, .boxes = 1000}}};
 }
 
 }  // namespace roikit

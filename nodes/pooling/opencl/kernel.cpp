@@ -19,6 +19,14 @@ constexpr std::string_view after_operator =
 #include "embedded/nodes/pooling/opencl/kernels.cl"
     ;
 
+// The host's number for each element type, as `type_f32` and so on.
+std::string type_numbers() {
+  std::string text;
+  for (const DataType type : all_types)
+    text += fmt::format("#define type_{} {}\n", name(type), static_cast<int>(type));
+  return text;
+}
+
 // As in kernels.cl.
 struct Problem {
   std::array<cl_long, 4> in, out;
@@ -26,7 +34,7 @@ struct Problem {
   DataType type, rois_type;
   cl_int index_type;
   BadIndex bad_index;
-  cl_int counted;
+  std::array<cl_int, 2> count_types;
   jit::Reduce reduce;
   cl_int height, width, rows, columns, rois_height, rois_width;
   cl_float scale, lowest;
@@ -52,47 +60,54 @@ class Pool final : public Kernel {
        const PrimitiveDesc& desc)
       : signature_(definition.signature),
         label_(definition.label),
-        scale_(definition.planner->scale),
+        scale_(definition.in_f32.scale),
         rule_(rule.begin(), rule.end()),
-        source_(fmt::format("#define X_IS_IMAGE {:d}\n#define ROIS_IS_IMAGE {:d}\n{}{}{}",
-                            desc.layout == Layout::rgba, desc.inputs[1].layout == Layout::rgba,
-                            before_operator, source, after_operator)) {}
+        source_(fmt::format("{}#define X_IS_IMAGE {:d}\n#define ROIS_IS_IMAGE {:d}\n{}{}{}",
+                            type_numbers(), desc.layout == Layout::rgba,
+                            desc.inputs[1].layout == Layout::rgba, before_operator, source,
+                            after_operator)) {}
 
   void execute(const Call& call) const override {
-    auto& queue = static_cast<Queue&>(*call.context.state().backend);
+    auto& queue = static_cast<Queue&>(*state_of(call.context).backend);
     const PoolProblem p = signature_.problem(call.inputs, call.outputs);
     if (p.boxes == 0) return;
     const TensorView &x = call.inputs[0], &rois = call.inputs[1], &y = call.outputs[0];
     cl_mem x_memory = queue.memory_of(x, "x"), y_memory = queue.memory_of(y, "y");
     cl_mem boxes = queue.memory_of(rois, "rois"), status = queue.status();
     cl_mem indices = p.index_first ? status : queue.memory_of(call.inputs[2], "batch_indices");
-    cl_mem count =
-        p.count == nullptr ? status : queue.memory_of({p.count, {1}}, "the count of rois");
+    // A kernel must be given some buffer for each argument, though it may not read it.
+    std::array<cl_mem, 2> counts{status, status};
+    std::array<cl_int, 2> count_types{-1, -1};
+    for (int i = 0; i < p.counts.size; ++i) {
+      const Count& count = p.counts.counts[i];
+      counts.at(i) = queue.memory_of({count.data, {{1}, count.type}}, "a count");
+      count_types.at(i) = static_cast<cl_int>(count.type);
+    }
     const PoolShape& shape = signature_.shape;
-    const Problem problem{strides_of(x),
-                          strides_of(y),
-                          p.batch,
-                          p.channels,
-                          padded_channels(y.layout(), p.channels),
-                          p.boxes,
-                          queue.label_id(label_),
-                          p.type,
-                          rois.type(),
-                          p.index_first ? -1 : static_cast<cl_int>(p.index_type),
-                          p.bad_index,
-                          p.count == nullptr ? 0 : 1,
-                          shape.reduce,
-                          p.pixels[axis_y],
-                          p.pixels[axis_x],
-                          shape.bins[axis_y],
-                          shape.bins[axis_x],
-                          static_cast<cl_int>(rois.shape()[2]),
-                          static_cast<cl_int>(rois.shape()[3]),
-                          scale_,
-                          shape.lowest};
+    const Problem problem{.in = strides_of(x),
+                          .out = strides_of(y),
+                          .batch = p.batch,
+                          .channels = p.channels,
+                          .stored_channels = padded_channels(y.layout(), p.channels),
+                          .boxes = p.boxes,
+                          .label = queue.label_id(label_),
+                          .type = p.type,
+                          .rois_type = rois.type(),
+                          .index_type = p.index_first ? -1 : static_cast<cl_int>(p.index_type),
+                          .bad_index = p.bad_index,
+                          .count_types = count_types,
+                          .reduce = shape.reduce,
+                          .height = p.pixels[axis_y],
+                          .width = p.pixels[axis_x],
+                          .rows = shape.bins[axis_y],
+                          .columns = shape.bins[axis_x],
+                          .rois_height = static_cast<cl_int>(rois.shape()[2]),
+                          .rois_width = static_cast<cl_int>(rois.shape()[3]),
+                          .scale = scale_,
+                          .lowest = shape.lowest};
 
     cl_kernel find = queue.kernel(source_, "find_live_rows"), pool = queue.kernel(source_, "pool");
-    set_arguments(find, problem, boxes, indices, status, count);
+    set_arguments(find, problem, boxes, indices, status, counts[0], counts[1]);
     set_arguments(pool, problem, boxes, indices, status, x_memory, y_memory);
     ROIKIT_CL_CALL(clSetKernelArg, pool, 6, rule_.size(), rule_.data());
     constexpr std::size_t one = 1, usual_group = 64;  // a whole number of warps on every GPU

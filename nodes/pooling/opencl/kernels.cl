@@ -4,7 +4,9 @@ struct Problem {
   struct Strides in, out;
   long batch, channels, stored_channels, boxes, label;
   int type, rois_type, index_type;  // the index's type is negative if it leads each box
-  int bad_index, counted, reduce;
+  int bad_index;
+  int count_types[2];  // of rois and of batch_indices; negative where there is no count
+  int reduce;
   int height, width, rows, columns;
   int rois_height, rois_width;  // of boxes in an image
   float scale, lowest;
@@ -27,8 +29,8 @@ static float roi_value(ROIS rois, struct Problem p, long row, int k) {
 #endif
 
 static long batch_index(ROIS rois, global const void* indices, struct Problem p, long row) {
-  if (p.index_type == i32) return ((global const int*)indices)[row];
-  if (p.index_type == i64) return ((global const long*)indices)[row];
+  if (p.index_type == type_i32) return ((global const int*)indices)[row];
+  if (p.index_type == type_i64) return ((global const long*)indices)[row];
   const float value = roi_value(rois, p, row, 0);
   return fabs(value) < 0x1p40F ? (long)value : LONG_MIN;
 }
@@ -39,15 +41,25 @@ static void record(global long* status, long kind, long row, long value, long li
   status[4] = label;
 }
 
+static long rows_in(global const void* count, int type, long capacity) {
+  if (type < 0) return capacity;
+  return type == type_i32 ? *(global const int*)count : *(global const long*)count;
+}
+
 // One work-item finds the rows before the count or the end of the list, and any fault among them.
+// A bad count leaves -1.
 kernel void find_live_rows(struct Problem p, ROIS rois, global const void* indices,
-                           global long* status, global const long* count) {
-  long rows = p.counted ? *count : p.boxes;
-  if (rows < 0 || rows > p.boxes) {
-    record(status, count_fault, 0, rows, p.boxes, p.label);
-    rows = 0;
+                           global long* status, global const void* count,
+                           global const void* other_count) {
+  const long own = rows_in(count, p.count_types[0], p.boxes),
+             other = rows_in(other_count, p.count_types[1], p.boxes);
+  long rows = min(own, other);
+  if (rows < 0 || max(own, other) > p.boxes) {
+    record(status, count_fault, 0, rows < 0 ? rows : max(own, other), p.boxes, p.label);
+    rows = -1;
   }
-  for (long row = 0; row < rows && p.bad_index != zero_row; ++row) {
+  for (long row = 0; row < rows; ++row) {
+    if (p.bad_index == zero_row) break;
     const long index = batch_index(rois, indices, p, row);
     if (index == -1 && p.bad_index == minus_one_ends_list) {
       rows = row;
@@ -85,7 +97,9 @@ kernel void pool(struct Problem p, ROIS rois, global const void* indices, global
                           p.lowest};
   const long image = batch_index(rois, indices, p, row);
   const long4 channel = 4 * quad + (long4)(0, 1, 2, 3), real = min(channel, p.channels - 1);
-  float4 value = 0;
+  const bool is_refused = status[5] < 0 || (row < status[5] && p.bad_index != zero_row &&
+                                            (image < 0 || image >= p.batch));
+  float4 value = select((float4)0, (float4)(is_refused ? NAN : 0), convert_int4(channel == real));
   if (row < status[5] && image >= 0 && image < p.batch && within_limit(bin.low.x, p.scale) &&
       within_limit(bin.low.y, p.scale) && within_limit(bin.high.x, p.scale) &&
       within_limit(bin.high.y, p.scale)) {

@@ -1,10 +1,10 @@
-// Reads a feature map, four channels at a time. The host defines X_IS_IMAGE and ROIS_IS_IMAGE.
+// Reads a feature map, four channels at a time. The host defines X_IS_IMAGE, ROIS_IS_IMAGE,
+// and a number for each element type.
 //
 // An operator's source follows this one, and defines `Rule`, its parameters, and
 //   float4 pool_bin(MAP x, struct Planes planes, Rule rule, struct Bin bin);
 
-// As in the host's DataType, BadIndex, Reduce and Fault.
-enum { f32, bf16, f16, i32, i64 };
+// As in the host's BadIndex, Reduce and Fault.
 enum { refuse_index, minus_one_ends_list, zero_row };
 enum { reduce_sum, reduce_weighted_max, reduce_max, reduce_sample_max };
 enum { no_fault, index_fault, index_in_rois_fault, count_fault };
@@ -19,16 +19,16 @@ static long offset_of(struct Strides s, long image, long channel, long pixel) {
 }
 
 static float load_real(global const void* data, int type, long at) {
-  if (type == f32) return ((global const float*)data)[at];
-  if (type == f16) return vload_half(at, (global const half*)data);
+  if (type == type_f32) return ((global const float*)data)[at];
+  if (type == type_f16) return vload_half(at, (global const half*)data);
   return as_float((uint)((global const ushort*)data)[at] << 16);
 }
 
 static void store_real(global void* data, int type, long at, float value) {
   const uint bits = as_uint(value);
-  if (type == f32) {
+  if (type == type_f32) {
     ((global float*)data)[at] = value;
-  } else if (type == f16) {
+  } else if (type == type_f16) {
     vstore_half_rte(value, at, (global half*)data);
   } else {
     ((global ushort*)data)[at] =

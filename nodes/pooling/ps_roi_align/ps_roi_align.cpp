@@ -1,38 +1,47 @@
 // PsRoiAlign: RoiAlign's geometry and reference, with channels for each bin.
-#include "base/limits.hpp"
+#include "nodes/pooling/define.hpp"
 #include "nodes/pooling/roi_align/roi_align.hpp"
-#include "runtime/attribute_reader.hpp"
 
 namespace roikit {
 namespace {
 
-NodePtr make(const PsRoiAlignParams& p, const std::string& label) {
-  RoiAlignGeometry geometry =
-      geometry_of(RoiAlignParams{p.out_h, p.out_w, p.scale, p.sampling_ratio});
+using P = PsRoiAlignParams;
+
+template <class Real>
+RoiAlignGeometryOf<Real> geometry_for(const P& p) {
+  auto geometry = geometry_of<Real>(
+      {.out_h = p.out_h, .out_w = p.out_w, .scale = p.scale, .sampling_ratio = p.sampling_ratio});
   geometry.shape = position_sensitive(p.out_h, p.out_w);
-  return make_pool_node(
-      define_pool("PsRoiAlign", label, {geometry.shape, p.boxes, p.bad_index}, geometry));
+  return geometry;
 }
 
-PsRoiAlignParams from_torchvision(const Attributes& attributes) {
-  const AttributeReader read(attributes, {"output_size", "spatial_scale", "sampling_ratio"});
-  const auto [out_h, out_w] = read.size_pair("output_size", max_bins);
-  return {out_h, out_w, read.positive("spatial_scale", 1),
-          std::max(read.integer("sampling_ratio", INT32_MIN, max_samples, -1), 0)};
+NodePtr make(const P& p, const std::string& label) {
+  check_fields(p, pool_field::out_h<P>(), pool_field::out_w<P>(), pool_field::scale<P>(),
+               pool_field::sampling_ratio<P>());
+  const RoiAlignGeometry geometry = geometry_for<float>(p);
+  return make_pool_node(define_pool("PsRoiAlign", label, {geometry.shape, p.boxes, p.bad_index},
+                                    geometry, geometry_for<double>(p)));
 }
 
 }  // namespace
 
 NodePtr make_node(const PsRoiAlignParams& params) {
-  return entry_point("PsRoiAlign", [&] { return make(params, {}); });
+  return entry_point("PsRoiAlign", [&] { return make(params, "PsRoiAlign"); });
 }
 
-OperatorEntry ps_roi_align_entry() {
-  return {"PsRoiAlign",
-          {Dialect::torchvision},
-          [](Dialect, const Attributes& attributes, const std::string& label) {
-            return make(from_torchvision(attributes), label);
-          }};
+OperatorSchema ps_roi_align_schema() {
+  const DialectOf<P> torchvision{
+      .dialect = Dialect::torchvision,
+      .operator_names = {"ps_roi_align", "PSRoIAlign"},
+      .attributes = {{"output_size", pool_field::out_size<P>(), {.example = 7}},
+                     {"spatial_scale", pool_field::scale<P>(), {.fallback = 1, .example = 0.25}},
+                     {"sampling_ratio",
+                      pool_field::signed_sampling_ratio<P>(),
+                      {.fallback = -1, .example = 2}}},
+      .make = make};
+  return {.name = "PsRoiAlign",
+          .dialects = {torchvision},
+          .example = {Dialect::torchvision, {.map = {1, 1029, 38, 50}, .boxes = 300}}};
 }
 
 }  // namespace roikit

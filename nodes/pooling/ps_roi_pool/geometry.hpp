@@ -5,34 +5,39 @@
 
 namespace roikit {
 
-struct PsRoiPoolGeometry {
+template <class Real>
+struct PsRoiPoolGeometryOf {
   using Mode = PsRoiPoolParams::Mode;
 
   PoolShape shape;
-  float scale;
+  Real scale;
   Mode mode;
 
-  ROIKIT_HOST_DEVICE Window window(const Box& box, const Bin& bin, int axis) const {
+  ROIKIT_HOST_DEVICE Window window(const BoxOf<Real>& box, const Bin& bin, int axis) const {
     const int p = bin.at[axis], bins = shape.bins[axis], pixels = box.pixels[axis];
     if (mode == Mode::average) {
-      const int start = rounded(box.low[axis] * scale, 0), end = rounded(box.high[axis] * scale, 0);
+      const int start = rounded(box.low[axis] * scale, Real(0)),
+                end = rounded(box.high[axis] * scale, Real(0));
       // torchvision clamps the end of the range as if it were a pixel, and so loses the last one.
-      return float_edges(start, end > start ? end - start : 1, p, bins, pixels - 1);
+      return real_edges(start, static_cast<Real>(end > start ? end - start : 1), p, bins,
+                        pixels - 1);
     }
-    const float start = roundf(box.low[axis]) * scale, end = roundf(box.high[axis] + 1) * scale;
-    const float size = (end - start > 0.1F ? end - start : 0.1F) / static_cast<float>(bins);
+    const Real start = round(box.low[axis]) * scale, end = round(box.high[axis] + 1) * scale;
+    const Real size = (end - start > Real(0.1) ? end - start : Real(0.1)) / static_cast<Real>(bins);
     const auto edge = [&](int at) {
-      const float t = static_cast<float>(at) * size + start, most = static_cast<float>(pixels);
-      return t > most ? most : t > 0 ? t : 0;
+      const Real t = static_cast<Real>(at) * size + start, most = static_cast<Real>(pixels);
+      if (t > most) return most;
+      return t > 0 ? t : 0;
     };
     return {floored(edge(p)), ceiling(edge(p + 1))};
   }
 
-  ROIKIT_HOST_DEVICE AxisSample sample(const Box& box, const Bin& bin, int axis, int cell) const {
-    const float start = box.low[axis] * scale;
-    const float step = (box.high[axis] * scale - start) / static_cast<float>(shape.groups[axis]);
-    const float t =
-        spread(start + static_cast<float>(cell) * step, start + static_cast<float>(cell + 1) * step,
+  ROIKIT_HOST_DEVICE AxisSampleOf<Real> sample(const BoxOf<Real>& box, const Bin& bin, int axis,
+                                               int cell) const {
+    const Real start = box.low[axis] * scale;
+    const Real step = (box.high[axis] * scale - start) / static_cast<Real>(shape.groups[axis]);
+    const Real t =
+        spread(start + static_cast<Real>(cell) * step, start + static_cast<Real>(cell + 1) * step,
                bin.at[axis], shape.bins[axis], box.pixels[axis]);
     return strict_sample(t, box.pixels[axis]);
   }
@@ -46,7 +51,7 @@ struct PsRoiPoolGeometry {
   ROIKIT_HOST_DEVICE void taps(const Box& box, const Bin& bin, int axis, Emit&& emit) const {
     if (mode != Mode::bilinear) {
       const Window pixels = window(box, bin, axis);
-      if (length_of(pixels) > 0) emit_window(pixels, divided(1, length_of(pixels)), emit);
+      if (length_of(pixels) > 0) emit_window(pixels, divided(1.F, length_of(pixels)), emit);
       return;
     }
     const int cells = shape.groups[axis];
@@ -55,5 +60,6 @@ struct PsRoiPoolGeometry {
     }
   }
 };
+using PsRoiPoolGeometry = PsRoiPoolGeometryOf<float>;
 
 }  // namespace roikit

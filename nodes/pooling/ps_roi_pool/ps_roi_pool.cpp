@@ -1,94 +1,107 @@
-// PsRoiPool: its reference, its node and its dialects.
-#include "base/limits.hpp"
-#include "nodes/pooling/node.hpp"
+// PsRoiPool: its reference, its node and its schema.
+#include "nodes/pooling/define.hpp"
 #include "nodes/pooling/ps_roi_pool/geometry.hpp"
-#include "runtime/attribute_reader.hpp"
 
 namespace roikit {
 
 using Mode = PsRoiPoolParams::Mode;
 
-float reference_value(const PsRoiPoolGeometry& geometry, const OutputElement& e) {
+template <class Real>
+Real reference_value(const PsRoiPoolGeometryOf<Real>& geometry, const OutputElement<Real>& e) {
   const PoolShape& shape = geometry.shape;
   double sum = 0;
   if (geometry.mode == Mode::bilinear) {
     for (int y = 0; y < shape.groups[axis_y]; ++y) {
       for (int x = 0; x < shape.groups[axis_x]; ++x) {
-        const Plane plane = e.plane((y * shape.groups[axis_x] + x) * e.problem.depth + e.d);
+        const Plane<Real> plane = e.plane((y * shape.groups[axis_x] + x) * e.problem.depth + e.d);
         sum += plane.read(geometry.sample(e.box, e.bin, axis_y, y),
                           geometry.sample(e.box, e.bin, axis_x, x));
       }
     }
-    return static_cast<float>(sum / shape.group_count());
+    return static_cast<Real>(sum / shape.group_count());
   }
   const Window rows = geometry.window(e.box, e.bin, axis_y),
                columns = geometry.window(e.box, e.bin, axis_x);
   if (length_of(rows) == 0 || length_of(columns) == 0) return 0;
-  const Plane plane = e.plane_of_bin(shape);
+  const Plane<Real> plane = e.plane_of_bin(shape);
   for (int y = rows.low; y < rows.high; ++y) {
     for (int x = columns.low; x < columns.high; ++x) sum += plane.at(y, x);
   }
-  return static_cast<float>(sum / length_of(rows) / length_of(columns));
+  return static_cast<Real>(sum / length_of(rows) / length_of(columns));
 }
 
 namespace {
 
-NodePtr make(const PsRoiPoolParams& p, const std::string& label) {
-  check_pooling(p.out_h, p.out_w, p.scale);
-  check_enum("mode", p.mode, Mode::bilinear);
-  check_range("out_channels", p.out_channels, 0, max_channels);
-  check_range("cells_y", p.cells_y, 1, max_samples);
-  check_range("cells_x", p.cells_x, 1, max_samples);
-  const PoolShape shape = p.mode == Mode::bilinear ? PoolShape{{p.out_h, p.out_w},
-                                                               jit::Reduce::sum,
-                                                               Grouping::per_cell,
-                                                               {p.cells_y, p.cells_x}}
-                                                   : position_sensitive(p.out_h, p.out_w);
-  return make_pool_node(define_pool("PsRoiPool", label,
-                                    {shape, p.boxes, p.bad_index, p.out_channels},
-                                    PsRoiPoolGeometry{shape, p.scale, p.mode}));
+using P = PsRoiPoolParams;
+
+NodePtr make(const P& p, const std::string& label) {
+  const Rule cells = rule::whole(1, max_samples);
+  check_fields(p, pool_field::out_h<P>(), pool_field::out_w<P>(), pool_field::scale<P>(),
+               Field<P>{"mode", &P::mode, rule::up_to(Mode::bilinear)},
+               Field<P>{"out_channels", &P::out_channels, rule::whole(0, max_channels)},
+               Field<P>{"cells_y", &P::cells_y, cells}, Field<P>{"cells_x", &P::cells_x, cells});
+  PoolShape shape = position_sensitive(p.out_h, p.out_w);
+  if (p.mode == Mode::bilinear)
+    shape = {.bins = {p.out_h, p.out_w},
+             .grouping = Grouping::per_cell,
+             .groups = {p.cells_y, p.cells_x}};
+  PoolDefinition definition =
+      define_pool("PsRoiPool", label, {shape, p.boxes, p.bad_index, p.out_channels},
+                  PsRoiPoolGeometry{shape, static_cast<float>(p.scale), p.mode},
+                  PsRoiPoolGeometryOf<double>{shape, p.scale, p.mode});
+  definition.takes_fractions = p.mode == Mode::bilinear;
+  return make_pool_node(std::move(definition));
 }
 
-PsRoiPoolParams from_openvino(const Attributes& attributes) {
-  const AttributeReader read(attributes, {"output_dim", "group_size", "spatial_scale", "mode",
-                                          "spatial_bins_y", "spatial_bins_x"});
-  const int size = read.integer("group_size", 1, max_bins, 1);
-  const auto mode = read.choice<Mode>(
-      "mode", {{"average", Mode::average_round_first}, {"bilinear", Mode::bilinear}}, "average");
-  // Models that average often store 0 for the cells, which that mode ignores.
-  const auto cells = [&](std::string_view name) {
-    return std::max(read.integer(name, mode == Mode::bilinear ? 1 : 0, max_samples, 1), 1);
+// Models that average often store 0 for the cells, which that mode ignores.
+AttributeOf<P> cells(std::string_view name, int P::*member) {
+  const auto store = [=](P& p, Numbers cells) {
+    if (p.mode == Mode::bilinear) check_range(name, static_cast<int>(cells[0]), 1, max_samples);
+    p.*member = std::max(static_cast<int>(cells[0]), 1);
   };
-  return {.out_h = size,
-          .out_w = size,
-          .scale = read.positive("spatial_scale"),
-          .mode = mode,
-          .out_channels = read.integer("output_dim", 1, max_channels),
-          .cells_y = cells("spatial_bins_y"),
-          .cells_x = cells("spatial_bins_x"),
-          .bad_index = BadIndex::minus_one_ends_list};
+  return {name, {rule::whole(0, max_samples), store}, {.fallback = 1}};
 }
 
-PsRoiPoolParams from_torchvision(const Attributes& attributes) {
-  const AttributeReader read(attributes, {"output_size", "spatial_scale"});
-  const auto [out_h, out_w] = read.size_pair("output_size", max_bins);
-  return {out_h, out_w, read.positive("spatial_scale", 1)};
+DialectSchema openvino() {
+  return DialectOf<P>{.dialect = Dialect::openvino,
+                      .operator_names = {"PSROIPooling"},
+                      .fixed = {.bad_index = BadIndex::minus_one_ends_list},
+                      .attributes = {{"output_dim",
+                                      {&P::out_channels, rule::whole(1, max_channels)},
+                                      {.example = 21}},
+                                     {"group_size",
+                                      pool_field::out_size<P>(pool_field::bins()),
+                                      {.fallback = 1, .example = 7, .common = common::square()}},
+                                     {"spatial_scale", pool_field::scale<P>(), {.example = 0.0625}},
+                                     {"mode",
+                                      choice(&P::mode, {{"average", Mode::average_round_first},
+                                                        {"bilinear", Mode::bilinear}}),
+                                      {.fallback = "average"}},
+                                     cells("spatial_bins_y", &P::cells_y),
+                                     cells("spatial_bins_x", &P::cells_x)},
+                      .ignored = {"no_trans", "trans_std", "part_size"},
+                      .make = make};
+}
+
+DialectSchema torchvision() {
+  return DialectOf<P>{
+      .dialect = Dialect::torchvision,
+      .operator_names = {"ps_roi_pool", "PSRoIPool"},
+      .attributes = {{"output_size", pool_field::out_size<P>(), {.example = 7}},
+                     {"spatial_scale", pool_field::scale<P>(), {.fallback = 1, .example = 0.0625}}},
+      .make = make};
 }
 
 }  // namespace
 
 NodePtr make_node(const PsRoiPoolParams& params) {
-  return entry_point("PsRoiPool", [&] { return make(params, {}); });
+  return entry_point("PsRoiPool", [&] { return make(params, "PsRoiPool"); });
 }
 
-OperatorEntry ps_roi_pool_entry() {
-  return {"PsRoiPool",
-          {Dialect::openvino, Dialect::torchvision},
-          [](Dialect dialect, const Attributes& attributes, const std::string& label) {
-            return make(dialect == Dialect::openvino ? from_openvino(attributes)
-                                                     : from_torchvision(attributes),
-                        label);
-          }};
+OperatorSchema ps_roi_pool_schema() {
+  return {.name = "PsRoiPool",
+          .dialects = {openvino(), torchvision()},
+          .example = {Dialect::torchvision, {.map = {1, 1029, 38, 50}, .boxes = 300}}};
 }
 
 }  // namespace roikit

@@ -7,6 +7,8 @@ namespace roikit {
 
 #include "nodes/pooling/roi_align/samples.h"
 
+using BinSamples = BinSamplesOf<float>;
+
 /// Calls `body` with each inside sample, in rising order of position. Returns their number.
 template <class Body>
 ROIKIT_HOST_DEVICE int for_inside(const BinSamples& all, Body&& body) {
@@ -35,12 +37,14 @@ struct WeightRange {
   }
 };
 
-struct RoiAlignGeometry {
+template <class Real>
+struct RoiAlignGeometryOf {
   PoolShape shape;
-  float scale;
-  AlignRule rule;
+  Real scale;
+  AlignRuleOf<Real> rule;
 
-  ROIKIT_HOST_DEVICE BinSamples samples(const Box& box, const Bin& bin, int axis) const {
+  ROIKIT_HOST_DEVICE BinSamplesOf<Real> samples(const BoxOf<Real>& box, const Bin& bin,
+                                                int axis) const {
     return bin_samples(rule, box.low[axis], box.high[axis], bin.at[axis], shape.bins[axis],
                        box.pixels[axis]);
   }
@@ -76,5 +80,6 @@ struct RoiAlignGeometry {
     }
   }
 };
+using RoiAlignGeometry = RoiAlignGeometryOf<float>;
 
 }  // namespace roikit

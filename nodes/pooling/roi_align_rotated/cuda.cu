@@ -56,12 +56,12 @@ __global__ void pool_rotated(const PoolJob<RotatedGeometry> job, int64_t parts) 
                           weight, static_cast<float>(__ldg(source + k * runs * in.block)), sums[k]);
                   }
                 };
-                p.type == DataType::f32   ? add(float())
-                : p.type == DataType::f16 ? add(__half())
-                                          : add(__nv_bfloat16());
+                with_type(p.type, add);
               });
               if (++in_run == longest_run) end_run();
             });
+      } else {
+        for (float& sum : sums) sum = job.unpooled(row, live);
       }
       end_run();
 #pragma unroll

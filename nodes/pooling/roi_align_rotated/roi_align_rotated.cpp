@@ -1,77 +1,41 @@
-// RoiAlignRotated: its plans, its reference, its node and its dialects.
+// RoiAlignRotated: its reference, its node and its schema.
 #include <numbers>
 
-#include "base/limits.hpp"
-#include "nodes/pooling/node.hpp"
-#include "nodes/pooling/roi_align_rotated/geometry.hpp"
-#include "roikit/heads.hpp"
-#include "runtime/attribute_reader.hpp"
+#include "nodes/pooling/define.hpp"
+#include "nodes/pooling/roi_align_rotated/planner.hpp"
 
 namespace roikit {
+
+template <class Real>
+Real reference_value(const RotatedGeometryOf<Real>& geometry, const OutputElement<Real>& e) {
+  double sum = 0;
+  geometry.for_samples(geometry.frame(e.box), e.bin.at[axis_x],
+                       [&](const auto& y, const auto& x, Real share) {
+                         sum += double{e.plane(e.d).read(y, x)} * share;
+                       });
+  return static_cast<Real>(sum);
+}
+
 namespace {
 
+using P = RoiAlignRotatedParams;
+
+// All the taps of one box are held at once.
 constexpr int most_bins = 1 << 14, most_samples = 1 << 20;
 
-class RotatedPlanner final : public Planner {
- public:
-  explicit RotatedPlanner(const RotatedGeometry& geometry)
-      : Planner(geometry.shape, geometry.scale), geometry_(geometry) {}
+template <class Real>
+RotatedGeometryOf<Real> geometry_of(const P& p) {
+  return {.shape = {.bins = {1, p.out_h * p.out_w}},
+          .scale = static_cast<Real>(p.scale),
+          .bins = {p.out_h, p.out_w},
+          .sampling_ratio = p.sampling_ratio,
+          .shifted = p.shifted,
+          .radians_a_unit = (p.degrees ? std::numbers::pi / 180 : 1) * (p.clockwise ? -1 : 1)};
+}
 
-  int64_t capacity(int axis, const int* pixels) const override {
-    if (axis == axis_y) return 2;
-    const int64_t bins = shape.bin_count(), ratio = geometry_.sampling_ratio,
-                  height = pixels[axis_y] + 24, width = pixels[axis_x] + 24;
-    // Adaptive samples are over half a pixel apart, unless a bin has just one on that axis.
-    const int64_t inside =
-        4 * height * width + 2 * (height + width) * (geometry_.bins[0] + geometry_.bins[1]) + bins;
-    return bins + 4 * (ratio > 0 ? bins * ratio * ratio : inside);
-  }
-
-  bool varies() const override { return geometry_.sampling_ratio == 0; }
-
-  int64_t x_room(const Box& box) const override {
-    // The angle does not count, and its sine would take longer than the rest.
-    Box upright = box;
-    upright.angle = 0;
-    const RotatedFrame frame = geometry_.frame(upright);
-    const auto count = [&](int axis) {
-      return static_cast<double>(std::max(geometry_.samples(frame, axis, 0).count, 0));
-    };
-    return static_cast<int64_t>(
-        std::min(shape.bin_count() * (1 + 4 * count(axis_y) * count(axis_x)),
-                 static_cast<double>(capacity(axis_x, box.pixels))));
-  }
-
-  [[gnu::flatten]] Streams plan(const PoolProblem& problem, int64_t row, int /*of_class*/,
-                                jit::Tap* start) const override {
-    start[0] = {1, 0};
-    start[1] = {0, 1};
-    jit::Tap* out = start + 2;
-    const Box box = problem.box(row);
-    const RotatedGeometry geometry = geometry_;
-    const RotatedFrame frame = geometry.frame(box);
-    const jit::Tap* const end = out + x_room(box);
-    for (int bin = 0; bin < shape.bin_count(); ++bin) {
-      jit::Tap* header = out++;
-      geometry.for_samples(frame, bin, [&](const AxisSample& y, const AxisSample& x, float share) {
-        if (end - out < 3 + shape.bin_count() - bin)
-          fail("internal error: the taps of box {} outgrew their bound", box.row);
-        for_corners(y, x, share, frame.pixels[axis_x], [&](int pixel, float weight) {
-          *out++ = {pixel, weight};
-        });
-      });
-      *header = {static_cast<int32_t>(out - header - 1), 0};
-    }
-    return {start, start + 2, out};
-  }
-
- private:
-  RotatedGeometry geometry_;
-};
-
-NodePtr make(const RoiAlignRotatedParams& p, std::string label) {
-  check_pooling(p.out_h, p.out_w, p.scale);
-  check_range("sampling_ratio", p.sampling_ratio, 0, max_samples);
+NodePtr make(const P& p, const std::string& label) {
+  check_fields(p, pool_field::out_h<P>(), pool_field::out_w<P>(), pool_field::scale<P>(),
+               pool_field::sampling_ratio<P>());
   const int bins = p.out_h * p.out_w;
   if (bins > most_bins || int64_t{bins} * p.sampling_ratio * p.sampling_ratio > most_samples) {
     fail(
@@ -79,71 +43,61 @@ NodePtr make(const RoiAlignRotatedParams& p, std::string label) {
         "box",
         p.out_h, p.out_w, p.sampling_ratio, most_bins, most_samples);
   }
-  const RotatedGeometry geometry{
-      {{1, bins}},        p.scale,
-      {p.out_h, p.out_w}, p.sampling_ratio,
-      p.shifted,          (p.degrees ? std::numbers::pi / 180 : 1) * (p.clockwise ? -1 : 1)};
+  const RotatedGeometry geometry = geometry_of<float>(p);
   const PoolSignature signature{
       .shape = geometry.shape,
       .boxes = p.index_first ? BoxFormat::index_first : BoxFormat::separate_indices,
       .bad_index = BadIndex::refuse,
       .rotated_rows = p.out_h};
-  const auto reference = [geometry](const OutputElement& e) {
-    double sum = 0;
-    geometry.for_samples(geometry.frame(e.box), e.bin.at[axis_x],
-                         [&](const AxisSample& y, const AxisSample& x, float share) {
-                           sum += double{e.plane(e.d).read(y, x)} * share;
-                         });
-    return static_cast<float>(sum);
-  };
-  if (label.empty()) label = "RoiAlignRotated";
-  return make_pool_node(
-      {"RoiAlignRotated",
-       label,
-       signature,
-       std::make_shared<RotatedPlanner>(geometry),
-       reference,
-       {cuda_implementation(ROIKIT_IF_CUDA(make_cuda_pool(geometry, signature, label)))}});
-}
-
-RoiAlignRotatedParams translate(Dialect dialect, const Attributes& attributes) {
-  if (dialect == Dialect::openvino) {
-    const AttributeReader read(
-        attributes, {"pooled_h", "pooled_w", "spatial_scale", "sampling_ratio", "clockwise_mode"});
-    return {.out_h = read.integer("pooled_h", 1, max_bins),
-            .out_w = read.integer("pooled_w", 1, max_bins),
-            .scale = read.positive("spatial_scale"),
-            .sampling_ratio = read.integer("sampling_ratio", 0, max_samples),
-            .clockwise = read.flag("clockwise_mode", false),
-            .index_first = false};
-  }
-  const bool mmcv = dialect == Dialect::mmcv;
-  const AttributeReader read(attributes, {"output_size", "spatial_scale", "sampling_ratio",
-                                          mmcv ? "clockwise" : "", mmcv ? "aligned" : ""});
-  const auto [out_h, out_w] = read.size_pair("output_size", max_bins);
-  return {out_h,
-          out_w,
-          read.positive("spatial_scale"),
-          std::max(read.integer("sampling_ratio", INT32_MIN, max_samples,
-                                mmcv ? std::optional(0) : std::nullopt),
-                   0),
-          read.flag("aligned", true),
-          read.flag("clockwise", false),
-          !mmcv};
+  return make_pool_node(define_pool<RotatedGeometryOf, RotatedPlanner>(
+      "RoiAlignRotated", label, signature, geometry, geometry_of<double>(p)));
 }
 
 }  // namespace
 
 NodePtr make_node(const RoiAlignRotatedParams& params) {
-  return entry_point("RoiAlignRotated", [&] { return make(params, {}); });
+  return entry_point("RoiAlignRotated", [&] { return make(params, "RoiAlignRotated"); });
 }
 
-OperatorEntry roi_align_rotated_entry() {
-  return {"RoiAlignRotated",
-          {Dialect::openvino, Dialect::mmcv, Dialect::detectron2},
-          [](Dialect dialect, const Attributes& attributes, const std::string& label) {
-            return make(translate(dialect, attributes), label);
-          }};
+OperatorSchema roi_align_rotated_schema() {
+  const AttributeOf<P> scale{"spatial_scale", pool_field::scale<P>(), {.example = 0.25}};
+  const DialectOf<P> openvino{
+      .dialect = Dialect::openvino,
+      .operator_names = {"ROIAlignRotated"},
+      .fixed = {.index_first = false},
+      .attributes =
+          {{"pooled_h", pool_field::out_h<P>(), {.example = 7, .common = common::height()}},
+           {"pooled_w", pool_field::out_w<P>(), {.example = 7, .common = common::width()}},
+           scale,
+           {"sampling_ratio",
+            pool_field::sampling_ratio<P>(),
+            {.example = 2, .common = common::sampling_ratio()}},
+           {"clockwise_mode", &P::clockwise, {.fallback = false}}},
+      .make = make};
+  const DialectOf<P> mmcv{
+      .dialect = Dialect::mmcv,
+      .operator_names = {"roi_align_rotated", "RoIAlignRotated"},
+      .attributes = {{"output_size",
+                      pool_field::out_size<P>(),
+                      {.example = 7, .spellings = {"out_size"}}},
+                     scale,
+                     {"sampling_ratio",
+                      pool_field::signed_sampling_ratio<P>(),
+                      {.fallback = 0, .example = 2, .spellings = {"sample_num"}}},
+                     {"aligned", &P::shifted, {.fallback = true}},
+                     {"clockwise", &P::clockwise, {.fallback = false}}},
+      .make = make};
+  const DialectOf<P> detectron2{
+      .dialect = Dialect::detectron2,
+      .operator_names = {"ROIAlignRotated"},
+      .fixed = {.degrees = true},
+      .attributes = {{"output_size", pool_field::out_size<P>(), {.example = 7}},
+                     scale,
+                     {"sampling_ratio", pool_field::signed_sampling_ratio<P>(), {.example = 2}}},
+      .make = make};
+  return {.name = "RoiAlignRotated",
+          .dialects = {openvino, mmcv, detectron2},
+          .example = {Dialect::mmcv, {.map = {1, 256, 200, 304}, .boxes = 1000}}};
 }
 
 }  // namespace roikit

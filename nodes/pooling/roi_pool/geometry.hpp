@@ -7,19 +7,21 @@ namespace roikit {
 
 #include "nodes/pooling/roi_pool/bins.h"
 
-struct RoiPoolGeometry {
+template <class Real>
+struct RoiPoolGeometryOf {
   using Method = RoiPoolParams::Method;
 
   PoolShape shape;
-  float scale;
+  Real scale;
   Method method;
 
-  ROIKIT_HOST_DEVICE Window window(const Box& box, const Bin& bin, int axis) const {
+  ROIKIT_HOST_DEVICE Window window(const BoxOf<Real>& box, const Bin& bin, int axis) const {
     return max_window(scale, method == Method::max_exact, box.low[axis], box.high[axis],
                       bin.at[axis], shape.bins[axis], box.pixels[axis]);
   }
 
-  ROIKIT_HOST_DEVICE AxisSample sample(const Box& box, const Bin& bin, int axis) const {
+  ROIKIT_HOST_DEVICE AxisSampleOf<Real> sample(const BoxOf<Real>& box, const Bin& bin,
+                                               int axis) const {
     return bilinear_point(box.low[axis], box.high[axis], bin.at[axis], shape.bins[axis],
                           box.pixels[axis]);
   }
@@ -35,5 +37,6 @@ struct RoiPoolGeometry {
     emit_window(window(box, bin, axis), 1, emit);
   }
 };
+using RoiPoolGeometry = RoiPoolGeometryOf<float>;
 
 }  // namespace roikit

@@ -1,24 +1,23 @@
-// RoiPool: its reference, its node and its dialects.
+// RoiPool: its reference, its node and its schema.
 #include <cfloat>
 
-#include "base/limits.hpp"
-#include "nodes/pooling/node.hpp"
+#include "nodes/pooling/define.hpp"
 #include "nodes/pooling/roi_pool/geometry.hpp"
-#include "runtime/attribute_reader.hpp"
 
 namespace roikit {
 
 using Method = RoiPoolParams::Method;
 
-float reference_value(const RoiPoolGeometry& geometry, const OutputElement& e) {
-  const Plane plane = e.plane(e.d);
+template <class Real>
+Real reference_value(const RoiPoolGeometryOf<Real>& geometry, const OutputElement<Real>& e) {
+  const Plane<Real> plane = e.plane(e.d);
   if (geometry.method == Method::bilinear) {
     return plane.read(geometry.sample(e.box, e.bin, axis_y), geometry.sample(e.box, e.bin, axis_x));
   }
   const Window rows = geometry.window(e.box, e.bin, axis_y),
                columns = geometry.window(e.box, e.bin, axis_x);
   if (length_of(rows) == 0 || length_of(columns) == 0) return 0;
-  float largest = geometry.shape.lowest;
+  Real largest = geometry.method == Method::max ? std::numeric_limits<Real>::lowest() : -INFINITY;
   for (int y = rows.low; y < rows.high; ++y) {
     for (int x = columns.low; x < columns.high; ++x) largest = std::max(largest, plane.at(y, x));
   }
@@ -27,62 +26,98 @@ float reference_value(const RoiPoolGeometry& geometry, const OutputElement& e) {
 
 namespace {
 
-NodePtr make(const RoiPoolParams& p, const std::string& label) {
-  check_pooling(p.out_h, p.out_w, p.scale);
-  check_enum("method", p.method, Method::bilinear);
+using P = RoiPoolParams;
+
+struct Fields {
+  Field<P> out_h = pool_field::out_h<P>(), out_w = pool_field::out_w<P>();
+  Field<P> out_size = pool_field::out_size<P>(), scale = pool_field::scale<P>();
+  Field<P> method{"method", &P::method, rule::up_to(Method::bilinear)};
+};
+
+template <class Real>
+RoiPoolGeometryOf<Real> geometry_of(const P& p) {
   const bool bilinear = p.method == Method::bilinear;
   // OpenVINO starts from a bin's first pixel, and the other engines from the lowest finite number.
   const PoolShape shape{.bins = {p.out_h, p.out_w},
                         .reduce = bilinear ? jit::Reduce::sum : jit::Reduce::max,
                         .lowest = p.method == Method::max ? -FLT_MAX : -INFINITY};
-  const RoiPoolGeometry geometry{shape, bilinear ? 1 : p.scale, p.method};
-  PoolDefinition definition =
-      define_pool("RoiPool", label, {geometry.shape, p.boxes, p.bad_index}, geometry);
+  return {shape, bilinear ? 1 : static_cast<Real>(p.scale), p.method};
+}
+
+NodePtr make(const P& p, const std::string& label) {
+  const Fields f;
+  check_fields(p, f.out_h, f.out_w, f.scale, f.method);
+  const RoiPoolGeometry geometry = geometry_of<float>(p);
+  PoolDefinition definition = define_pool("RoiPool", label, {geometry.shape, p.boxes, p.bad_index},
+                                          geometry, geometry_of<double>(p));
+  definition.takes_fractions = p.method == Method::bilinear;
   constexpr std::string_view source =
 #include "embedded/nodes/pooling/roi_pool/bins.h"
-
 #include "embedded/nodes/pooling/roi_pool/pool_bin.cl"
       ;
   add_opencl(definition, source, p.method == Method::max_exact ? 1 : 0);
   return make_pool_node(std::move(definition));
 }
 
-RoiPoolParams translate(Dialect dialect, const Attributes& attributes) {
-  if (dialect == Dialect::openvino) {
-    const AttributeReader read(attributes, {"pooled_h", "pooled_w", "spatial_scale", "method"});
-    return {.out_h = read.integer("pooled_h", 1, max_bins),
-            .out_w = read.integer("pooled_w", 1, max_bins),
-            .scale = read.positive("spatial_scale"),
-            .method = read.choice<Method>(
-                "method", {{"max", Method::max_exact}, {"bilinear", Method::bilinear}}, "max"),
-            .bad_index = BadIndex::minus_one_ends_list};
-  }
-  if (dialect == Dialect::mnn) {
-    const AttributeReader read(attributes, {"pooledHeight", "pooledWidth", "spatialScale"});
-    return {.out_h = read.integer("pooledHeight", 1, max_bins),
-            .out_w = read.integer("pooledWidth", 1, max_bins),
-            .scale = read.positive("spatialScale"),
-            .boxes = BoxFormat::index_first_4d,
-            .bad_index = BadIndex::zero_row};
-  }
-  const std::string_view size = dialect == Dialect::onnx ? "pooled_shape" : "output_size";
-  const AttributeReader read(attributes, {size, "spatial_scale"});
-  const auto [out_h, out_w] = read.size_pair(size, max_bins);
-  return {out_h, out_w, read.positive("spatial_scale", 1)};
+// A file may give the size as a pair, or side by side. Where it has both, the sides win.
+DialectSchema openvino(const Fields& f) {
+  const auto make_if_sized = [](const P& p, const std::string& label) {
+    if (p.out_h == 0 || p.out_w == 0)
+      fail("attribute {} is missing; it is required", p.out_h == 0 ? "pooled_h" : "pooled_w");
+    return make(p, label);
+  };
+  return DialectOf<P>{
+      .dialect = Dialect::openvino,
+      .operator_names = {"ROIPooling"},
+      .fixed = {.out_h = 0, .out_w = 0, .bad_index = BadIndex::minus_one_ends_list},
+      .attributes =
+          {{"output_size", f.out_size, {.optional = true}},
+           {"output_roi", f.out_size, {.optional = true}},
+           {"pooled_h", f.out_h, {.optional = true, .example = 7, .common = common::height()}},
+           {"pooled_w", f.out_w, {.optional = true, .example = 7, .common = common::width()}},
+           {"spatial_scale", f.scale, {.example = 0.0625}},
+           {"method",
+            choice(&P::method, {{"max", Method::max_exact}, {"bilinear", Method::bilinear}}),
+            {.fallback = "max"}}},
+      .make = make_if_sized};
+}
+
+// MNN's RoiParameters serve its ROIAlign too, and with `outputGrad` its backward pass.
+DialectSchema mnn(const Fields& f) {
+  return DialectOf<P>{
+      .dialect = Dialect::mnn,
+      .operator_names = {"ROIPooling"},
+      .fixed = {.boxes = BoxFormat::index_first_4d, .bad_index = BadIndex::zero_row},
+      .attributes = {{"pooledHeight", f.out_h, {.example = 7, .common = common::height()}},
+                     {"pooledWidth", f.out_w, {.example = 7, .common = common::width()}},
+                     {"spatialScale", f.scale, {.example = 0.0625, .common = common::scale()}},
+                     {"outputGrad", only_checked<P>(rule::finite(0, 0)), {.fallback = false}}},
+      .ignored = {"samplingRatio", "aligned", "poolType"},
+      .make = make};
 }
 
 }  // namespace
 
 NodePtr make_node(const RoiPoolParams& params) {
-  return entry_point("RoiPool", [&] { return make(params, {}); });
+  return entry_point("RoiPool", [&] { return make(params, "RoiPool"); });
 }
 
-OperatorEntry roi_pool_entry() {
-  return {"RoiPool",
-          {Dialect::torchvision, Dialect::onnx, Dialect::openvino, Dialect::mnn},
-          [](Dialect dialect, const Attributes& attributes, const std::string& label) {
-            return make(translate(dialect, attributes), label);
-          }};
+OperatorSchema roi_pool_schema() {
+  const Fields f;
+  const AttributeOf<P> scale{"spatial_scale", f.scale, {.fallback = 1, .example = 0.0625}};
+  const DialectOf<P> torchvision{.dialect = Dialect::torchvision,
+                                 .operator_names = {"roi_pool", "RoIPool"},
+                                 .attributes = {{"output_size", f.out_size, {.example = 7}}, scale},
+                                 .make = make};
+  const DialectOf<P> onnx{
+      .dialect = Dialect::onnx,
+      .operator_names = {"MaxRoiPool"},
+      .attributes = {{"pooled_shape", f.out_size, {.example = 7, .common = common::both_sides()}},
+                     scale},
+      .make = make};
+  return {.name = "RoiPool",
+          .dialects = {torchvision, onnx, openvino(f), mnn(f)},
+          .example = {Dialect::torchvision, {.map = {1, 512, 38, 50}, .boxes = 300}}};
 }
 
 }  // namespace roikit

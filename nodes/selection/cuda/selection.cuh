@@ -65,7 +65,8 @@ static __global__ void rank_across_lists(const Selection plan, const Kept kept, 
   for (int i = threadIdx.x; i < kept.counts[list]; i += blockDim.x) {
     const Key key = plan.merge_key(kept.keys[list * plan.kept + i], list);
     int rank = 0;
-    for (int64_t other = first; other < first + plan.lists_a_merge && rank < plan.cut; ++other) {
+    for (int64_t other = first; other < first + plan.lists_a_merge; ++other) {
+      if (rank >= plan.cut) break;
       rank += count_above(kept.keys + other * plan.kept, kept.counts[other], key,
                           [&](Key k) { return plan.merge_key(k, other); });
     }
@@ -141,12 +142,12 @@ class GpuSelection {
   }
 
   static void find_ends(Context& context, const Task& task, int* live) {
-    launch(find_list_ends<Task>, static_cast<Stream&>(*context.state().backend),
+    launch(find_list_ends<Task>, static_cast<Stream&>(*state_of(context).backend),
            {task.lists_with_ends(), selection_threads}, task, live);
   }
 
   Kept select(Context& context) {
-    stream_ = static_cast<Stream*>(context.state().backend.get());
+    stream_ = static_cast<Stream*>(state_of(context).backend.get());
     if (plan_.lists == 0 && plan_.rows == 0) return all_.kept;
     check(cudaMemsetAsync(all_.tickets, 0, zeroed_bytes_, stream_->handle()), "cudaMemsetAsync");
     if (plan_.kept == 0) return all_.kept;

@@ -1,30 +1,36 @@
-// DetectionOutput: its node and its dialect.
+// DetectionOutput: its node and its schema.
 #include "nodes/selection/detection_output/task.hpp"
 #include "nodes/selection/node.hpp"
-#include "runtime/attribute_reader.hpp"
 
 namespace roikit {
 
 namespace reference {
-void run(const DetectionOutputParams& p, Views inputs, Views outputs, Workspace& room);
+template <class Real>
+void run(const DetectionOutputParams& p, Views inputs, Views outputs, Workspace<Real>& room);
 }
 
 namespace {
 
-class DetectionOutput final : public SelectionNode<DetectionTask> {
+using P = DetectionOutputParams;
+
+class DetectionOutput final : public SelectionNode<DetectionTask, P> {
  public:
-  DetectionOutput(const DetectionOutputParams& p, const std::string& label)
+  DetectionOutput(const P& p, const std::string& label)
       : SelectionNode(
-            "DetectionOutput",
+            p, "DetectionOutput",
             {{"loc", PortRole::reals}, {"conf", PortRole::reals}, {"priors", PortRole::reals}},
-            {{"y", PortRole::reals}}, label),
-        params_(p) {
-    check_iou_threshold("nms_threshold", p.iou_threshold);
-    check_finite("confidence_threshold", p.score_threshold);
-    check_range("input_height", p.input_height, 1, INT32_MAX);
-    check_range("input_width", p.input_width, 1, INT32_MAX);
+            {{"y", PortRole::reals}}, label) {
     if (p.best_class_only && p.background != 0)
       fail("background_label_id is {}; must be 0 with decrease_label_id", p.background);
+  }
+
+  std::vector<ExampleInput> example_inputs(const ExampleSizes& sizes) const override {
+    using Holds = ExampleInput::Holds;
+    const int64_t size = params_.normalized ? 4 : 5,
+                  each = params_.share_location ? 1 : sizes.classes;
+    return {{{1, 4 * sizes.boxes * each}, Holds::deltas},
+            {{1, sizes.boxes * sizes.classes}, Holds::scores},
+            {{1, params_.variance_in_target ? 1 : 2, size * sizes.boxes}, Holds::priors}};
   }
 
  private:
@@ -50,6 +56,9 @@ class DetectionOutput final : public SelectionNode<DetectionTask> {
     }
     const int64_t classes = count == 0 ? 1 : conf[1] / count,
                   numbers = 4 * count * (params_.share_location ? 1 : classes);
+    if (params_.classes > 0 && count > 0 && classes != params_.classes)
+      fail("conf has shape {}, so {} classes; num_classes is {}", to_string(conf), classes,
+           params_.classes);
     if (loc != Shape{conf[0], numbers})
       fail("loc has shape {}; must be [{}, {}]", to_string(loc), conf[0], numbers);
     check_score_count("conf", conf, conf[0] * classes);
@@ -80,74 +89,83 @@ class DetectionOutput final : public SelectionNode<DetectionTask> {
                          .scanned = s.priors * s.classes,
                          .walked = walked,
                          .kept = at_most(params_.keep_top_k, walked),
-                         .rule = {params_.iou_threshold},
+                         .rule = {static_cast<float>(params_.iou_threshold)},
                          .lists_a_merge = s.classes,
                          .cut = at_most(params_.keep_top_k, INT64_MAX),
                          .index_breaks_ties = true,
                          .rows = rows_of(s)};
     const Shape& priors = given[2].shape();
-    return {{{},
-             plan,
-             params_,
-             reals_of(given[0]),
-             reals_of(given[1]),
-             reals_of(given[2]),
-             static_cast<uint32_t>(s.priors),
-             static_cast<uint32_t>(s.classes),
-             priors.rank() == 3 && priors[0] > 1 ? priors[1] * priors[2] : 0,
-             params_.score_threshold},
-            data_of<float>(outputs, 0),
-            {}};
+    DetectionTask task{};
+    task.plan = plan;
+    task.params = params_;
+    task.loc = reals_of(given[0]);
+    task.conf = reals_of(given[1]);
+    task.priors = reals_of(given[2]);
+    task.prior_count = static_cast<uint32_t>(s.priors);
+    task.classes = static_cast<uint32_t>(s.classes);
+    task.priors_step = priors.rank() == 3 && priors[0] > 1 ? priors[1] * priors[2] : 0;
+    task.least = static_cast<float>(params_.score_threshold);
+    task.rows = data_of<float>(outputs, 0);
+    return task;
   }
-
-  void run_reference(Views given, Views outputs, reference::Workspace& room) const override {
-    reference::run(params_, given, outputs, room);
-  }
-
-  DetectionOutputParams params_;
 };
 
-DetectionOutputParams from_openvino(const Attributes& attributes) {
-  const AttributeReader read(
-      attributes, {"nms_threshold", "keep_top_k", "top_k", "confidence_threshold",
-                   "background_label_id", "decrease_label_id", "code_type", "share_location",
-                   "variance_encoded_in_target", "normalized", "input_height", "input_width",
-                   "clip_before_nms", "clip_after_nms", "objectness_score"});
-  const std::vector<int> keep = read.integers("keep_top_k", INT32_MIN, INT32_MAX);
-  if (keep.empty()) fail("keep_top_k is empty; must have an entry");
-  read.finite("objectness_score", 0);
-  return {.iou_threshold = read.finite("nms_threshold"),
-          .score_threshold = read.finite("confidence_threshold", 0),
-          .top_k = read.integer("top_k", INT32_MIN, INT32_MAX, -1),
-          .keep_top_k = keep[0],
-          .background = read.integer("background_label_id", -1, INT32_MAX, 0),
-          .best_class_only = read.flag("decrease_label_id", false),
-          .centre_size = read.choice<bool>("code_type",
-                                           {{"caffe.PriorBoxParameter.CORNER", false},
-                                            {"caffe.PriorBoxParameter.CENTER_SIZE", true}},
-                                           "caffe.PriorBoxParameter.CORNER"),
-          .share_location = read.flag("share_location", true),
-          .variance_in_target = read.flag("variance_encoded_in_target", false),
-          .normalized = read.flag("normalized", false),
-          .input_height = read.integer("input_height", 1, INT32_MAX, 1),
-          .input_width = read.integer("input_width", 1, INT32_MAX, 1),
-          .clip_before = read.flag("clip_before_nms", false),
-          .clip_after = read.flag("clip_after_nms", false)};
+struct Fields {
+  Field<P> iou_threshold{"iou_threshold", &P::iou_threshold, iou_rule()};
+  Field<P> score_threshold{"score_threshold", &P::score_threshold, rule::finite()};
+  Field<P> input_height{"input_height", &P::input_height, rule::whole(1)};
+  Field<P> input_width{"input_width", &P::input_width, rule::whole(1)};
+};
+
+NodePtr make(const P& p, const std::string& label) {
+  const Fields f;
+  check_fields(p, f.iou_threshold, f.score_threshold, f.input_height, f.input_width);
+  return std::make_shared<DetectionOutput>(p, label);
+}
+
+DialectSchema openvino(const Fields& f) {
+  const Field<P> code_type = choice(&P::centre_size, {{"caffe.PriorBoxParameter.CORNER", false},
+                                                      {"caffe.PriorBoxParameter.CENTER_SIZE", true},
+                                                      {"CORNER", false},
+                                                      {"CENTER_SIZE", true}});
+  return DialectOf<P>{
+      .dialect = Dialect::openvino,
+      .attributes = {{"nms_threshold", f.iou_threshold, {.example = 0.45}},
+                     // The engine reads the first entry alone.
+                     {"keep_top_k", {&P::keep_top_k, rule::whole().list(1)}, {.example = 200}},
+                     {"top_k", {&P::top_k, rule::whole()}, {.fallback = -1, .example = 400}},
+                     {"confidence_threshold", f.score_threshold, {.fallback = 0, .example = 0.01}},
+                     {"background_label_id", {&P::background, rule::whole(-1)}, {.fallback = 0}},
+                     {"decrease_label_id", &P::best_class_only, {.fallback = false}},
+                     {"code_type", code_type, {.fallback = "CORNER"}},
+                     {"share_location", &P::share_location, {.fallback = true}},
+                     {"variance_encoded_in_target", &P::variance_in_target, {.fallback = false}},
+                     {"normalized", &P::normalized, {.fallback = false, .example = true}},
+                     {"input_height", f.input_height, {.fallback = 1}},
+                     {"input_width", f.input_width, {.fallback = 1}},
+                     {"clip_before_nms", &P::clip_before, {.fallback = false}},
+                     {"clip_after_nms", &P::clip_after, {.fallback = false}},
+                     {"num_classes", {&P::classes, rule::whole(-1)}, {.fallback = 0}},
+                     {"objectness_score", only_checked<P>(rule::finite()), {.optional = true}}},
+      // Files that were converted from Caffe carry its adaptive threshold, and its settings for
+      // resizing pictures and for saving and showing results.
+      .ignored = {"eta", "prob", "resize_mode", "height", "width", "height_scale", "width_scale",
+                  "pad_mode", "pad_value", "interp_mode", "output_directory", "output_name_prefix",
+                  "output_format", "label_map_file", "name_size_file", "num_test_image",
+                  "save_file", "visualize", "visualize_threshold"},
+      .make = make};
 }
 
 }  // namespace
 
 NodePtr make_node(const DetectionOutputParams& params) {
-  return entry_point("DetectionOutput",
-                     [&] { return std::make_shared<DetectionOutput>(params, ""); });
+  return entry_point("DetectionOutput", [&] { return make(params, "DetectionOutput"); });
 }
 
-OperatorEntry detection_output_entry() {
-  return {"DetectionOutput",
-          {Dialect::openvino},
-          [](Dialect, const Attributes& attributes, const std::string& label) -> NodePtr {
-            return std::make_shared<DetectionOutput>(from_openvino(attributes), label);
-          }};
+OperatorSchema detection_output_schema() {
+  return {.name = "DetectionOutput",
+          .dialects = {openvino({})},
+          .example = {Dialect::openvino, {.boxes = 8732, .classes = 80}}};
 }
 
 }  // namespace roikit

@@ -1,17 +1,18 @@
 // DetectionOutput in plain loops.
-#include "nodes/selection/reference.hpp"
-
+#include "nodes/selection/workspace.hpp"
 #include "roikit/heads.hpp"
 
 namespace roikit::reference {
 namespace {
 
-Box clipped(Box box) {
+template <class Real>
+Box<Real> clipped(Box<Real> box) {
   for (Real& v : box) v = std::isnan(v) ? 1 : std::clamp<Real>(v, 0, 1);
   return box;
 }
 
 // One image. A candidate's `first` is its prior, and its `second` its class.
+template <class Real>
 class Image {
  public:
   Image(const DetectionOutputParams& p, Views inputs, int64_t image)
@@ -23,51 +24,56 @@ class Image {
   }
 
   // Leaves the candidates on the stack, by class and then by rank.
-  void offer(Workspace& room) const {
+  void offer(Workspace<Real>& room) const {
     for (int32_t prior = 0; prior < count_; ++prior) {
-      if (!p_.normalized && at(priors_, first_prior_ + 5 * int64_t{prior}) == -1) break;
-      Candidate best{-1, 0, prior};
+      if (!p_.normalized && at<Real>(priors_, first_prior_ + 5 * int64_t{prior}) == -1) break;
+      Candidate<Real> best{-1, 0, prior};
       for (int32_t own = 0; own < classes_; ++own) {
-        const Real score = at(conf_, (image_ * count_ + prior) * classes_ + own);
+        const Real score = at<Real>(conf_, (image_ * count_ + prior) * classes_ + own);
         if (own == p_.background) continue;
         if (score > best.score) best = {score, own, prior};
-        if (!p_.best_class_only && score > p_.score_threshold) room.push({score, prior, own});
+        if (!p_.best_class_only && score > static_cast<Real>(p_.score_threshold))
+          room.push({score, prior, own});
       }
-      if (p_.best_class_only && best.score > -1 && best.score >= p_.score_threshold)
+      if (p_.best_class_only && best.score > -1 &&
+          best.score >= static_cast<Real>(p_.score_threshold))
         room.push(best);
     }
     if (p_.best_class_only) {
       // For this one cut, the class breaks ties before the prior does.
       rank(room.from(0));
       room.resize(std::ssize(at_most(room.from(0), p_.top_k)));
-      for (Candidate& one : room.from(0)) std::swap(one.first, one.second);
+      for (Candidate<Real>& one : room.from(0)) std::swap(one.first, one.second);
     }
     sort_by_class(room.from(0));
   }
 
-  static void sort_by_class(Candidates all) {
-    std::ranges::sort(all, {}, &Candidate::second);
+  static void sort_by_class(Candidates<Real> all) {
+    std::ranges::sort(all, {}, &Candidate<Real>::second);
     for (auto first = all.begin(); first != all.end();) {
       const auto end = end_of_class(first, all.end());
-      rank({first, end});
+      rank<Real>({first, end});
       first = end;
     }
   }
-  static Candidates::iterator end_of_class(Candidates::iterator first, Candidates::iterator end) {
-    return std::find_if(first, end, [&](const Candidate& c) { return c.second != first->second; });
+  static typename Candidates<Real>::iterator end_of_class(typename Candidates<Real>::iterator first,
+                                                          typename Candidates<Real>::iterator end) {
+    return std::find_if(first, end,
+                        [&](const Candidate<Real>& c) { return c.second != first->second; });
   }
 
-  Box decode(const Candidate& one) const {
+  Box<Real> decode(const Candidate<Real>& one) const {
     const int64_t index = one.first, place = image_ * count_ + index;
-    Box prior = box_at(priors_, first_prior_ + (index + 1) * prior_size() - 4);
-    Box deltas = box_at(loc_, 4 * (p_.share_location ? place : place * classes_ + one.second));
+    Box<Real> prior = box_at<Real>(priors_, first_prior_ + (index + 1) * prior_size() - 4);
+    Box<Real> deltas =
+        box_at<Real>(loc_, 4 * (p_.share_location ? place : place * classes_ + one.second));
     for (int i = 0; i < 4; ++i) {
       if (!p_.normalized)
         prior[i] /= static_cast<Real>(i % 2 == 0 ? p_.input_width : p_.input_height);
       if (!p_.variance_in_target)
-        deltas[i] *= at(priors_, first_prior_ + count_ * prior_size() + 4 * index + i);
+        deltas[i] *= at<Real>(priors_, first_prior_ + count_ * prior_size() + 4 * index + i);
     }
-    Box box = moved(prior, deltas, 0);
+    Box<Real> box = moved<Real>(prior, deltas, 0);
     if (!p_.centre_size) std::ranges::transform(prior, deltas, box.begin(), std::plus());
     return p_.clip_before ? clipped(box) : box;
   }
@@ -82,29 +88,32 @@ class Image {
 
 }  // namespace
 
-void run(const DetectionOutputParams& p, Views inputs, Views outputs, Workspace& room) {
+template <class Real>
+void run(const DetectionOutputParams& p, Views inputs, Views outputs, Workspace<Real>& room) {
   const TensorView& y = outputs[0];
   fill_from(y, 0);
   int64_t row = 0;
   for (int64_t index = 0; index < inputs[1].shape()[0]; ++index) {
-    const Image image(p, inputs, index);
+    const Image<Real> image(p, inputs, index);
     room.resize(0);
     image.offer(room);
-    const Candidates all = room.from(0);
+    const Candidates<Real> all = room.from(0);
     auto survivors_end = all.begin();
     for (auto first = all.begin(); first != all.end();) {
-      const auto end = Image::end_of_class(first, all.end());
-      const Candidates kept = room.suppress(
-          at_most({first, end}, p.top_k), INT64_MAX,
-          [&](const Candidate& one) { return Entrant{image.decode(one)}; },
-          [&](const Box& a, const Box& b) { return iou(a, b) > p.iou_threshold; });
-      for (const Candidate one : kept) *survivors_end++ = one;
+      const auto end = Image<Real>::end_of_class(first, all.end());
+      const Candidates<Real> kept = room.suppress(
+          at_most<Real>({first, end}, p.top_k), INT64_MAX,
+          [&](const Candidate<Real>& one) { return Entrant<Real>{image.decode(one)}; },
+          [&](const Box<Real>& a, const Box<Real>& b) {
+            return iou(a, b) > static_cast<Real>(p.iou_threshold);
+          });
+      for (const Candidate<Real> one : kept) *survivors_end++ = one;
       first = end;
     }
-    rank({all.begin(), survivors_end});
-    const Candidates best = at_most({all.begin(), survivors_end}, p.keep_top_k);
-    Image::sort_by_class(best);
-    for (const Candidate& one : best) {
+    rank<Real>({all.begin(), survivors_end});
+    const Candidates<Real> best = at_most<Real>({all.begin(), survivors_end}, p.keep_top_k);
+    Image<Real>::sort_by_class(best);
+    for (const Candidate<Real>& one : best) {
       put(y, 7 * row, static_cast<Real>(index));
       put(y, 7 * row + 1, static_cast<Real>(one.second - (p.best_class_only ? 1 : 0)));
       put(y, 7 * row + 2, one.score);
@@ -112,7 +121,10 @@ void run(const DetectionOutputParams& p, Views inputs, Views outputs, Workspace&
       ++row;
     }
   }
-  if (row < y.shape()[2]) put(y, 7 * row, -1);
+  if (row < y.shape()[2]) put(y, 7 * row, Real(-1));
 }
+
+template void run(const DetectionOutputParams&, Views, Views, Workspace<float>&);
+template void run(const DetectionOutputParams&, Views, Views, Workspace<double>&);
 
 }  // namespace roikit::reference

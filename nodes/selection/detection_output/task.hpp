@@ -13,7 +13,7 @@ struct DetectionInputs : TaskDefaults {
   Reals loc, conf, priors;
   uint32_t prior_count, classes;
   int64_t priors_step;  ///< From one image's to the next's.
-  float least;
+  float least;          ///< The score threshold.
   /// For each image, how many priors come before the end of the list. Null if there is no end.
   const int* live = nullptr;
 
@@ -24,8 +24,7 @@ struct DetectionInputs : TaskDefaults {
   ROIKIT_HOST_DEVICE bool is_candidate(int64_t image, uint32_t prior, uint32_t own,
                                        float score) const {
     if (live != nullptr && static_cast<int>(prior) >= live[image]) return false;
-    if (!params.best_class_only)
-      return static_cast<int>(own) != params.background && score > params.score_threshold;
+    if (!params.best_class_only) return static_cast<int>(own) != params.background && score > least;
     if (own == 0 || !(score > -1)) return false;
     const int64_t first = (image * prior_count + prior) * classes;
     for (uint32_t other = own + 1; other < classes; ++other) {

@@ -1,40 +1,51 @@
-// GenerateProposals: its node and its dialect.
+// GenerateProposals: its node and its schema.
 #include "nodes/selection/generate_proposals/task.hpp"
 #include "nodes/selection/node.hpp"
-#include "runtime/attribute_reader.hpp"
 
 namespace roikit {
 
 namespace reference {
-void run(const GenerateProposalsParams& p, Views inputs, Views outputs, Workspace& room);
+template <class Real>
+void run(const GenerateProposalsParams& p, Views inputs, Views outputs, Workspace<Real>& room);
 }
 
 namespace {
 
-class GenerateProposals final : public SelectionNode<ProposalTask> {
+using P = GenerateProposalsParams;
+
+class GenerateProposals final : public SelectionNode<ProposalTask, P> {
  public:
-  GenerateProposals(const GenerateProposalsParams& p, const std::string& label)
-      : SelectionNode(
-            "GenerateProposals",
-            {{"im_info", PortRole::reals},
-             {"anchors", PortRole::reals},
-             {"deltas", PortRole::reals},
-             {"scores", PortRole::reals}},
-            {{.name = "rois", .role = PortRole::boxes, .counted_by = 4},
-             {.name = "roi_scores", .role = PortRole::reals, .counted_by = 4},
-             {.name = "counts", .role = PortRole::integers},
-             {.name = "batch_indices", .role = PortRole::integers, .counted_by = 4, .extra = true},
-             {.name = "count", .role = PortRole::integers, .extra = true}},
-            label),
-        params_(p) {
-    if (!(p.min_size >= 0)) fail("min_size is {}; must be 0 or more", p.min_size);
-    check_iou_threshold("nms_threshold", p.iou_threshold);
-    check_range("pre_nms_count", p.before, 1, INT32_MAX);
-    check_range("post_nms_count", p.after, 1, INT32_MAX);
-    check_integer_type("count_type", p.count_type);
+  GenerateProposals(const P& p, const std::string& label)
+      : SelectionNode(p, "GenerateProposals",
+                      {{"im_info", PortRole::reals},
+                       {"anchors", PortRole::reals},
+                       {"deltas", PortRole::reals},
+                       {"scores", PortRole::reals}},
+                      {{.name = "rois", .role = PortRole::boxes, .counted_by = 4},
+                       {.name = "roi_scores", .role = PortRole::reals, .counted_by = 4},
+                       {.name = "counts", .role = PortRole::integers},
+                       {.name = "batch_indices", .role = PortRole::integers, .counted_by = 4},
+                       {.name = "count", .role = PortRole::integers}},
+                      label) {}
+
+  std::vector<ExampleInput> example_inputs(const ExampleSizes& sizes) const override {
+    using Holds = ExampleInput::Holds;
+    constexpr int stride = 16;
+    const Shape& map = sizes.map;
+    const auto height = static_cast<double>(stride * map[2]),
+               width = static_cast<double>(stride * map[3]);
+    return {{.shape = {map[0], 3}, .holds = Holds::reals, .numbers = {height, width, 1}},
+            {.shape = {map[2], map[3], map[1], 4},
+             .holds = Holds::corners,
+             .height = height,
+             .width = width},
+            {{map[0], 4 * map[1], map[2], map[3]}, Holds::deltas},
+            {map, Holds::scores}};
   }
 
  private:
+  std::size_t engine_outputs() const override { return 3; }
+
   void check(Views given) const override {
     const Shape &info = given[0].shape(), &s = given[3].shape();
     check_shape("scores", s, {-1, -1, -1, -1}, "[N, A, H, W]");
@@ -60,16 +71,14 @@ class GenerateProposals final : public SelectionNode<ProposalTask> {
             .scanned = all,
             .walked = walked,
             .kept = kept,
-            .rule = {params_.iou_threshold, params_.inclusive ? 1.F : 0.F},
+            .rule = {static_cast<float>(params_.iou_threshold), params_.inclusive ? 1.F : 0.F},
             .rows = scores[0] * kept};
   }
 
   Shape output_shape(std::size_t port, Views given) const override {
     const int64_t rows = plan_for(given[3].shape()).rows;
-    return port == 0 ? Shape{rows, 4}
-                     : Shape{port == 2   ? given[3].shape()[0]
-                             : port == 4 ? 1
-                                         : rows};
+    const std::array<Shape, 5> shapes{{{rows, 4}, {rows}, {given[3].shape()[0]}, {rows}, {1}}};
+    return shapes.at(port);
   }
   DataType output_type(std::size_t port, const PrimitiveDesc& desc) const override {
     return port == 2 ? params_.count_type : Operator::output_type(port, desc);
@@ -77,56 +86,60 @@ class GenerateProposals final : public SelectionNode<ProposalTask> {
 
   ProposalTask task(Views given, Views outputs) const override {
     const Shape& s = given[3].shape();
-    return {{},
-            plan_for(s),
-            params_,
-            reals_of(given[0]),
-            reals_of(given[1]),
-            reals_of(given[2]),
-            reals_of(given[3]),
-            static_cast<uint32_t>(s[1]),
-            static_cast<uint32_t>(s[2] * s[3]),
-            static_cast<int>(given[0].shape()[1]),
-            data_of<float>(outputs, 0),
-            data_of<float>(outputs, 1),
-            s[0] == 0 ? nullptr : data_of<void>(outputs, 2),
-            data_of<int64_t>(outputs, 3),
-            data_of<int64_t>(outputs, 4)};
+    return {.plan = plan_for(s),
+            .min_size = static_cast<float>(params_.min_size),
+            .count_type = params_.count_type,
+            .info = reals_of(given[0]),
+            .anchors = reals_of(given[1]),
+            .deltas = reals_of(given[2]),
+            .scores = reals_of(given[3]),
+            .anchor_count = static_cast<uint32_t>(s[1]),
+            .pixels = static_cast<uint32_t>(s[2] * s[3]),
+            .info_size = static_cast<int>(given[0].shape()[1]),
+            .rois = data_of<float>(outputs, 0),
+            .roi_scores = data_of<float>(outputs, 1),
+            .counts = s[0] == 0 ? nullptr : data_of<void>(outputs, 2),
+            .batch_indices = data_of<int64_t>(outputs, 3),
+            .count = data_of<int64_t>(outputs, 4)};
   }
-
-  void run_reference(Views given, Views outputs, reference::Workspace& room) const override {
-    reference::run(params_, given, outputs, room);
-  }
-
-  GenerateProposalsParams params_;
 };
 
-GenerateProposalsParams from_openvino(const Attributes& attributes) {
-  const AttributeReader read(
-      attributes, {"min_size", "nms_threshold", "pre_nms_count", "post_nms_count", "normalized",
-                   "nms_eta", "roi_num_type"});
-  if (const float eta = read.finite("nms_eta", 1); eta != 1) fail("nms_eta is {}; must be 1", eta);
-  return {read.finite("min_size"),
-          read.finite("nms_threshold"),
-          read.integer("pre_nms_count", 1, INT32_MAX),
-          read.integer("post_nms_count", 1, INT32_MAX),
-          !read.flag("normalized", true),
-          read.integer_type("roi_num_type")};
+struct Fields {
+  Field<P> min_size{"min_size", &P::min_size, rule::at_least(0)};
+  Field<P> iou_threshold{"iou_threshold", &P::iou_threshold, iou_rule()};
+  Field<P> before{"before", &P::before, rule::whole(1)}, after{"after", &P::after, rule::whole(1)};
+};
+
+NodePtr make(const P& p, const std::string& label) {
+  const Fields f;
+  check_fields(p, f.min_size, f.iou_threshold, f.before, f.after);
+  check_index_type("count_type", p.count_type);
+  return std::make_shared<GenerateProposals>(p, label);
 }
 
 }  // namespace
 
 NodePtr make_node(const GenerateProposalsParams& params) {
-  return entry_point("GenerateProposals",
-                     [&] { return std::make_shared<GenerateProposals>(params, ""); });
+  return entry_point("GenerateProposals", [&] { return make(params, "GenerateProposals"); });
 }
 
-OperatorEntry generate_proposals_entry() {
-  return {"GenerateProposals",
-          {Dialect::openvino},
-          [](Dialect, const Attributes& attributes, const std::string& label) -> NodePtr {
-            return std::make_shared<GenerateProposals>(from_openvino(attributes), label);
-          }};
+OperatorSchema generate_proposals_schema() {
+  const Fields f;
+  const Field<P> normalized{rule::flag(), [](P& p, Numbers flag) { p.inclusive = flag[0] == 0; }};
+  const DialectOf<P> openvino{
+      .dialect = Dialect::openvino,
+      .attributes = {{"min_size", f.min_size, {.example = 0}},
+                     {"nms_threshold", f.iou_threshold, {.example = 0.7}},
+                     {"pre_nms_count", f.before, {.example = 6000}},
+                     {"post_nms_count", f.after, {.example = 1000}},
+                     {"normalized", normalized, {.fallback = true}},
+                     // The engine refuses any other value too.
+                     {"nms_eta", only_checked<P>(rule::finite(1, 1)), {.fallback = 1}},
+                     {"roi_num_type", index_type_by_name(&P::count_type), {.fallback = "i64"}}},
+      .make = make};
+  return {.name = "GenerateProposals",
+          .dialects = {openvino},
+          .example = {Dialect::openvino, {.map = {1, 15, 50, 76}}}};
 }
 
 }  // namespace roikit

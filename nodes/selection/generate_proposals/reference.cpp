@@ -1,22 +1,22 @@
 // GenerateProposals in plain loops.
-#include "nodes/selection/reference.hpp"
-
+#include "nodes/selection/workspace.hpp"
 #include "roikit/heads.hpp"
 
 namespace roikit::reference {
 namespace {
 
 // A candidate's `second` is `pixel * anchors + anchor`.
-Box proposal(const GenerateProposalsParams& p, Views inputs, int64_t image, int64_t index) {
+template <class Real>
+Box<Real> proposal(const GenerateProposalsParams& p, Views inputs, int64_t image, int64_t index) {
   const Shape& s = inputs[3].shape();
   const int64_t pixels = s[2] * s[3], pixel = index / s[1], anchor = index % s[1];
   const Real extra = p.inclusive ? 1 : 0;
-  Box deltas = box_at(inputs[2], (image * s[1] + anchor) * 4 * pixels + pixel, pixels);
+  Box<Real> deltas = box_at<Real>(inputs[2], (image * s[1] + anchor) * 4 * pixels + pixel, pixels);
   const auto largest = static_cast<Real>(std::log(62.5));
   for (int i = 2; i < 4; ++i) deltas[i] = std::min(deltas[i], largest);
-  Box box = moved(box_at(inputs[1], 4 * index), deltas, extra);
+  Box<Real> box = moved(box_at<Real>(inputs[1], 4 * index), deltas, extra);
   for (int i = 0; i < 4; ++i) {
-    const Real side = at(inputs[0], image * inputs[0].shape()[1] + (i % 2 == 0 ? 1 : 0));
+    const Real side = at<Real>(inputs[0], image * inputs[0].shape()[1] + (i % 2 == 0 ? 1 : 0));
     const Real inside = std::min(box[i], side - extra);
     box[i] = inside > 0 ? inside : 0;
   }
@@ -25,7 +25,8 @@ Box proposal(const GenerateProposalsParams& p, Views inputs, int64_t image, int6
 
 }  // namespace
 
-void run(const GenerateProposalsParams& p, Views inputs, Views outputs, Workspace& room) {
+template <class Real>
+void run(const GenerateProposalsParams& p, Views inputs, Views outputs, Workspace<Real>& room) {
   const Shape& s = inputs[3].shape();
   const int64_t pixels = s[2] * s[3], facts = inputs[0].shape()[1];
   const Real extra = p.inclusive ? 1 : 0;
@@ -33,21 +34,27 @@ void run(const GenerateProposalsParams& p, Views inputs, Views outputs, Workspac
   for (int64_t image = 0; image < s[0]; ++image) {
     room.resize(0);
     for (int32_t index = 0; index < pixels * s[1]; ++index)
-      room.push({at(inputs[3], (image * s[1] + index % s[1]) * pixels + index / s[1]), 0, index});
+      room.push(
+          {at<Real>(inputs[3], (image * s[1] + index % s[1]) * pixels + index / s[1]), 0, index});
     rank(room.from(0));
-    const auto box_of = [&](const Candidate& one) {
-      return proposal(p, inputs, image, one.second);
+    const auto box_of = [&](const Candidate<Real>& one) {
+      return proposal<Real>(p, inputs, image, one.second);
     };
-    const Candidates best = at_most(room.from(0), p.before);
-    const auto end = std::remove_if(best.begin(), best.end(), [&](const Candidate& one) {
-      const Box box = box_of(one);
-      return box[2] - box[0] + extra < p.min_size * at(inputs[0], (image + 1) * facts - 1) ||
-             box[3] - box[1] + extra < p.min_size * at(inputs[0], image * facts + 2);
+    const Candidates<Real> best = at_most(room.from(0), p.before);
+    const auto end = std::remove_if(best.begin(), best.end(), [&](const Candidate<Real>& one) {
+      const Box<Real> box = box_of(one);
+      return box[2] - box[0] + extra <
+                 static_cast<Real>(p.min_size) * at<Real>(inputs[0], (image + 1) * facts - 1) ||
+             box[3] - box[1] + extra <
+                 static_cast<Real>(p.min_size) * at<Real>(inputs[0], image * facts + 2);
     });
-    const Candidates kept = room.suppress(
-        {best.begin(), end}, p.after, [&](const Candidate& one) { return Entrant{box_of(one)}; },
-        [&](const Box& a, const Box& b) { return iou(a, b, extra) > p.iou_threshold; });
-    for (const Candidate& one : kept) {
+    const Candidates<Real> kept = room.suppress(
+        {best.begin(), end}, p.after,
+        [&](const Candidate<Real>& one) { return Entrant<Real>{box_of(one)}; },
+        [&](const Box<Real>& a, const Box<Real>& b) {
+          return iou(a, b, extra) > static_cast<Real>(p.iou_threshold);
+        });
+    for (const Candidate<Real>& one : kept) {
       put_box(outputs[0], 4 * rows, box_of(one));
       put(outputs[1], rows, one.score);
       put_integer(outputs[3], rows, image);
@@ -60,5 +67,8 @@ void run(const GenerateProposalsParams& p, Views inputs, Views outputs, Workspac
   }
   put_integer(outputs[4], 0, rows);
 }
+
+template void run(const GenerateProposalsParams&, Views, Views, Workspace<float>&);
+template void run(const GenerateProposalsParams&, Views, Views, Workspace<double>&);
 
 }  // namespace roikit::reference

@@ -9,7 +9,8 @@ namespace roikit {
 
 struct ProposalTask : TaskDefaults {
   Selection plan;
-  GenerateProposalsParams params;
+  float min_size;
+  DataType count_type;
   Reals info, anchors, deltas, scores;
   uint32_t anchor_count, pixels;
   int info_size;
@@ -44,8 +45,8 @@ struct ProposalTask : TaskDefaults {
   ROIKIT_HOST_DEVICE bool decode(int64_t image, uint32_t index, Upright& box) const {
     const Corners c = corners(image, index);
     box = Upright::of(c, 0, plan.rule.extra);
-    return !(c.x2 - c.x1 + plan.rule.extra < params.min_size * info[(image + 1) * info_size - 1]) &&
-           !(c.y2 - c.y1 + plan.rule.extra < params.min_size * info[image * info_size + 2]);
+    return !(c.x2 - c.x1 + plan.rule.extra < min_size * info[(image + 1) * info_size - 1]) &&
+           !(c.y2 - c.y1 + plan.rule.extra < min_size * info[image * info_size + 2]);
   }
 
   ROIKIT_HOST_DEVICE void write(int64_t row, int64_t image, uint32_t index, float score) const {
@@ -59,7 +60,7 @@ struct ProposalTask : TaskDefaults {
     batch_indices[row] = -1;
   }
   ROIKIT_HOST_DEVICE void finish(int64_t image, int64_t kept, int64_t total) const {
-    if (counts != nullptr) store_integer(counts, params.count_type, image, kept);
+    if (counts != nullptr) store_integer(counts, count_type, image, kept);
     if (image == plan.lists - 1) *count = total;
   }
 };

@@ -1,34 +1,50 @@
-// Nms: its node and its dialects.
+// Nms: its node and its schema.
 #include "nodes/selection/class_lists.hpp"
-#include "runtime/attribute_reader.hpp"
+#include "nodes/selection/nms/task.hpp"
 
 namespace roikit {
 
 namespace reference {
-void run(const NmsParams& p, Views inputs, Views outputs, Workspace& room);
+template <class Real>
+void run(const NmsParams& p, Views inputs, Views outputs, Workspace<Real>& room);
 }
 
 namespace {
 
+using P = NmsParams;
+
 std::vector<Port> ports_of(const NmsParams& p) {
   if (p.per_class) return class_list_ports(true);
   return {
-      {"boxes", PortRole::reals}, {"scores", PortRole::reals}, {"idxs", PortRole::integers, true}};
+      {.name = "boxes", .role = PortRole::reals, .takes_whole_count = true},
+      {.name = "scores", .role = PortRole::reals, .takes_whole_count = true},
+      {.name = "idxs", .role = PortRole::integers, .optional = true, .takes_whole_count = true}};
 }
 
-class Nms final : public SelectionNode<NmsTask> {
+class Nms final : public SelectionNode<NmsTask, P> {
  public:
-  Nms(const NmsParams& params, const std::string& label)
-      : SelectionNode("Nms", ports_of(params),
+  Nms(const P& p, const std::string& label)
+      : SelectionNode(p, "Nms", ports_of(p),
                       {{.name = "selected", .role = PortRole::integers, .counted_by = 1},
-                       {.name = "count", .role = PortRole::integers, .extra = true}},
-                      label),
-        params_(params) {
-    check_enum("encoding", params.encoding, NmsParams::Encoding::centre);
-    check_iou_threshold("iou_threshold", params.iou_threshold);
+                       {.name = "count", .role = PortRole::integers}},
+                      label) {}
+
+  std::vector<ExampleInput> example_inputs(const ExampleSizes& sizes) const override {
+    using Holds = ExampleInput::Holds;
+    if (params_.per_class) return class_list_example(sizes, 4);
+    std::vector<ExampleInput> all{{.shape = {sizes.boxes, 4},
+                                   .holds = Holds::corners,
+                                   .height = example_height,
+                                   .width = example_width},
+                                  {{sizes.boxes}, Holds::scores}};
+    if (sizes.classes > 1)
+      all.push_back({.shape = {sizes.boxes}, .holds = Holds::class_ids, .classes = sizes.classes});
+    return all;
   }
 
  private:
+  std::size_t engine_outputs() const override { return 1; }
+
   void check(Views given) const override {
     if (params_.per_class) return check_class_lists(given, 4);
     const Shape& boxes = given[0].shape();
@@ -51,63 +67,68 @@ class Nms final : public SelectionNode<NmsTask> {
   }
 
   NmsTask task(Views given, Views outputs) const override {
-    NmsTask task{{},
-                 params_.encoding,
-                 nullptr,
-                 DataType::i64,
-                 params_.per_class ? 3 : 1,
-                 data_of<int64_t>(outputs, 0),
-                 data_of<int64_t>(outputs, 1)};
+    NmsTask task{};
+    task.encoding = params_.encoding;
+    task.columns = params_.per_class ? 3 : 1;
+    task.selected = data_of<int64_t>(outputs, 0);
+    task.count = data_of<int64_t>(outputs, 1);
     if (params_.per_class) {
       static_cast<ClassLists&>(task) = class_lists_of(given, !outputs.empty());
       return task;
     }
     const int64_t all = given[1].shape()[0];
-    const Selection plan{.lists = 1,
-                         .candidates = all,
-                         .scanned = all,
-                         .walked = all,
-                         .kept = all,
-                         .rule = {rounded_down(params_.iou_threshold)},
-                         .rows = all};
-    static_cast<ClassLists&>(task) = {{},  plan, reals_of(given[0]), reals_of(given[1]), 1,
-                                      NAN, NAN};
+    task.plan = {.lists = 1,
+                 .candidates = all,
+                 .scanned = all,
+                 .walked = all,
+                 .kept = all,
+                 .rule = {rounded_down(params_.iou_threshold)},
+                 .rows = all};
+    task.boxes = reals_of(given[0]);
+    task.scores = reals_of(given[1]);
+    task.classes = 1;
+    task.threshold = task.least = NAN;
+    task.counts = RowCounts(given);
     if (given.size() > 2) {
       task.groups = given[2].data();
       task.group_type = given[2].type();
     }
     return task;
   }
-
-  void run_reference(Views given, Views outputs, reference::Workspace& room) const override {
-    reference::run(params_, given, outputs, room);
-  }
-
-  NmsParams params_;
 };
 
-NmsParams translate(Dialect dialect, const Attributes& attributes) {
-  using Encoding = NmsParams::Encoding;
-  if (dialect == Dialect::torchvision)
-    return {.iou_threshold =
-                AttributeReader(attributes, {"iou_threshold"}).number("iou_threshold")};
-  const bool centres =
-      AttributeReader(attributes, {"center_point_box"}).flag("center_point_box", false);
-  return {.per_class = true, .encoding = centres ? Encoding::centre : Encoding::any_corners};
+Field<P> iou_threshold() { return {"iou_threshold", &P::iou_threshold, iou_rule()}; }
+
+NodePtr make(const P& p, const std::string& label) {
+  check_fields(p, iou_threshold(),
+               Field<P>{"encoding", &P::encoding, rule::up_to(P::Encoding::centre)});
+  return std::make_shared<Nms>(p, label);
 }
 
 }  // namespace
 
 NodePtr make_node(const NmsParams& params) {
-  return entry_point("Nms", [&] { return std::make_shared<Nms>(params, ""); });
+  return entry_point("Nms", [&] { return make(params, "Nms"); });
 }
 
-OperatorEntry nms_entry() {
-  return {"Nms",
-          {Dialect::onnx, Dialect::torchvision},
-          [](Dialect dialect, const Attributes& attributes, const std::string& label) -> NodePtr {
-            return std::make_shared<Nms>(translate(dialect, attributes), label);
-          }};
+OperatorSchema nms_schema() {
+  const Field<P> centres{rule::flag(), [](P& p, Numbers flag) {
+                           p.encoding =
+                               flag[0] == 0 ? P::Encoding::any_corners : P::Encoding::centre;
+                         }};
+  const DialectOf<P> onnx{.dialect = Dialect::onnx,
+                          .operator_names = {"NonMaxSuppression"},
+                          .fixed = {.per_class = true},
+                          .attributes = {{"center_point_box", centres, {.fallback = false}}},
+                          .make = make};
+  const DialectOf<P> torchvision{
+      .dialect = Dialect::torchvision,
+      .operator_names = {"nms", "batched_nms"},
+      .attributes = {{"iou_threshold", iou_threshold(), {.example = 0.5}}},
+      .make = make};
+  return {.name = "Nms",
+          .dialects = {onnx, torchvision},
+          .example = {Dialect::torchvision, {.boxes = 5000, .classes = 1}}};
 }
 
 }  // namespace roikit

@@ -1,30 +1,36 @@
-// NmsRotated: its node and its dialect.
+// NmsRotated: its node and its schema.
 #include "nodes/selection/class_lists.hpp"
 #include "nodes/selection/nms_rotated/task.hpp"
-#include "runtime/attribute_reader.hpp"
+#include "roikit/heads.hpp"
 
 namespace roikit {
 
 namespace reference {
-void run(const NmsRotatedParams& p, Views inputs, Views outputs, Workspace& room);
+template <class Real>
+void run(const NmsRotatedParams& p, Views inputs, Views outputs, Workspace<Real>& room);
 }
 
 namespace {
 
-class NmsRotated final : public SelectionNode<NmsRotatedTask> {
+using P = NmsRotatedParams;
+
+class NmsRotated final : public SelectionNode<NmsRotatedTask, P> {
  public:
-  NmsRotated(const NmsRotatedParams& params, const std::string& label)
-      : SelectionNode("NmsRotated", class_list_ports(false),
+  NmsRotated(const P& p, const std::string& label)
+      : SelectionNode(p, "NmsRotated", class_list_ports(false),
                       {{.name = "selected_indices", .role = PortRole::integers, .counted_by = 3},
                        {.name = "selected_scores", .role = PortRole::reals, .counted_by = 3},
                        {.name = "valid_outputs", .role = PortRole::integers},
-                       {.name = "count", .role = PortRole::integers, .extra = true}},
-                      label),
-        params_(params) {
-    check_integer_type("index_type", params.index_type);
+                       {.name = "count", .role = PortRole::integers}},
+                      label) {}
+
+  std::vector<ExampleInput> example_inputs(const ExampleSizes& sizes) const override {
+    return class_list_example(sizes, 5);
   }
 
  private:
+  std::size_t engine_outputs() const override { return 3; }
+
   void check(Views given) const override { check_class_lists(given, 5); }
   void check_settings(Views given) const override { class_lists_of(given, true); }
 
@@ -36,42 +42,40 @@ class NmsRotated final : public SelectionNode<NmsRotatedTask> {
   }
 
   NmsRotatedTask task(Views given, Views outputs) const override {
-    NmsRotatedTask task{class_lists_of(given, !outputs.empty()),
-                        params_.clockwise,
-                        params_.index_type,
-                        data_of<void>(outputs, 0),
-                        data_of<void>(outputs, 2),
-                        data_of<float>(outputs, 1),
-                        data_of<int64_t>(outputs, 3)};
+    NmsRotatedTask task{class_lists_of(given, !outputs.empty())};
+    task.clockwise = params_.clockwise;
+    task.index_type = params_.index_type;
+    task.selected = data_of<void>(outputs, 0);
+    task.selected_scores = data_of<float>(outputs, 1);
+    task.valid = data_of<void>(outputs, 2);
+    task.count = data_of<int64_t>(outputs, 3);
     task.plan.by_score = params_.by_score;
     return task;
   }
-
-  void run_reference(Views given, Views outputs, reference::Workspace& room) const override {
-    reference::run(params_, given, outputs, room);
-  }
-
-  NmsRotatedParams params_;
 };
+
+NodePtr make(const P& p, const std::string& label) {
+  check_index_type("index_type", p.index_type);
+  return std::make_shared<NmsRotated>(p, label);
+}
 
 }  // namespace
 
 NodePtr make_node(const NmsRotatedParams& params) {
-  return entry_point("NmsRotated", [&] { return std::make_shared<NmsRotated>(params, ""); });
+  return entry_point("NmsRotated", [&] { return make(params, "NmsRotated"); });
 }
 
-OperatorEntry nms_rotated_entry() {
-  return {"NmsRotated",
-          {Dialect::openvino},
-          [](Dialect, const Attributes& attributes, const std::string& label) -> NodePtr {
-            const AttributeReader read(attributes,
-                                       {"sort_result_descending", "output_type", "clockwise"});
-            return std::make_shared<NmsRotated>(
-                NmsRotatedParams{read.flag("clockwise", true),
-                                 read.flag("sort_result_descending", true),
-                                 read.integer_type("output_type")},
-                label);
-          }};
+OperatorSchema nms_rotated_schema() {
+  const DialectOf<P> openvino{
+      .dialect = Dialect::openvino,
+      .operator_names = {"NMSRotated"},
+      .attributes = {{"sort_result_descending", &P::by_score, {.fallback = true}},
+                     {"output_type", index_type_by_name(&P::index_type), {.fallback = "i64"}},
+                     {"clockwise", &P::clockwise, {.fallback = true}}},
+      .make = make};
+  return {.name = "NmsRotated",
+          .dialects = {openvino},
+          .example = {Dialect::openvino, {.boxes = 5000, .classes = 1}}};
 }
 
 }  // namespace roikit

@@ -1,7 +1,7 @@
 // NmsRotated as a selection.
 #pragma once
 
-#include "nodes/selection/nms/task.hpp"
+#include "nodes/selection/class_list_task.hpp"
 #include "nodes/selection/nms_rotated/overlap.hpp"
 
 namespace roikit {

@@ -1,8 +1,7 @@
 // SelectDetections in plain loops.
-#include "nodes/selection/reference.hpp"
-
 #include "base/fault.hpp"
 #include "nodes/selection/select_detections/formats.hpp"
+#include "nodes/selection/workspace.hpp"
 #include "roikit/heads.hpp"
 
 namespace roikit::reference {
@@ -11,6 +10,7 @@ namespace {
 using Source = SelectDetectionsParams::Source;
 
 // One image. A candidate's `first` is its box, and its `second` its class.
+template <class Real>
 class Image {
  public:
   Image(const SelectDetectionsParams& p, Views inputs, int64_t image)
@@ -28,17 +28,17 @@ class Image {
 
   Real column(int64_t box, int64_t channel) const {
     const int64_t first = image_ * format_.boxes * format_.columns;
-    return at(inputs_[0], format_.source == Source::yolo_v8
-                              ? first + channel * format_.boxes + box
-                              : first + box * format_.columns + channel);
+    return at<Real>(inputs_[0], format_.source == Source::yolo_v8
+                                    ? first + channel * format_.boxes + box
+                                    : first + box * format_.columns + channel);
   }
 
-  Box corners(const Candidate& one) const {
-    Box box{};
+  Box<Real> corners(const Candidate<Real>& one) const {
+    Box<Real> box{};
     if (format_.source == Source::boxes_and_scores) {
       const Shape& s = inputs_[0].shape();
       const int64_t each = s.rank() == 4 ? s[2] : 1, row = image_ * format_.boxes + one.first;
-      box = box_at(inputs_[0], 4 * (row * each + (each > 1 ? one.second : 0)));
+      box = box_at<Real>(inputs_[0], 4 * (row * each + (each > 1 ? one.second : 0)));
     } else {
       for (int i = 0; i < 4; ++i) box[i] = column(one.first, i);
     }
@@ -48,17 +48,18 @@ class Image {
   // Calls `take(candidate)` in the order of the boxes, and refuses what is not a score.
   template <class Take>
   void offer(Take take) const {
-    const auto take_if_wanted = [&](const Candidate& one) {
+    const auto take_if_wanted = [&](const Candidate<Real>& one) {
       if (!p_.wanted_classes || std::ranges::count(*p_.wanted_classes, one.second) > 0) take(one);
     };
-    for (int32_t box = 0; box < format_.boxes; ++box) {
+    const int64_t valid = RowCounts(inputs_).rows(image_, format_.boxes);
+    for (int32_t box = 0; box < valid; ++box) {
       if (is_finished()) {
         if (passes(checked(box, 4))) take_if_wanted({column(box, 4), box, class_in_row(box)});
         continue;
       }
       const Real objectness = format_.source == Source::yolo_v5 ? checked(box, 4) : 1;
       if (format_.source == Source::yolo_v5 && !passes(objectness)) continue;
-      std::optional<Candidate> best;
+      std::optional<Candidate<Real>> best;
       for (int32_t own = 0; own < format_.classes; ++own) {
         const Real value = value_of(box, own) * objectness;
         if (own == p_.background || !passes(activated(value))) continue;
@@ -71,14 +72,15 @@ class Image {
 
  private:
   bool passes(Real score) const {
-    return p_.inclusive ? score >= p_.score_threshold : score > p_.score_threshold;
+    return p_.inclusive ? score >= static_cast<Real>(p_.score_threshold)
+                        : score > static_cast<Real>(p_.score_threshold);
   }
   Real activated(Real value) const {
     return p_.logits ? static_cast<Real>(1 / (1 + std::exp(-double{value}))) : value;
   }
   Real value_of(int64_t box, int64_t own) const {
     if (format_.source != Source::boxes_and_scores) return checked(box, format_.leading + own);
-    return at(inputs_[1], (image_ * format_.boxes + box) * format_.classes + own);
+    return at<Real>(inputs_[1], (image_ * format_.boxes + box) * format_.classes + own);
   }
   Real checked(int64_t box, int64_t channel) const {
     const Real value = column(box, channel);
@@ -99,17 +101,19 @@ class Image {
   YoloFormat format_{};
 };
 
-Candidates select(const SelectDetectionsParams& p, const Image& image, Workspace& room) {
+template <class Real>
+Candidates<Real> select(const SelectDetectionsParams& p, const Image<Real>& image,
+                        Workspace<Real>& room) {
   room.resize(0);
-  image.offer([&](const Candidate& one) { room.push(one); });
+  image.offer([&](const Candidate<Real>& one) { room.push(one); });
   if (image.is_finished()) return at_most(room.from(0), p.most);
   rank(room.from(0));
-  const auto enter = [&](const Candidate& one) {
-    const Box box = image.corners(one);
-    return Entrant{p.any_corners ? with_sorted_corners(box) : box,
-                   p.across_classes ? 0 : one.second};
+  const auto enter = [&](const Candidate<Real>& one) {
+    const Box<Real> box = image.corners(one);
+    return Entrant<Real>{p.any_corners ? with_sorted_corners(box) : box,
+                         p.across_classes ? 0 : one.second};
   };
-  const auto overlaps = [&](const Box& a, const Box& b) {
+  const auto overlaps = [&](const Box<Real>& a, const Box<Real>& b) {
     const Real overlap = iou(a, b);
     return overlap > p.iou_threshold || (p.inclusive && overlap == p.iou_threshold && overlap > 0);
   };
@@ -118,18 +122,19 @@ Candidates select(const SelectDetectionsParams& p, const Image& image, Workspace
 
 }  // namespace
 
-void run(const SelectDetectionsParams& p, Views inputs, Views outputs, Workspace& room) {
+template <class Real>
+void run(const SelectDetectionsParams& p, Views inputs, Views outputs, Workspace<Real>& room) {
   const int64_t images = inputs[0].shape()[0];
   // A bad score in any image is refused before anything is written.
   for (int64_t index = 0; index < images; ++index)
-    Image(p, inputs, index).offer([](const auto&) {});
+    Image<Real>(p, inputs, index).offer([](const auto&) {});
   for (const TensorView& output : outputs) fill_from(output, 0);
   for (int64_t index = 0; index < images; ++index) {
-    const Image image(p, inputs, index);
-    const Candidates kept = select(p, image, room);
+    const Image<Real> image(p, inputs, index);
+    const Candidates<Real> kept = select(p, image, room);
     put_integer(outputs[0], index, std::ssize(kept));
     int64_t row = index * p.most;
-    for (const Candidate& one : kept) {
+    for (const Candidate<Real>& one : kept) {
       put_box(outputs[1], 4 * row, image.corners(one));
       put(outputs[2], row, one.score);
       put_integer(outputs[3], row, one.second);
@@ -141,5 +146,8 @@ void run(const SelectDetectionsParams& p, Views inputs, Views outputs, Workspace
     }
   }
 }
+
+template void run(const SelectDetectionsParams&, Views, Views, Workspace<float>&);
+template void run(const SelectDetectionsParams&, Views, Views, Workspace<double>&);
 
 }  // namespace roikit::reference

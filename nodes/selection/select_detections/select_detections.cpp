@@ -1,21 +1,24 @@
-// SelectDetections: its node and its dialects.
+// SelectDetections: its node and its schema.
 #include "nodes/selection/node.hpp"
 #include "nodes/selection/select_detections/task.hpp"
-#include "runtime/attribute_reader.hpp"
 
 namespace roikit {
 
 namespace reference {
-void run(const SelectDetectionsParams& p, Views inputs, Views outputs, Workspace& room);
+template <class Real>
+void run(const SelectDetectionsParams& p, Views inputs, Views outputs, Workspace<Real>& room);
 }
 
 namespace {
+
+using P = SelectDetectionsParams;
 
 using Source = SelectDetectionsParams::Source;
 
 std::vector<Port> ports_of(Source source) {
   if (source == Source::boxes_and_scores)
-    return {{"boxes", PortRole::reals}, {"scores", PortRole::reals}};
+    return {{.name = "boxes", .role = PortRole::reals, .takes_image_counts = true},
+            {.name = "scores", .role = PortRole::reals, .takes_image_counts = true}};
   return {{"prediction", PortRole::reals}};
 }
 
@@ -26,6 +29,7 @@ std::vector<Port> outputs_of(const SelectDetectionsParams& p) {
                           {"classes", PortRole::integers},
                           {"indices", PortRole::integers}};
   if (p.classes > 0) ports.push_back({"extras", PortRole::reals});
+  for (Port& port : std::span(ports).subspan(1)) port.counted_by = 0;
   return ports;
 }
 
@@ -42,18 +46,12 @@ float least_logit(float threshold) {
   return static_cast<float>(std::log(safe / (1 - safe))) - 1e-4F;
 }
 
-class SelectDetections final : public SelectionNode<SelectTask> {
+class SelectDetections final : public SelectionNode<SelectTask, P> {
  public:
-  SelectDetections(const SelectDetectionsParams& p, const std::string& label)
-      : SelectionNode("SelectDetections", ports_of(p.source), outputs_of(p), label), params_(p) {
-    check_enum("source", p.source, Source::yolo_v5_or_v8);
-    check_finite("score_threshold", p.score_threshold);
-    check_iou_threshold("iou_threshold", p.iou_threshold);
-    check_range("most", p.most, 1, 1 << 24);
-    check_range("most_candidates", p.most_candidates, 1, INT32_MAX);
+  SelectDetections(const P& p, const std::string& label)
+      : SelectionNode(p, "SelectDetections", ports_of(p.source), outputs_of(p), label) {
     if (p.logits && p.source != Source::boxes_and_scores)
       fail("logits is set; a YOLO tensor must hold scores");
-    check_range("nc", p.classes, 0, 1 << 24);
     if (p.classes > 0 && p.source == Source::boxes_and_scores)
       fail("classes is {}; it is for a YOLO tensor, and must be 0", p.classes);
     if (p.rotated.value_or(false))
@@ -63,6 +61,27 @@ class SelectDetections final : public SelectionNode<SelectTask> {
       check_range("an entry of classes", own, 0, ClassSet::capacity - 1);
       wanted_.bits[own / 32] |= 1U << own % 32;
     }
+  }
+
+  std::vector<ExampleInput> example_inputs(const ExampleSizes& sizes) const override {
+    using Holds = ExampleInput::Holds;
+    if (params_.source == Source::boxes_and_scores) {
+      return {{.shape = {1, sizes.boxes, 4},
+               .holds = Holds::corners,
+               .height = example_height,
+               .width = example_width},
+              {{1, sizes.boxes, sizes.classes}, Holds::scores}};
+    }
+    const int64_t classes = params_.classes > 0 ? params_.classes : sizes.classes;
+    if (params_.source == Source::end_to_end)
+      return {{.shape = {1, sizes.boxes, 6},
+               .holds = Holds::reals,
+               .numbers = {10, 20, 90, 120, 0.5, 0}}};
+    if (params_.source == Source::yolo_v5)
+      return {{{1, sizes.boxes, 5 + classes}, Holds::prediction_by_rows}};
+    if (params_.source == Source::yolo_v8_transposed)
+      return {{{1, sizes.boxes, 4 + classes}, Holds::prediction_by_rows}};
+    return {{{1, 4 + classes, sizes.boxes}, Holds::prediction}};
   }
 
  private:
@@ -144,8 +163,8 @@ class SelectDetections final : public SelectionNode<SelectTask> {
     if (port == 5) return {images, params_.most, inputs_of(given).extra_count};
     return {images, params_.most};
   }
-  DataType output_type(std::size_t port, const PrimitiveDesc& /*desc*/) const override {
-    return outputs()[port].role == PortRole::reals ? DataType::f32 : DataType::i32;
+  DataType output_type(std::size_t port, const PrimitiveDesc& desc) const override {
+    return outputs()[port].role == PortRole::reals ? desc.precision : DataType::i32;
   }
 
   SelectTask task(Views given, Views outputs) const override {
@@ -171,9 +190,11 @@ class SelectDetections final : public SelectionNode<SelectTask> {
     task.best_class_only = p.best_class_only;
     task.across_classes = p.across_classes;
     task.background = p.background;
-    task.threshold = p.inclusive ? just_below(p.score_threshold) : p.score_threshold;
+    const auto threshold = static_cast<float>(p.score_threshold);
+    task.threshold = p.inclusive ? just_below(threshold) : threshold;
     task.least = p.logits ? least_logit(task.threshold) : task.threshold;
     task.wanted = wanted_;
+    task.valid_boxes = RowCounts(given);
     if (p.classes > 0) task.out_extras = data_of<float>(outputs, 5);
     task.counts = data_of<int32_t>(outputs, 0);
     task.out_boxes = data_of<float>(outputs, 1);
@@ -183,80 +204,95 @@ class SelectDetections final : public SelectionNode<SelectTask> {
     return task;
   }
 
-  void run_reference(Views given, Views outputs, reference::Workspace& room) const override {
-    reference::run(params_, given, outputs, room);
-  }
-
-  SelectDetectionsParams params_;
   ClassSet wanted_{};
 };
 
-SelectDetectionsParams from_tensorrt(const Attributes& attributes) {
-  const AttributeReader read(attributes, {"score_threshold", "iou_threshold", "max_output_boxes",
-                                          "background_class", "score_activation", "class_agnostic",
-                                          "box_coding", "best_class_only", "plugin_version"});
-  return {.centres = read.flag("box_coding", false),
-          .logits = read.flag("score_activation", false),
-          .score_threshold = read.finite("score_threshold"),
-          .iou_threshold = read.finite("iou_threshold"),
-          .best_class_only = read.flag("best_class_only", false),
-          .across_classes = read.flag("class_agnostic", false),
-          .background = read.integer("background_class", -1, INT32_MAX, -1),
-          .most = read.integer("max_output_boxes", 1, 1 << 24),
-          .inclusive = true,
-          .any_corners = true};
+// f32 holds every class and index below this.
+constexpr int most_rows = 1 << 24;
+
+struct Fields {
+  Field<P> source{"source", &P::source, rule::up_to(Source::yolo_v5_or_v8)};
+  Field<P> score_threshold{"score_threshold", &P::score_threshold, rule::finite()};
+  Field<P> iou_threshold{"iou_threshold", &P::iou_threshold, iou_rule()};
+  Field<P> most{"most", &P::most, rule::whole(1, most_rows)};
+  Field<P> most_candidates{"most_candidates", &P::most_candidates, rule::whole(1)};
+  Field<P> classes{"classes", &P::classes, rule::whole(0, most_rows)};
+};
+
+NodePtr make(const P& p, const std::string& label) {
+  const Fields f;
+  check_fields(p, f.source, f.score_threshold, f.iou_threshold, f.most, f.most_candidates,
+               f.classes);
+  return std::make_shared<SelectDetections>(p, label);
 }
 
-SelectDetectionsParams from_ultralytics(const Attributes& attributes) {
-  const AttributeReader read(
-      attributes, {"conf_thres", "iou_thres", "agnostic", "multi_label", "max_det", "max_nms",
-                   "format", "nc", "classes", "rotated", "end2end"});
-  const double iou = read.has("iou_thres") ? read.number("iou_thres") : 0.45;
-  check_iou_threshold("iou_thres", iou);
-  Source source = read.choice<Source>("format",
-                                      {{"auto", Source::yolo_by_shape},
-                                       {"yolov5", Source::yolo_v5},
-                                       {"yolov8", Source::yolo_v8},
-                                       {"yolov8_transposed", Source::yolo_v8_transposed},
-                                       {"end2end", Source::end_to_end},
-                                       {"yolov5_or_yolov8", Source::yolo_v5_or_v8}},
-                                      "auto");
-  if (read.flag("end2end", false)) {
-    if (source != Source::yolo_by_shape && source != Source::end_to_end)
-      fail("end2end is true; format must then be end2end or auto");
-    source = Source::end_to_end;
-  }
-  SelectDetectionsParams params{.source = source,
-                                .centres = true,
-                                .score_threshold = read.finite("conf_thres", 0.25F),
-                                .iou_threshold = iou,
-                                .best_class_only = !read.flag("multi_label", false),
-                                .across_classes = read.flag("agnostic", false),
-                                .most = read.integer("max_det", 1, 1 << 24, 300),
-                                .most_candidates = read.integer("max_nms", 1, INT32_MAX, 30000),
-                                .classes = read.integer("nc", 0, 1 << 24, 0)};
-  if (read.has("classes"))
-    params.wanted_classes = read.integers("classes", 0, ClassSet::capacity - 1);
-  if (read.has("rotated")) params.rotated = read.flag("rotated");
-  return params;
+DialectSchema tensorrt(const Fields& f) {
+  // The plugin holds its threshold in f32.
+  const Field<P> iou_threshold{
+      iou_rule(), [](P& p, Numbers iou) { p.iou_threshold = static_cast<float>(iou[0]); }};
+  return DialectOf<P>{
+      .dialect = Dialect::tensorrt,
+      .operator_names = {"EfficientNMS_TRT"},
+      .fixed = {.inclusive = true, .any_corners = true},
+      .attributes = {{"score_threshold", f.score_threshold, {.example = 0.25}},
+                     {"iou_threshold", iou_threshold, {.example = 0.45}},
+                     {"max_output_boxes", f.most, {.example = 300}},
+                     {"background_class", {&P::background, rule::whole(-1)}, {.fallback = -1}},
+                     {"score_activation", &P::logits, {.fallback = false}},
+                     {"class_agnostic", &P::across_classes, {.fallback = false}},
+                     {"box_coding", &P::centres, {.fallback = false}},
+                     {"best_class_only", &P::best_class_only, {.fallback = false}}},
+      .ignored = {"plugin_version", "plugin_namespace"},
+      .make = make};
+}
+
+DialectSchema ultralytics(const Fields& f) {
+  const Field<P> format = choice(&P::source, {{"auto", Source::yolo_by_shape},
+                                              {"yolov5", Source::yolo_v5},
+                                              {"yolov8", Source::yolo_v8},
+                                              {"yolov8_transposed", Source::yolo_v8_transposed},
+                                              {"end2end", Source::end_to_end},
+                                              {"yolov5_or_yolov8", Source::yolo_v5_or_v8}});
+  const Field<P> end2end{rule::flag(), [](P& p, Numbers flag) {
+                           if (flag[0] == 0) return;
+                           if (p.source != Source::yolo_by_shape && p.source != Source::end_to_end)
+                             fail("end2end is true; format must then be end2end or auto");
+                           p.source = Source::end_to_end;
+                         }};
+  const Field<P> multi_label{rule::flag(),
+                             [](P& p, Numbers flag) { p.best_class_only = flag[0] == 0; }};
+  const Field<P> wanted{rule::whole().list(), [](P& p, Numbers ids) {
+                          p.wanted_classes.emplace(ids.begin(), ids.end());
+                        }};
+  const Field<P> rotated{rule::flag(), [](P& p, Numbers flag) { p.rotated = flag[0] != 0; }};
+  return DialectOf<P>{.dialect = Dialect::ultralytics,
+                      .operator_names = {"non_max_suppression"},
+                      .fixed = {.centres = true},
+                      .attributes = {{"conf_thres", f.score_threshold, {.fallback = 0.25}},
+                                     {"iou_thres", f.iou_threshold, {.fallback = 0.45}},
+                                     {"agnostic", &P::across_classes, {.fallback = false}},
+                                     {"multi_label", multi_label, {.fallback = false}},
+                                     {"max_det", f.most, {.fallback = 300}},
+                                     {"max_nms", f.most_candidates, {.fallback = 30000}},
+                                     {"format", format, {.fallback = "auto"}},
+                                     {"end2end", end2end, {.fallback = false}},
+                                     {"nc", f.classes, {.fallback = 0}},
+                                     {"classes", wanted, {.optional = true}},
+                                     {"rotated", rotated, {.optional = true}}},
+                      .make = make};
 }
 
 }  // namespace
 
 NodePtr make_node(const SelectDetectionsParams& params) {
-  return entry_point("SelectDetections",
-                     [&] { return std::make_shared<SelectDetections>(params, ""); });
+  return entry_point("SelectDetections", [&] { return make(params, "SelectDetections"); });
 }
 
-OperatorEntry select_detections_entry() {
-  return {"SelectDetections",
-          {Dialect::tensorrt, Dialect::ultralytics},
-          [](Dialect dialect, const Attributes& attributes, const std::string& label) -> NodePtr {
-            return std::make_shared<SelectDetections>(dialect == Dialect::tensorrt
-                                                          ? from_tensorrt(attributes)
-                                                          : from_ultralytics(attributes),
-                                                      label);
-          }};
+OperatorSchema select_detections_schema() {
+  const Fields f;
+  return {.name = "SelectDetections",
+          .dialects = {tensorrt(f), ultralytics(f)},
+          .example = {Dialect::tensorrt, {.boxes = 8400, .classes = 80}}};
 }
 
 }  // namespace roikit

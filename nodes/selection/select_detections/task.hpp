@@ -45,6 +45,7 @@ struct SelectTask : TaskDefaults {
   int background;
   float threshold, least;
   ClassSet wanted;
+  RowCounts valid_boxes;
   int32_t *counts, *out_classes, *out_indices;
   float *out_boxes, *out_scores, *out_extras;
 
@@ -64,7 +65,8 @@ struct SelectTask : TaskDefaults {
       const uint32_t box = by_box ? element / run : element % run;
       const uint32_t own = by_box ? element % run : element / run;
       // A scan of rows also meets the columns between their scores.
-      if (own < classes && is_score(box, 4 + own, value, emit))
+      if (own < classes && is_counted_in(valid_boxes, image, box, box_count, emit) &&
+          is_score(box, 4 + own, value, emit))
         consider(image, box, own, value, 1, emit);
       return;
     }

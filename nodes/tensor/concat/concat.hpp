@@ -6,13 +6,15 @@
 
 namespace roikit {
 
+/// An axis that may count from the end, as one that does not.
+inline int axis_in(const Shape& shape, int axis) { return axis < 0 ? axis + shape.rank() : axis; }
+
 /// Calls `copy(to, its pitch, from, bytes in a row, rows)` for each input that has elements.
 template <class Copy>
 void for_parts(const Call& call, int axis, Copy copy) {
   const TensorView& joined = call.outputs[0];
   int64_t rows = 1;
-  for (int i = 0; i < (axis < 0 ? axis + joined.shape().rank() : axis); ++i)
-    rows *= joined.shape()[i];
+  for (int i = 0; i < axis; ++i) rows *= joined.shape()[i];
   auto* to = joined.data<std::byte>();
   for (const TensorView& part : call.inputs) {
     if (part.shape().elements() == 0) continue;
@@ -22,6 +24,6 @@ void for_parts(const Call& call, int axis, Copy copy) {
   }
 }
 
-std::unique_ptr<Kernel> make_cuda_concat(int axis);
+std::unique_ptr<Kernel> make_cuda_concat(int axis, const std::string& label);
 
 }  // namespace roikit

@@ -46,6 +46,10 @@ class Reorder final : public Operator {
   Reorder(DataType type, PortRole role)
       : Operator("Reorder", {{"from", role}}, {{"to", role}}), type_(type) {}
 
+  std::vector<ExampleInput> example_inputs(const ExampleSizes& sizes) const override {
+    return {{sizes.map}};
+  }
+
  private:
   void check(Views given) const override {
     if (inputs()[0].role == PortRole::features) check_feature_map("from", given[0].shape());
@@ -61,17 +65,22 @@ class Reorder final : public Operator {
         cpu_implementations(VectorCode::generated, [](Isa isa, const PrimitiveDesc& desc) {
           return std::make_unique<ReorderKernel>(isa, desc);
         });
-    all.insert(all.begin(), {"onednn", Device::cpu, Isa::avx2,
-                             [](const PrimitiveDesc& desc) {
-                               return std::make_unique<ReorderKernel>(
-                                   Isa::avx2, desc,
-                                   make_onednn_reorderer(source_of(desc), target_of(desc)));
-                             },
-                             [](const PrimitiveDesc& desc, Isa cap) {
-                               return why_not_onednn(source_of(desc), target_of(desc), cap);
-                             }});
+    all.insert(
+        all.begin(),
+        {.name = "onednn",
+         .device = Device::cpu,
+         .isa = Isa::avx2,
+         .make =
+             [](const PrimitiveDesc& desc) {
+               return std::make_unique<ReorderKernel>(
+                   Isa::avx2, desc, make_onednn_reorderer(source_of(desc), target_of(desc)));
+             },
+         .why_not = [](const PrimitiveDesc& desc,
+                       Isa cap) { return why_not_onednn(source_of(desc), target_of(desc), cap); }});
     all.push_back(cuda_implementation(ROIKIT_IF_CUDA(make_cuda_reorder())));
     all.back().layouts.assign(all_layouts.begin(), all_layouts.end());
+    if (type_ == DataType::f64)
+      std::erase_if(all, [](const Implementation& one) { return !one.takes_f64; });
     return all;
   }
 
@@ -90,7 +99,8 @@ class Reorder final : public Operator {
 Primitive make_reorder(const TensorDesc& from, DataType type, Layout layout,
                        const Options& options) {
   if (!is_real(type)) {
-    fail_as(ErrorKind::invalid_type, "Reorder: type is {}; must be f32, bf16 or f16", name(type));
+    fail_as(ErrorKind::invalid_type, "Reorder: type is {}; must be f32, bf16, f16 or f64",
+            name(type));
   }
   const bool planar = from.layout == Layout::ncsp && layout == Layout::ncsp;
   return std::make_shared<Reorder>(type, planar ? PortRole::values : PortRole::features)

@@ -118,7 +118,9 @@ TEST_P(LargeSweep, PoolsMoreBinsThanAreStagedAtOnce) {
 
 TEST_P(LargeSweep, PoolsMapsThatFitOnlyNarrowSlabs) {
   for (const Shape& x : {Shape{1, 11, 400, 500}, Shape{1, 6, 600, 620}}) {
-    check(align(3, 0), {normal(x), random_rois(x, 24)});
+    check(align(3, 0), {normal(x), random_rois(x, 8)});
+    check(make_node(RoiPoolParams{3, 3}), {normal(x), random_rois(x, 24)}, exact,
+          {.precision = DataType::f32});
   }
   expect_routes({"narrow slabs"});
 }

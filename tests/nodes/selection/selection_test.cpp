@@ -152,7 +152,7 @@ TEST_P(CpuSweep, NmsLeavesTheFillerToAHostThatSkipsIt) {
   Context context;
   node->create(desc).execute(context, std::vector<TensorView>(inputs.begin(), inputs.end()),
                              {rows, count}, Filler::skipped);
-  Indices expected = values_of<int64_t>(cases::first_rows(want[0], want[1]));
+  Indices expected = values_of<int64_t>(cases::valid_rows(want, 0, 1));
   expected.resize(rows.shape().elements(), 7);
   EXPECT_EQ(values_of<int64_t>(rows), expected);
 }
