@@ -32,6 +32,7 @@ const std::vector<OperatorSchema>& registry() {
       SCHEMA(generate_proposals_schema),
       SCHEMA(select_detections_schema),
       SCHEMA(concat_schema),
+      SCHEMA(pairwise_iou_schema),
   };
   return all;
 }

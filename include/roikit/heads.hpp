@@ -10,6 +10,16 @@
 
 namespace roikit {
 
+struct PairwiseIouParams {
+  enum class Metric { plain, generalized, distance, complete };
+  enum class Format { corners, corner_and_size, centre_and_size };
+
+  Metric metric = Metric::plain;
+  Format format = Format::corners;
+  double eps = 1e-7;  ///< Keeps the distance and complete metrics from dividing by 0.
+};
+ROIKIT_API NodePtr make_node(const PairwiseIouParams& params);
+
 struct NmsParams {
   enum class Encoding {
     corners,

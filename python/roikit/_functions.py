@@ -248,6 +248,23 @@ def nms_rotated(
     return tuple(_run(node_for("NmsRotated", dialect, attributes), (boxes, scores, *limits)))
 
 
+def pairwise_iou(
+    boxes1: Array,
+    boxes2: Array,
+    metric: str = "iou",
+    fmt: str = "xyxy",
+    *,
+    dialect: str = "torchvision",
+    **attributes: Any,
+) -> Array:
+    """The overlap `[..., A, B]` of each of `boxes1 [..., A, 4]` with each of `boxes2 [..., B, 4]`.
+
+    `metric` is `iou`, `giou`, `diou` or `ciou`, and `fmt` is `xyxy`, `xywh` or `cxcywh`.
+    """
+    node = node_for("PairwiseIou", dialect, {"metric": metric, "fmt": fmt, **attributes})
+    return _run(node, (boxes1, boxes2))
+
+
 def select_detections(
     *inputs: Array, dialect: str | None = None, **attributes: Any
 ) -> tuple[Array, ...]:
