@@ -74,21 +74,14 @@ ROIKIT_HOST_DEVICE inline float before_narrowing(double value) {
 }
 ROIKIT_HOST_DEVICE inline float before_narrowing(float value) { return value; }
 
-/// `type` is a real one. f32 is tested first, since hot loops call this.
+/// `type` is a real one. Hot loops call this, and on a GPU a `switch` over all types becomes an
+/// indirect jump, so the likely types are tested in turn.
 template <class Real = float>
 ROIKIT_HOST_DEVICE Real load_real(const void* data, DataType type, int64_t index) {
   if (type == DataType::f32) return static_cast<const float*>(data)[index];
-  switch (type) {
-    case DataType::bf16: return from_bf16(static_cast<const uint16_t*>(data)[index]);
-    case DataType::f16: return from_f16(static_cast<const uint16_t*>(data)[index]);
-    case DataType::f64: return static_cast<Real>(static_cast<const double*>(data)[index]);
-    case DataType::f32:
-    case DataType::i32:
-    case DataType::i64:
-    case DataType::u8:
-    case DataType::boolean: break;
-  }
-  return NAN;
+  if (type == DataType::f64) return static_cast<Real>(static_cast<const double*>(data)[index]);
+  const uint16_t bits = static_cast<const uint16_t*>(data)[index];
+  return type == DataType::bf16 ? from_bf16(bits) : from_f16(bits);
 }
 
 template <class Real = float>

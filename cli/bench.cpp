@@ -88,12 +88,13 @@ std::optional<cases::Recipe> recipe_of(const Request& request) {
     fail(
         "--shape, --rois, --classes, --dialect and --attr go with one operator's name, and no "
         "file");
-  return cases::Recipe{first,
-                       own.dialect,
-                       parse_attributes(own.attributes),
-                       own.shape.empty() ? std::nullopt : std::optional(parse_shape(own.shape)),
-                       own.rois,
-                       own.classes};
+  return cases::Recipe{
+      .op = first,
+      .dialect = own.dialect,
+      .attributes = parse_attributes(own.attributes),
+      .shape = own.shape.empty() ? std::nullopt : std::optional(parse_shape(own.shape)),
+      .boxes = own.rois,
+      .classes = own.classes};
 }
 
 std::vector<int> thread_counts(const std::vector<int>& wanted) {
@@ -129,8 +130,11 @@ std::vector<perf::Table> measure_all(const Request& request) {
   if (paths.empty()) fail("{}: there is no .json workload in it", request.paths.front().string());
   for (const fs::path& path : paths) remember_read(path);
   check_report(own);
-  perf::Settings settings{request.options, thread_counts(own.threads), own.from, own.cold,
-                          request.timed};
+  perf::Settings settings{.options = request.options,
+                          .threads = thread_counts(own.threads),
+                          .from = own.from,
+                          .cold = own.cold,
+                          .timed_graphs = request.timed};
   std::vector<perf::Table> tables;
   for (const fs::path& path : paths) {
     {

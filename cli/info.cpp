@@ -23,6 +23,7 @@ int info() {
   fmt::print("Operators and dialects:\n");
   for (const OperatorInfo& op : operators()) {
     std::vector<std::string_view> dialects;
+    dialects.reserve(op.dialects.size());
     for (const Dialect dialect : op.dialects) dialects.push_back(name(dialect));
     fmt::print("  {:<21}{}\n", op.name, fmt::join(dialects, ", "));
   }

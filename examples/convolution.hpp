@@ -57,8 +57,8 @@ class ConvolutionKernel final : public Kernel {
 class Convolution final : public Node {
  public:
   /// `weights` are [output channels, input channels, 1, 1].
-  explicit Convolution(Tensor weights)
-      : Node("Convolution", {{"x"}}, {{"y"}}), weights_(std::move(weights)) {}
+  explicit Convolution(const Tensor& weights)
+      : Node("Convolution", {{"x"}}, {{"y"}}), weights_(weights) {}
 
  private:
   void check(Views inputs) const override {

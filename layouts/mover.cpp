@@ -37,9 +37,15 @@ Mover::Mover(Isa isa, Format from, Format to, int lanes, int64_t usual_pixels, b
       from_memory_(from_memory),
       usual_pixels_(usual_pixels) {
   if (from.layout != Layout::ncsp && to.layout != Layout::ncsp) {
-    copy_ = jit::make_copy(
-        {isa, from.type, to.type, block_of(from.layout), block_of(to.layout), lanes,
-         std::max(static_cast<int>(padded_channels(to.layout, lanes)), stored_lanes)});
+    copy_ =
+        jit::make_copy({.isa = isa,
+                        .from = from.type,
+                        .to = to.type,
+                        .from_block = block_of(from.layout),
+                        .to_block = block_of(to.layout),
+                        .lanes = lanes,
+                        .stored_lanes = std::max(
+                            static_cast<int>(padded_channels(to.layout, lanes)), stored_lanes)});
     return;
   }
   const int block = std::max(block_of(from.layout), block_of(to.layout));
@@ -55,9 +61,19 @@ Mover::Mover(Isa isa, Format from, Format to, int lanes, int64_t usual_pixels, b
 Mover::Transposes Mover::make_transposes(Isa isa, Format from, Format to, int pixels) const {
   const auto make = [&](int lanes) {
     return from.layout == Layout::ncsp
-               ? jit::make_transpose({isa, from.type, to.type, lanes, pixels,
-                                      std::max(block_of(to.layout), stored_lanes_), from_memory_})
-               : jit::make_transpose({isa, from.type, to.type, pixels, lanes, 0, from_memory_});
+               ? jit::make_transpose({.isa = isa,
+                                      .from = from.type,
+                                      .to = to.type,
+                                      .rows = lanes,
+                                      .columns = pixels,
+                                      .stored_rows = std::max(block_of(to.layout), stored_lanes_),
+                                      .prefetches = from_memory_})
+               : jit::make_transpose({.isa = isa,
+                                      .from = from.type,
+                                      .to = to.type,
+                                      .rows = pixels,
+                                      .columns = lanes,
+                                      .prefetches = from_memory_});
   };
   Transposes made;
   if (lanes_ >= step_) made.whole = make(step_);
@@ -68,13 +84,13 @@ Mover::Transposes Mover::make_transposes(Isa isa, Format from, Format to, int pi
 void Mover::operator()(const Place& from, const Place& to, int64_t pixels,
                        int64_t read_ahead) const {
   if (copy_) {
-    jit::CopyArgs args{from.data,
-                       to.data,
-                       pixels,
-                       from.bytes(from.strides.pixel),
-                       to.bytes(to.strides.pixel),
-                       from.bytes(from.strides.block),
-                       to.bytes(to.strides.block)};
+    jit::CopyArgs args{.src = from.data,
+                       .dst = to.data,
+                       .rows = pixels,
+                       .src_stride = from.bytes(from.strides.pixel),
+                       .dst_stride = to.bytes(to.strides.pixel),
+                       .src_block_stride = from.bytes(from.strides.block),
+                       .dst_block_stride = to.bytes(to.strides.block)};
     return copy_(args);
   }
   if (pixels < least_pixels_ && pixels != usual_pixels_) {

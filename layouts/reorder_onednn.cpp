@@ -98,8 +98,11 @@ class OneDnnReorderer final : public Reorderer {
     const auto source = part_of(from.shape, from.layout, pixels);
     const auto target = part_of(from.shape, to.layout, pixels);
     const dnnl::reorder::primitive_desc desc(engine_, source, engine_, target, attributes);
-    return {source, target, desc.scratchpad_desc(), dnnl::reorder(desc),
-            std::string_view(desc.impl_info_str()).starts_with("jit")};
+    return {.from = source,
+            .to = target,
+            .scratchpad = desc.scratchpad_desc(),
+            .primitive = dnnl::reorder(desc),
+            .generated = std::string_view(desc.impl_info_str()).starts_with("jit")};
   }
 
   dnnl::engine engine_;

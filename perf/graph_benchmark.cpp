@@ -56,7 +56,11 @@ void compare_plans(benchmark::State& state, const Graph& graph) {
 
 void mask_rcnn_pair(benchmark::State& state) {
   const auto align = [](int size) {
-    return make_node(RoiAlignParams{size, size, 0.125F, 2, {}, {}, false, BoxFormat::index_first});
+    return make_node(RoiAlignParams{.out_h = size,
+                                    .out_w = size,
+                                    .scale = 0.125,
+                                    .sampling_ratio = 2,
+                                    .boxes = BoxFormat::index_first});
   };
   compare_plans(state,
                 Graph()

@@ -116,8 +116,11 @@ class Sweep {
     Context& context = trial.context();
     const std::function<void()> evict = settings_.cold ? evictor(context) : nullptr;
     const TimedCalls work = [&](int calls) { return trial.run(calls); };
-    Row row{cases::as_utf8(workload_.name), desc, context.threads(),
-            evict ? measure_cold(work, evict) : measure(work), settings_.cold};
+    Row row{.workload = cases::as_utf8(workload_.name),
+            .desc = desc,
+            .threads = context.threads(),
+            .timing = evict ? measure_cold(work, evict) : measure(work),
+            .cold = settings_.cold};
     row.create_ms = 1e3 * creation;
     row.scratch_bytes = trial.scratch_bytes();
 
@@ -203,8 +206,11 @@ Table sweep_graph(const Graph& file, const std::string& name, const Settings& se
     whole.cost = graph.cost();
     const TimedCalls work = [&](int calls) { return trial.run(calls); };
     const std::function<void()> evict = settings.cold ? evictor(trial.context()) : nullptr;
-    rows.push_back({name, whole, trial.threads(), evict ? measure_cold(work, evict) : measure(work),
-                    settings.cold});
+    rows.push_back({.workload = name,
+                    .desc = whole,
+                    .threads = trial.threads(),
+                    .timing = evict ? measure_cold(work, evict) : measure(work),
+                    .cold = settings.cold});
     constexpr std::size_t runs = 9;
     std::vector<std::vector<double>> times(graph.steps().size());
     for (std::size_t run = 0; run < runs; ++run) {
@@ -214,7 +220,11 @@ Table sweep_graph(const Graph& file, const std::string& name, const Settings& se
     }
     for (std::size_t i = 0; i < times.size(); ++i) {
       const GraphStep& step = graph.steps()[i];
-      rows.push_back({name, step.desc, trial.threads(), timing_of(times[i]), settings.cold});
+      rows.push_back({.workload = name,
+                      .desc = step.desc,
+                      .threads = trial.threads(),
+                      .timing = timing_of(times[i]),
+                      .cold = settings.cold});
       rows.back().step = step.name + " (" + step.op + ")";
     }
   }

@@ -154,7 +154,9 @@ Primitive Node::create(const PrimitiveDesc& desc) const {
 }
 
 Primitive Node::prepare(Descs inputs, Options options) const {
-  for (std::size_t i = 0; i < inputs.size() && !inputs_.empty(); ++i) {
+  // A node with no ports refuses any input, later on.
+  const std::size_t ports = inputs_.empty() ? 0 : inputs.size();
+  for (std::size_t i = 0; i < ports; ++i) {
     if (!takes_precision(input(i).role)) continue;
     if (!options.layout) options.layout = inputs[i].layout;
     if (!options.precision && is_real(inputs[i].type)) options.precision = inputs[i].type;

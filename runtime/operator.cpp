@@ -37,6 +37,7 @@ bool has_f64(const Node& node, Views given, bool typed) {
 
 std::string what_it_takes(const Implementation& implementation, bool mixes_layouts) {
   std::vector<std::string_view> names;
+  names.reserve(implementation.layouts.size());
   for (const Layout layout : implementation.layouts) names.push_back(name(layout));
   return fmt::format("its layouts are {}{}", fmt::join(names, ", "),
                      mixes_layouts ? "" : ", the same in and out");

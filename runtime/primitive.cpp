@@ -160,10 +160,17 @@ void Primitive::State::execute(Context& context, Views inputs, Views outputs, Fi
   const int threads = context.threads();
   const std::size_t bytes = kernel->scratch_bytes(inputs, threads);
   Context::State& where = state_of(context);
+  // Scratch that is large only because threads are many is worth keeping, so `trim` leaves it.
   if (bytes > where.usual_bytes &&
       kernel->scratch_bytes(inputs, 1) <= Context::State::usual_bytes_a_thread)
     where.usual_bytes = bytes;
-  const Call call{context, inputs, outputs, threads, where.reserve(bytes), filler};
+  const Call call{.context = context,
+                  .inputs = inputs,
+                  .outputs = outputs,
+                  .threads = threads,
+                  .scratch = where.reserve(bytes),
+                  .filler = filler};
+  // A host may want all of a call to run inside its own thread pool.
   if (!where.enter) return kernel->execute(call);
   where.run_in_pool([&] { kernel->execute(call); });
 }

@@ -31,7 +31,8 @@ std::vector<double> numbers_in(std::string_view name, const std::string& whole_t
     if (is_same_word(entry, "true")) entry = "1";
     if (is_same_word(entry, "false")) entry = "0";
     const char* const end = entry.data() + entry.size();
-    const auto [stop, error] = std::from_chars(entry.data(), end, numbers.emplace_back());
+    const auto [stop, error] =
+        std::from_chars(std::to_address(entry.begin()), end, numbers.emplace_back());
     if (error != std::errc() || stop != end) {
       fail_as(ErrorKind::invalid_type, "{} is the string \"{:.80}\"; must be a number", name,
               whole_text);

@@ -95,6 +95,8 @@ NodePtr DialectSchema::node_from(const Attributes& given, const std::string& lab
 }
 
 Attributes DialectSchema::from_common_names(Attributes given) const {
+  // The function's arguments are taken out first, since one may stand for two attributes, as
+  // `output_size` does for a height and a width.
   Attributes arguments;
   for (const AttributeSchema& attribute : attributes) {
     if (attribute.details.common.name.empty()) continue;
@@ -110,6 +112,7 @@ Attributes DialectSchema::from_common_names(Attributes given) const {
       continue;
     }
     const Attribute& value = argument->second;
+    // An argument that has its default was not chosen, so the engine's own name may override it.
     const bool is_unsaid = common.unsaid && value.numbers() != nullptr &&
                            *value.numbers() == std::vector{*common.unsaid};
     if (own != nullptr && !is_unsaid)

@@ -57,7 +57,8 @@ class Activate final : public Generator {
       for (int k = 0; k < vectors; ++k)
         io_.load(math.value(k), src_ + k * vector_bytes_, type_, lanes());
       // The hardware stops prefetching at each page.
-      for (int at = 0; at < vectors * vector_bytes_ && vectors > 1; at += 64) {
+      const int prefetched_bytes = vectors > 1 ? vectors * vector_bytes_ : 0;
+      for (int at = 0; at < prefetched_bytes; at += 64) {
         prefetcht0(ptr[src_ + at + 1024]);
         if (!stream) prefetcht0(ptr[dst_ + at + 1024]);
       }

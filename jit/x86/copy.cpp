@@ -47,7 +47,11 @@ class Copy final : public Generator {
         io_.load_bytes(value, from.at(first), loaded * element);
         io_.store_bytes(to.at(first), value, stored * element);
       } else {
-        loaded > 0 ? io_.load(value, from, first, loaded) : zero(value);
+        if (loaded > 0) {
+          io_.load(value, from, first, loaded);
+        } else {
+          zero(value);
+        }
         io_.store(to, first, value, stored);
       }
     }

@@ -451,7 +451,11 @@ class Pool final : public Generator {
           for (int corner = 0; corner < 4; ++corner) {
             const Vec weight = like(sample, y_weight_ + corner);
             read(corners[corner], row_[corner], k, [&](const Xbyak::Operand& pixel) {
-              corner == 0 ? vmulps(sample, weight, pixel) : vfmadd231ps(sample, weight, pixel);
+              if (corner == 0) {
+                vmulps(sample, weight, pixel);
+              } else {
+                vfmadd231ps(sample, weight, pixel);
+              }
             });
           }
           vmaxps(sum(k), sample, sum(k));

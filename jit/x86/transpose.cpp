@@ -150,7 +150,11 @@ class Transpose final : public Generator {
   Vec from_pair(const Vec& v, const Vec& pair, bool high) {
     const bool converts = config_.from != config_.to;
     if (converts && config_.from == DataType::bf16) {
-      high ? vandps(v, pair, constant(0xffff0000U)) : vpslld(v, pair, 16);
+      if (high) {
+        vandps(v, pair, constant(0xffff0000U));
+      } else {
+        vpslld(v, pair, 16);
+      }
     } else if (converts && pair.isYMM()) {
       // Sorts the pairs once, so that each column is a half of the register.
       const Xbyak::Ymm both(pair.getIdx());
@@ -162,7 +166,11 @@ class Transpose final : public Generator {
       }
       io_.widen(v, VecIo::half(pair), config_.from);
     } else {
-      high ? vpsrld(v, pair, 16) : vandps(v, pair, constant(0xffffU));
+      if (high) {
+        vpsrld(v, pair, 16);
+      } else {
+        vandps(v, pair, constant(0xffffU));
+      }
       if (converts) io_.widen(v, io_.pack_words(v), config_.from);
     }
     return v;

@@ -78,7 +78,11 @@ void VecIo::load_bytes(const Vec& v, const RegExp& at, int bytes) {
 void VecIo::store_bytes(const RegExp& at, const Vec& v, int bytes, bool stream) {
   const Vec part = sized(v, bytes);
   if (bytes * 8 == static_cast<int>(part.getBit())) {
-    stream ? g_.vmovntps(g_.ptr[at], part) : g_.vmovups(g_.ptr[at], part);
+    if (stream) {
+      g_.vmovntps(g_.ptr[at], part);
+    } else {
+      g_.vmovups(g_.ptr[at], part);
+    }
   } else if (bytes < 16) {
     store_under_16(at, part, bytes);
   } else if (g_.avx512()) {

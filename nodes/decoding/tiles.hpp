@@ -62,7 +62,13 @@ class Activator {
   using Pattern = std::array<jit::Activation, std::size_t{2} * period>;
 
   void apply(const Pattern& pattern, float* values, int64_t count) const {
-    jit::ActivationArgs args{values, values, round_up(count, 16), pattern.data(), period, 0, 0};
+    jit::ActivationArgs args{.src = values,
+                             .dst = values,
+                             .count = round_up(count, 16),
+                             .pattern = pattern.data(),
+                             .period = period,
+                             .phase = 0,
+                             .stream = 0};
     if (count > 0) run_(args);
   }
 

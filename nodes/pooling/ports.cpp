@@ -128,6 +128,7 @@ PoolProblem PoolSignature::problem(Views inputs, Views outputs) const {
 
 PoolProblem PoolSignature::problem(const PrimitiveDesc& desc) const {
   std::vector<TensorView> views;
+  views.reserve(desc.inputs.size());
   for (std::size_t i = 0; i < desc.inputs.size(); ++i) {
     views.emplace_back(
         nullptr, TensorDesc{desc.input_shapes[i], desc.inputs[i].type, desc.inputs[i].layout});

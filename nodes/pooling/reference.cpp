@@ -32,8 +32,12 @@ class ReferencePool final : public PoolKernel {
     const auto of_class = static_cast<int>(d / (problem.depth / problem.classes));
     for (int y = 0; y < shape.bins[axis_y]; ++y) {
       for (int x = 0; x < shape.bins[axis_x]; ++x) {
-        const Real value =
-            image < 0 ? 0 : reference_.value({problem, box, image, d, {{y, x}, of_class}});
+        const Real value = image < 0 ? 0
+                                     : reference_.value({.problem = problem,
+                                                         .box = box,
+                                                         .image = image,
+                                                         .d = d,
+                                                         .bin = {{y, x}, of_class}});
         store_real<Real>(problem.y, problem.type, out.at(row, d, y * shape.bins[axis_x] + x),
                          value);
       }

@@ -136,7 +136,11 @@ Verdict check_case(const Case& one, const Options& options, int threads) {
   if (descs.empty()) return {Kind::skipped, why_not};
   // Low precisions are judged against the reference, so the file's answer must vouch for that.
   if (!one.error && options.precision.value_or(DataType::f32) != DataType::f32) {
-    Options plain{Layout::ncsp, Layout::ncsp, DataType::f32, Device::cpu, Isa::ref};
+    Options plain{.layout = Layout::ncsp,
+                  .out_layout = Layout::ncsp,
+                  .precision = DataType::f32,
+                  .device = Device::cpu,
+                  .max_isa = Isa::ref};
     descs.insert(descs.begin(), node->descriptors(descs_of(one.inputs), plain).front());
   }
   const Tolerance tolerance =

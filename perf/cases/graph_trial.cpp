@@ -136,9 +136,11 @@ std::vector<double> GraphTrial::profile() {
 std::vector<Tensor> GraphTrial::planar_outputs() {
   std::vector<Tensor> planar;
   const std::vector<GraphPort>& ports = graph_.outputs();
+  planar.reserve(ports.size());
   for (std::size_t i = 0; i < ports.size(); ++i)
     planar.push_back(to_planar(graph::on_host(outputs_[i], ports[i].format.device, context_)));
   std::vector<Tensor> own;
+  own.reserve(own_outputs());
   for (std::size_t i = 0; i < own_outputs(); ++i)
     own.push_back(valid_rows(planar, i, ports[i].counted_by));
   return own;

@@ -97,6 +97,7 @@ Tensor valid_rows(const std::vector<Tensor>& outputs, std::size_t port, int coun
 
 std::vector<Tensor> as_the_engine_gives(const Node& node, const std::vector<Tensor>& outputs) {
   std::vector<Tensor> given;
+  given.reserve(outputs.size());
   for (std::size_t i = 0; i < Internals::engine_outputs(node); ++i)
     given.push_back(valid_rows(outputs, i, node.outputs()[i].counted_by));
   return given;
@@ -174,7 +175,11 @@ std::vector<Tensor> rounded_inputs(const Node& node, const std::vector<Tensor>& 
 std::vector<Tensor> reference_outputs(const Node& node, const std::vector<Tensor>& planar,
                                       DataType precision, int threads) {
   const std::vector<Tensor> rounded = rounded_inputs(node, planar, precision);
-  const Options plain{Layout::ncsp, Layout::ncsp, DataType::f32, Device::cpu, Isa::ref};
+  const Options plain{.layout = Layout::ncsp,
+                      .out_layout = Layout::ncsp,
+                      .precision = DataType::f32,
+                      .device = Device::cpu,
+                      .max_isa = Isa::ref};
   Trial trial(node, node.descriptors(descs_of(rounded), plain).front(), rounded, threads);
   trial.run();
   return trial.planar_outputs();

@@ -27,25 +27,26 @@ struct Share {
 
 // A macro, because a template cannot take its target from an argument. The empty assembly keeps
 // the reads even when nothing is written.
-#define DEFINE_MOVE(function, isa, Vector, stream_store)                         \
-  [[gnu::target(isa)]] void function(const Share& share) {                       \
-    using V = Vector;                                                            \
-    V even{}, odd{};                                                             \
-    const auto* from = reinterpret_cast<const V*>(share.from);                   \
-    for (const V* end = from + share.read / sizeof(V); from != end; from += 2) { \
-      even |= from[0];                                                           \
-      odd |= from[1];                                                            \
-    }                                                                            \
-    even |= odd;                                                                 \
-    asm volatile("" : "+v"(even));                                               \
-    auto* to = reinterpret_cast<V*>(share.to);                                   \
-    const V* const end = to + share.written / sizeof(V);                         \
-    if (share.stream) {                                                          \
-      for (; to != end; ++to) stream_store(to, even);                            \
-      _mm_sfence();                                                              \
-    } else {                                                                     \
-      for (; to != end; ++to) *to = even;                                        \
-    }                                                                            \
+#define DEFINE_MOVE(function, isa, Vector, stream_store)                                  \
+  [[gnu::target(isa)]] void function(const Share& share) {                                \
+    using V = Vector;                                                                     \
+    V even{}, odd{};                                                                      \
+    const auto* from = reinterpret_cast<const V*>(share.from);                            \
+    for (const V* end = reinterpret_cast<const V*>(share.from + share.read); from != end; \
+         from += 2) {                                                                     \
+      even |= from[0];                                                                    \
+      odd |= from[1];                                                                     \
+    }                                                                                     \
+    even |= odd;                                                                          \
+    asm volatile("" : "+v"(even));                                                        \
+    auto* to = reinterpret_cast<V*>(share.to);                                            \
+    const V* const end = reinterpret_cast<V*>(share.to + share.written);                  \
+    if (share.stream) {                                                                   \
+      for (; to != end; ++to) stream_store(to, even);                                     \
+      _mm_sfence();                                                                       \
+    } else {                                                                              \
+      for (; to != end; ++to) *to = even;                                                 \
+    }                                                                                     \
   }
 
 DEFINE_MOVE(move_avx512, "avx512f", __m512i, _mm512_stream_si512)
@@ -86,8 +87,11 @@ TimedCalls plain_traffic(Context& context, int64_t read, int64_t written, bool s
   std::memset(from.data(), 1, from.desc().bytes());
   return [=, &context](int calls) {
     auto body = [&](int i) {
-      move_share(
-          {from.data<char>() + i * reads, reads, to.data<char>() + i * writes, writes, stream});
+      move_share({.from = from.data<char>() + i * reads,
+                  .read = reads,
+                  .to = to.data<char>() + i * writes,
+                  .written = writes,
+                  .stream = stream});
     };
     const Task task{[](void* data, int i) { (*static_cast<decltype(body)*>(data))(i); }, &body};
     return host_seconds_of([&] {

@@ -263,6 +263,7 @@ void Runner::execute_as_given(Context& context, ov::TensorVector& outputs, Views
         direct && type_of(outputs[i].get_element_type()) == primitive.desc().outputs.at(i).type;
   if (direct) {
     std::vector<TensorView> views;
+    views.reserve(outputs.size());
     for (std::size_t i = 0; i < outputs.size(); ++i)
       views.push_back(resized(outputs[i], primitive.output_desc(i, given).shape));
     primitive.execute(context, given, views);

@@ -112,9 +112,11 @@ void bind_descriptors(nb::module_& m) {
           "__init__",
           [](Options* self, const Name& layout, const Name& out_layout, const Name& precision,
              const Name& device, const Name& max_isa) {
-            new (self) Options{parsed<Layout>(layout), parsed<Layout>(out_layout),
-                               parsed<DataType>(precision), parsed<Device>(device),
-                               parsed<Isa>(max_isa).value_or(Isa::best)};
+            new (self) Options{.layout = parsed<Layout>(layout),
+                               .out_layout = parsed<Layout>(out_layout),
+                               .precision = parsed<DataType>(precision),
+                               .device = parsed<Device>(device),
+                               .max_isa = parsed<Isa>(max_isa).value_or(Isa::best)};
           },
           "layout"_a = nb::none(), "out_layout"_a = nb::none(), "precision"_a = nb::none(),
           "device"_a = nb::none(), "max_isa"_a = nb::none());

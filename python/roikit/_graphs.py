@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from . import _core
 from ._arrays import Array, Literal, library_of
 from ._nodes import Descriptor, Node, checked_shape, is_shape
-from ._run import AS_GIVEN, run_like, threads_set
+from ._run import AS_GIVEN, call, threads_set
 
 
 class Port(NamedTuple):
@@ -281,5 +281,5 @@ class CompiledGraph:
         has_reals = any(port.type.startswith(("f", "bf")) for port in self.outputs)
         for x, port in zip(arrays, self.inputs, strict=True):
             library_of(x).refuse_untracked(x, port.name, has_reals)
-        outputs = run_like(like, _core.call, self._core, arrays, AS_GIVEN, None, True, None)
+        outputs = call(like, self._core, arrays, AS_GIVEN, only_results=True)
         return {port.name: y for port, y in zip(self.outputs, outputs, strict=True)}

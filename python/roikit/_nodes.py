@@ -8,7 +8,7 @@ from typing import Any
 
 from . import _core
 from ._arrays import Array, library_of
-from ._run import AS_GIVEN, PLANAR_OUT, checked_out, run_like
+from ._run import AS_GIVEN, PLANAR_OUT, call, checked_out, run_like
 
 Descriptor = _core.Descriptor
 
@@ -150,12 +150,14 @@ class Node:
                 options = AS_GIVEN if library_of(like).channels_last else PLANAR_OUT
         if out is not None:
             outputs = checked_out(out)
-            run_like(like, _core.call, target, inputs, options, outputs, False, None)
+            call(like, target, inputs, options, out=outputs)
         elif self._copies_bits and target is self._core and (carrier := _carrier_for(inputs)):
             parts = tuple(x.view(carrier) for x in inputs)
-            return self._run(target, parts, None, out_layout, None, only_results).view(inputs[0].dtype)
+            return self._run(target, parts, None, out_layout, None, only_results).view(
+                inputs[0].dtype
+            )
         else:
-            outputs = run_like(like, _core.call, target, inputs, options, None, only_results, None)
+            outputs = call(like, target, inputs, options, only_results=only_results)
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
 

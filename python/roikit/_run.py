@@ -58,6 +58,24 @@ def run_like(like: Array, entry: Callable[..., list[Array]], *arguments: Any) ->
         return library.give(like, entry(like, library.core, threads, stream, *arguments))
 
 
+def call(
+    like: Array,
+    target: _core.Node | _core.Primitive | _core.CompiledGraph,
+    inputs: tuple[Array, ...],
+    options: _core.Options,
+    *,
+    out: list[Array] | None = None,
+    only_results: bool = False,
+    declined: type[Exception] | None = None,
+) -> list[Array]:
+    """Runs `target`, into `out` or new arrays.
+
+    `only_results` gives just the engine's outputs, cut to their counts. `declined` is raised in
+    place of any refusal that comes before the kernel runs.
+    """
+    return run_like(like, _core.call, target, inputs, options, out, only_results, declined)
+
+
 def checked_out(out: Array | Sequence[Array]) -> list[Array]:
     """The arrays of `out`, once it is sure that what is written to them stays there."""
     arrays = list(out) if isinstance(out, list | tuple) else [out]

@@ -18,10 +18,9 @@ from typing import Any, NamedTuple
 import torch
 import torchvision
 
-from . import _core
 from ._arrays import library_of
 from ._dialects import index_first, node_for
-from ._run import PLANAR_OUT, run_like
+from ._run import PLANAR_OUT, call
 
 __all__ = ["Stats", "disable", "enable", "is_enabled", "stats"]
 
@@ -51,8 +50,8 @@ def _run(op: str, attributes: dict[str, Any], *inputs: Any) -> list[Any]:
         raise _DeclinedError(str(error)) from None
     # A bad batch index is found only as the call runs. It is raised, since torchvision would read
     # out of bounds.
-    return run_like(
-        inputs[0], _core.call, node._core, inputs, PLANAR_OUT, None, True, _DeclinedError
+    return call(
+        inputs[0], node._core, inputs, PLANAR_OUT, only_results=True, declined=_DeclinedError
     )
 
 

@@ -53,8 +53,10 @@ TensorDesc desc_from(const roikit_tensor_desc* desc, const char* what) {
 }
 
 void give_desc(roikit_tensor_desc* to, const Shape& shape, const PortDesc& format) {
-  roikit_tensor_desc desc{0, to_c(format.type), to_c(format.layout), to_c(format.device),
-                          shape.rank()};
+  roikit_tensor_desc desc{.type = to_c(format.type),
+                          .layout = to_c(format.layout),
+                          .device = to_c(format.device),
+                          .rank = shape.rank()};
   std::copy(shape.begin(), shape.end(), desc.dims);
   desc.bytes = TensorDesc{shape, format.type, format.layout}.bytes();
   give(to, desc, "desc");

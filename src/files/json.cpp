@@ -104,7 +104,7 @@ double as_number(const Json& value, std::string_view what) {
 
 const Json& as_list(const Json& value, std::string_view what) {
   if (!value.is_array()) refuse(value, what, "a list");
-  return value;
+  return value;  // NOLINT(bugprone-return-const-ref-from-parameter): it is part of a document
 }
 
 Shape as_shape(const Json& value, std::string_view what) {

@@ -61,6 +61,7 @@ class Search {
 
   void advance(const Stage& stage) {
     std::vector<int> places;
+    places.reserve(stage.reads.size());
     for (const int value : stage.reads)
       places.push_back(
           static_cast<int>(std::find(live_.begin(), live_.end(), value) - live_.begin()));

@@ -27,6 +27,7 @@ class Names {
   Source find(const std::string& name) const {
     if (const auto found = sources_.find(name); found != sources_.end()) return found->second;
     std::vector<std::string_view> names;
+    names.reserve(sources_.size());
     for (const auto& entry : sources_) names.push_back(entry.first);
     if (names.empty())
       fail("unknown source \"{}\"; the graph has no inputs, constants or nodes", name);

@@ -63,8 +63,8 @@ Graph& Graph::count(const std::string& rows, std::string count) {
 
 Graph& Graph::constant(std::string name, const Tensor& value) {
   check_new_name(*state_, name);
-  Tensor copy = own_copy(name, value);
-  edit().constants.push_back({std::move(name), std::move(copy)});
+  const Tensor copy = own_copy(name, value);
+  edit().constants.push_back({std::move(name), copy});
   return *this;
 }
 

@@ -54,7 +54,7 @@ class CApi : public testing::Test {
   Strided x{{0, 1, 2, 3, 4, 5, 6, 7}, {1, 2, 2, 2}}, rois{{0, 0, 0, 1, 1}, {1, 5}},
       y{{-1, -1, -1, -1}, {1, 2, 1, 2}};
   const std::vector<float> want{2, 3, 6, 7};
-  std::array<DLTensor, 3> tensors{};
+  std::array<DLTensor, 3> tensors;
   roikit_call call_{};
   roikit_node* node = nullptr;
   roikit_context* context = nullptr;

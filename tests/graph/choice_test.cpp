@@ -39,6 +39,7 @@ class Priced final : public Node {
   std::vector<PrimitiveDesc> offer(Views inputs, const Options& /*options*/,
                                    std::vector<std::string>& /*declined*/) const override {
     std::vector<PrimitiveDesc> descs;
+    descs.reserve(offers_.size());
     for (const Offer& o : offers_) {
       descs.push_back({"priced",
                        Device::cpu,

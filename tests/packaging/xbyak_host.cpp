@@ -19,7 +19,7 @@ int sum_up_to(int last) {
 
 }  // namespace
 
-int main() {
+int main() {  // NOLINT(bugprone-exception-escape): that fails the test too
   if (sum_up_to(4) != 10) return 1;
   const std::array<float, 4> pixels{1, 7, 2, 3};
   const std::array<float, 5> box{0, 0, 0, 1, 1};

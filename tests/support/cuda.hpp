@@ -76,7 +76,7 @@ class Cuda : public testing::Test {
   Context context;
 
  private:
-  Tensor copied(const TensorView& from, Tensor to) {
+  Tensor copied(const TensorView& from, const Tensor& to) {
     cuda::check(
         cudaMemcpyAsync(to.data(), from.data(), to.desc().bytes(), cudaMemcpyDefault, stream),
         "cudaMemcpyAsync");

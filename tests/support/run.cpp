@@ -67,6 +67,7 @@ std::vector<Tensor> run(const Node& node, const PrimitiveDesc& desc, const Input
   }
   const std::vector<TensorView> in(buffers.begin(), buffers.end());
   std::vector<Guarded> outputs;
+  outputs.reserve(desc.outputs.size());
   for (std::size_t i = 0; i < desc.outputs.size(); ++i) {
     outputs.emplace_back(primitive.output_desc(i, in), guard);
   }

@@ -18,7 +18,7 @@ std::string why_absent(const Target& target) {
   return target.device == Device::cpu ? jit::why_not(target.isa) : why_unusable(target.device);
 }
 
-int stride() { return std::max(std::atoi(environment("ROIKIT_TEST_STRIDE").c_str()), 1); }
+int stride() { return std::max(std::stoi("0" + environment("ROIKIT_TEST_STRIDE")), 1); }
 
 // Whether the running test has met an operator that its target has.
 bool met_kernels = false;

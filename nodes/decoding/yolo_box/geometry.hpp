@@ -59,8 +59,11 @@ struct YoloGridOf {
   ROIKIT_HOST_DEVICE Axis axis(int64_t image, int anchor, bool is_x) const {
     const Real size = image_size(image, is_x ? 1 : 0),
                cells = static_cast<Real>(is_x ? columns : rows);
-    return {scale_xy, size / cells, anchors[anchor][is_x ? 0 : 1] * size / (stride * cells),
-            clip ? 0 : NAN, size - 1};
+    return {.scale_xy = scale_xy,
+            .cell = size / cells,
+            .size_unit = anchors[anchor][is_x ? 0 : 1] * size / (stride * cells),
+            .least = clip ? 0 : NAN,
+            .most = size - 1};
   }
 
   /// Writes a cell's box plainly. Returns whether it passed, and its confidence.

@@ -75,9 +75,13 @@ class JitHead final : public Kernel {
           const int64_t end = std::min(last * step, total);
           for (int64_t at = first * step; at < end;) {
             const int64_t within = at % length, count = std::min(length - within, end - at);
-            run({x.data<std::byte>() + at * size_, y.data<std::byte>() + at * size_, count,
-                 &patterns_[at / length % spans_ * (period_ + step)], period_, within % period_,
-                 stream});
+            run({.src = x.data<std::byte>() + at * size_,
+                 .dst = y.data<std::byte>() + at * size_,
+                 .count = count,
+                 .pattern = &patterns_[at / length % spans_ * (period_ + step)],
+                 .period = period_,
+                 .phase = within % period_,
+                 .stream = stream});
             at += count;
           }
           if (stream) fence_streams();

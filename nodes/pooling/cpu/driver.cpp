@@ -34,13 +34,13 @@ SharedMemory carve_shared(Carver& carver, const Sizes& sizes, const PoolProblem&
 }
 
 WorkerMemory carve_worker(Carver& carver, const Sizes& sizes) {
-  return {carver.take<int64_t>(1),
-          carver.take<unsigned char>(sizes.touched),
-          carver.take<float>(sizes.slab),
-          carver.take<float>(sizes.detour),
-          carver.take<float>(sizes.stage),
-          carver.take<std::byte>(sizes.ready),
-          carver.take<jit::PoolItem>(sizes.items)};
+  return {.marked = carver.take<int64_t>(1),
+          .touched = carver.take<unsigned char>(sizes.touched),
+          .slab = carver.take<float>(sizes.slab),
+          .detour = carver.take<float>(sizes.detour),
+          .stage = carver.take<float>(sizes.stage),
+          .ready = carver.take<std::byte>(sizes.ready),
+          .items = carver.take<jit::PoolItem>(sizes.items)};
 }
 
 int64_t worker_bytes(const Sizes& sizes) {
@@ -84,7 +84,12 @@ class JitPool final : public PoolKernel {
                         streaming_threshold;
     for (int64_t first = 0, count = 0; first < boxes; first += count) {
       const Plans plans{shared.order + first, shared.taps, shared.streams};
-      const PoolRun run{*planner_, policy_, p, plans, sizes.staged_rows, stream};
+      const PoolRun run{.planner = *planner_,
+                        .policy = policy_,
+                        .problem = p,
+                        .plans = plans,
+                        .staged_rows = sizes.staged_rows,
+                        .stream = stream};
       count = plans.place(*planner_, p, std::min(sizes.chunk, boxes - first), sizes.taps);
       const double cycles = 60.0 * static_cast<double>(count) *
                             (planner_->stream_bins(axis_y) + planner_->stream_bins(axis_x));
@@ -169,10 +174,13 @@ class JitPool final : public PoolKernel {
       Job& job = jobs[count];
       if (image == OrderedBox::no_image) {
         const auto elements = (boxes - first) * run.problem.depth * signature_.shape.bin_count();
-        job = {first, boxes, &zeros_, {}, static_cast<double>(elements) / 2, 0, 0};
+        job = {.first = first,
+               .last = boxes,
+               .route = &zeros_,
+               .cycles = static_cast<double>(elements) / 2};
         continue;
       }
-      job = {first, first, &unpacked_, {}, 0, 0, 0};
+      job = {.first = first, .last = first, .route = &unpacked_};
       while (job.last < boxes && run.plans.boxes[job.last].image == image) ++job.last;
       job.demand = run.plans.demand(*planner_, run.problem, first, job.last);
       if (sizes.packed != nullptr &&
@@ -207,8 +215,12 @@ class JitPool final : public PoolKernel {
         return job.first + (job.last - job.first) * i / job.parts;
       };
       run_slab_task(run,
-                    {job, edge(part), edge(part + 1), task - slab, class_start + slab * route.width,
-                     route.code(slab)},
+                    {.job = job,
+                     .first = edge(part),
+                     .last = edge(part + 1),
+                     .run_id = task - slab,
+                     .first_d = class_start + slab * route.width,
+                     .code = route.code(slab)},
                     memory_of(worker));
     });
   }

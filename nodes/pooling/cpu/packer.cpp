@@ -100,12 +100,14 @@ void Packer::pack_by_detour(const Work& work, int first_group, int groups, int64
     to_detour_(image.at(0, first, pixel), planes, count,
                image.bytes(image.strides.pixel * pixels_read_ahead));
   }
-  // Only the blocks that hold a touched group of some lane.
-  for (int64_t lane = 0, next = start; block != 0 && lane < lanes_; ++lane) {
-    const int64_t base = first + lane * groups - first_group;
-    for (next = std::max(next, (base + least) / block * block); next <= base + most;
-         next += block) {
-      to_detour_(image.at(0, next, pixel), planes.at(0, next - start, 0), count);
+  if (block != 0) {
+    // Only the blocks that hold a touched group of some lane.
+    for (int64_t lane = 0, next = start; lane < lanes_; ++lane) {
+      const int64_t base = first + lane * groups - first_group;
+      for (next = std::max(next, (base + least) / block * block); next <= base + most;
+           next += block) {
+        to_detour_(image.at(0, next, pixel), planes.at(0, next - start, 0), count);
+      }
     }
   }
   for (int64_t group = least; group <= most; ++group) {
@@ -123,8 +125,11 @@ void Packer::pack_all(const Work& work) const {
   const int together = detours_ && shape_.grouping == Grouping::per_bin ? groups : 1;
   const int64_t pixels = work.problem.map_pixels(), step = detour_pixels(work.problem);
   for (int group = 0; group < groups; group += together) {
-    if (!detours_) pack_plane(work, group, group);
-    for (int64_t first = 0; detours_ && first < pixels; first += step) {
+    if (!detours_) {
+      pack_plane(work, group, group);
+      continue;
+    }
+    for (int64_t first = 0; first < pixels; first += step) {
       // The last run moves back rather than be too short for the kernels.
       const int64_t count = std::min({round_up(pixels - first, Mover::many_pixels), step, pixels});
       pack_by_detour(work, group, together, std::min(first, pixels - count), count);

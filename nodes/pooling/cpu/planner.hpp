@@ -95,9 +95,11 @@ class GeometryPlanner final : public Planner {
   template <int axis>
   jit::Tap* plan_axis(const Geometry& geometry, const Box& box, int of_class, jit::Tap* out) const {
     const int plane = box.pixels[axis_y] * box.pixels[axis_x];
-    TapWriter writer{out, out + capacity(axis, box.pixels), box.row,
-                     axis == axis_y ? box.pixels[axis_x] : 1,
-                     axis == axis_y ? plane * shape.groups[axis_x] : plane};
+    TapWriter writer{.out = out,
+                     .end = out + capacity(axis, box.pixels),
+                     .row = box.row,
+                     .pixel_step = axis == axis_y ? box.pixels[axis_x] : 1,
+                     .group_step = axis == axis_y ? plane * shape.groups[axis_x] : plane};
     const int bin_step = shape.grouping == Grouping::per_bin ? writer.group_step : 0;
     const int rows = axis == axis_y || shape.bins_apart ? shape.bins[axis_y] : 1;
     const int columns = axis == axis_x || shape.bins_apart ? shape.bins[axis_x] : 1;

@@ -17,7 +17,13 @@ SlabCode make_slab_code(Isa isa, const PoolShape& shape, const PoolProblem& p,
                         const RoutePolicy& policy, Access access, int width, int lanes) {
   SlabCode code;
   code.lanes = lanes;
-  jit::PoolConfig config{isa, shape.reduce, p.type, p.type, 0, 0, lanes};
+  jit::PoolConfig config{.isa = isa,
+                         .reduce = shape.reduce,
+                         .from = p.type,
+                         .to = p.type,
+                         .block = 0,
+                         .pixel_stride = 0,
+                         .lanes = lanes};
   config.lowest = shape.lowest;
   if (access == Access::packed) {
     code.packer = Packer(isa, shape, p, lanes);
@@ -153,7 +159,7 @@ Access RoutePolicy::choose(int packed_width, const Demand& demand, int64_t map_p
 Route make_route(Isa isa, const PoolShape& shape, const PoolProblem& problem,
                  const RoutePolicy& policy, Access access, int width) {
   const int64_t depth = problem.depth / problem.classes;
-  Route route{access, width, ceil_div(depth, width), {}, {}};
+  Route route{.access = access, .width = width, .slabs = ceil_div(depth, width)};
   if (depth >= width)
     route.whole = make_slab_code(isa, shape, problem, policy, access, width, width);
   if (const auto rest = static_cast<int>(depth % width); rest > 0) {

@@ -39,7 +39,11 @@ class SlabRunner {
     } else {
       args_.bin_stride = stage_lanes_ * int64_t{sizeof(float)};
     }
-    shape_.grouping == Grouping::per_bin ? bin_by_bin() : box_by_box();
+    if (shape_.grouping == Grouping::per_bin) {
+      bin_by_bin();
+    } else {
+      box_by_box();
+    }
     finish_drain(args_.drain);
     if (run_.stream) fence_streams();
   }
@@ -47,7 +51,12 @@ class SlabRunner {
  private:
   TouchedMap touched() const { return {memory_.touched, touched_pixels(shape_, problem_)}; }
   Packer::Work packing() const {
-    return {problem_, image_, task_.first_d, touched(), memory_.slab, memory_.detour};
+    return {.problem = problem_,
+            .image = image_,
+            .first_d = task_.first_d,
+            .touched = touched(),
+            .slab = memory_.slab,
+            .detour = memory_.detour};
   }
 
   void mark_touched() {
@@ -58,7 +67,8 @@ class SlabRunner {
     const double reach = task_.job.demand.reach / static_cast<double>(task_.job.parts);
     const bool all = reach > 8 * static_cast<double>(touched_pixels(shape_, problem_));
     map.fill(all);
-    for (int64_t box = task_.first; box < task_.last && !all; ++box) {
+    if (all) return;
+    for (int64_t box = task_.first; box < task_.last; ++box) {
       map.mark(run_.planner, run_.plans.y(box), run_.plans.x(box));
     }
   }
@@ -142,7 +152,8 @@ class SlabRunner {
         pool(&item, 1, count, columns);
         unstage(box, memory_.stage, stage_lanes_, int64_t{row} * columns, int64_t{count} * columns);
         row += count;
-        for (int i = 0; row < rows && i < count; ++i) item.y = next_bin(item.y);
+        if (row == rows) break;
+        for (int i = 0; i < count; ++i) item.y = next_bin(item.y);
       }
     }
   }
@@ -167,7 +178,8 @@ class SlabRunner {
       select_source(bin);
       pool(items, count, 1, 1);
     }
-    for (int64_t i = 0; i < count && !run_.policy.writes_output(); ++i) {
+    if (run_.policy.writes_output()) return;
+    for (int64_t i = 0; i < count; ++i) {
       unstage(task_.first + i, memory_.stage + i * stage_lanes_, count * stage_lanes_, 0,
               shape_.bin_count());
     }
@@ -223,7 +235,8 @@ void run_slab_task(const PoolRun& run, const SlabTask& task, const WorkerMemory&
   if (task.job.route->access != Access::zeros) return SlabRunner(run, task, memory).run();
   const PoolProblem& p = run.problem;
   const Place output(p.y, {p.type, p.out_layout}, p.depth, run.planner.shape.bin_count());
-  for (int64_t box = task.first; box < task.last && task.first_d == 0; ++box) {
+  if (task.first_d != 0) return;
+  for (int64_t box = task.first; box < task.last; ++box) {
     std::memset(output.at(run.plans.boxes[box].row, 0, 0).data, 0,
                 output.bytes(output.strides.image));
   }

@@ -147,8 +147,11 @@ bool launch_by_plane(const Stream& stream, const PoolJob<Geometry>& job) {
   while (lanes * plane_bytes > budget) lanes /= 2;
   const auto runs = static_cast<int>(ceil_div(p.depth * job.geometry.shape.bin_count(), lanes));
   launch(pool_by_plane<Geometry>, stream,
-         {runs, by_plane_threads, static_cast<int>(lanes * plane_bytes), job.most_blocks(),
-          static_cast<int>(p.batch)},
+         {.blocks = runs,
+          .threads = by_plane_threads,
+          .shared_bytes = static_cast<int>(lanes * plane_bytes),
+          .most_blocks = job.most_blocks(),
+          .layers = static_cast<int>(p.batch)},
          job, lanes, runs);
   return true;
 }

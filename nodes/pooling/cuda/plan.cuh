@@ -67,8 +67,11 @@ struct BoxTasks {
 
   template <class Geometry>
   Grid grid(const PoolJob<Geometry>& job, dim3 threads, int64_t stage_bytes) const {
-    return {in_a_layer(job.problem.boxes), threads, plan_bytes + static_cast<int>(stage_bytes),
-            job.most_blocks(), channel_runs};
+    return {.blocks = in_a_layer(job.problem.boxes),
+            .threads = threads,
+            .shared_bytes = plan_bytes + static_cast<int>(stage_bytes),
+            .most_blocks = job.most_blocks(),
+            .layers = channel_runs};
   }
 };
 

@@ -45,9 +45,10 @@ class PyramidKernel final : public Kernel {
       assign_levels_on_cuda(call, rule_, first, assigned, copy);
     }
     for (int level = 0; level < rule_.levels; ++level) {
-      levels_[level]->run(
-          {call.context, {}, {}, call.threads, call.scratch + own_bytes(call.inputs)},
-          problem(level));
+      levels_[level]->run({.context = call.context,
+                           .threads = call.threads,
+                           .scratch = call.scratch + own_bytes(call.inputs)},
+                          problem(level));
     }
   }
 

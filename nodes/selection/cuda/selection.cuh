@@ -129,13 +129,13 @@ class GpuSelection {
     all_.refused = carver.take<int>(lists + 1);
     zeroed_bytes_ = carver.used() - start;
     sums_ = carver.take<int>(lists + 1);
-    all_.keys = {
-        {carver.take<Key>(lists * plan_.candidates),
-         carver.take<Key>(plan_.candidates > KeyLists::tile ? lists * plan_.candidates : 0)},
-        all_.keys.counts,
-        lists,
-        plan_.candidates,
-        plan_.walked};
+    all_.keys = {.buffers = {carver.take<Key>(lists * plan_.candidates),
+                             carver.take<Key>(
+                                 plan_.candidates > KeyLists::tile ? lists * plan_.candidates : 0)},
+                 .counts = all_.keys.counts,
+                 .lists = lists,
+                 .capacity = plan_.candidates,
+                 .wanted = plan_.walked};
     all_.kept.keys = carver.take<Key>(lists * plan_.kept);
     all_.boxes = carver.take<typename Task::Box>(lists * plan_.kept);
     ranks_ = carver.take<int>(plan_.ranks_across_lists() ? lists * plan_.kept : 0);

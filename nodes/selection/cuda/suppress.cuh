@@ -62,7 +62,8 @@ __global__ __launch_bounds__(chunk_size* chunk_parts) void suppress_chunks(
   const bool compares = plan.suppresses && beaten[me] == 0;
   bool out = beaten[me] != 0;
   unsigned long long rivals = 0;  // of this thread's part of the chunk
-  for (int i = 0; i < min(part_size, me - part * part_size) && compares; ++i) {
+  const int before_me = compares ? min(part_size, me - part * part_size) : 0;
+  for (int i = 0; i < before_me; ++i) {
     if (suppresses(own[part * part_size + i], box, plan.rule)) rivals |= 1ULL << i;
   }
 
@@ -79,7 +80,8 @@ __global__ __launch_bounds__(chunk_size* chunk_parts) void suppress_chunks(
     const auto known = static_cast<int>(news);
     done = static_cast<int>(news >> 32);
     if (known >= most) return;
-    for (; seen < known && plan.suppresses; seen += chunk_size) {
+    if (!plan.suppresses) seen = known;
+    for (; seen < known; seen += chunk_size) {
       const int fresh = min(chunk_size, known - seen);
       __syncthreads();
       for (int i = threadIdx.x; i < fresh * static_cast<int>(sizeof(Box) / 4); i += blockDim.x) {

@@ -69,10 +69,8 @@ struct AddToTotals {
     const int64_t valid = part.valid(image);
     if (join == Join::images || is_first) {
       totals[image] = valid;
-    } else if (join == Join::rows) {
-      totals[image] += valid;
-    } else if (valid < totals[image]) {
-      totals[image] = valid;
+    } else {
+      totals[image] = join == Join::rows ? totals[image] + valid : std::min(totals[image], valid);
     }
   }
 };

@@ -45,6 +45,7 @@ TEST_P(Sweep, RoiPoolPassesOverNan) {
   constexpr int channels = 16;
   for (int place = 0; place < 4; ++place) {
     std::vector<float> pixels;
+    pixels.reserve(4 * channels);
     for (int i = 0; i < 4 * channels; ++i)
       pixels.push_back(std::array{7.F, NAN, 1.F, 3.F}.at((i + place) % 4));
     for (const Shape& shape :
