@@ -1,9 +1,9 @@
 // Keeps daemon threads out of roikit while Python exits.
 //
 // Once it is finalising, Python ends any other thread that asks for the GIL by unwinding its stack,
-// which aborts the process in C++. And the library's statics go away under a kernel that still runs.
-// So just before that, the exiting thread closes a gate and waits for the calls that are inside.
-// Threads that come later sleep at the gate until the process ends.
+// which aborts the process in C++. And the library's statics go away under a kernel that still
+// runs. So just before that, the exiting thread closes a gate and waits for the calls that are
+// inside. Threads that come later sleep at the gate until the process ends.
 #pragma once
 
 namespace roikit::python {
