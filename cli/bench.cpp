@@ -72,29 +72,32 @@ Attributes parse_attributes(const std::vector<std::string>& given) {
   return within("--attr", [&] { return files::as_attributes(object); });
 }
 
-// A word that is no file is taken for an operator's name.
-std::optional<cases::Recipe> recipe_of(const Request& request) {
+// A word that is no file is taken for an operator's name. It gives a recipe for each shape.
+std::vector<cases::Recipe> recipes_of(const Request& request) {
   const BenchRequest& own = request.bench;
   const std::string first = request.paths.front().string();
-  const bool has_flags = !own.shape.empty() || !own.dialect.empty() || own.rois || own.classes ||
-                         !own.attributes.empty();
+  const bool has_flags = !own.shapes.empty() || !own.boxes.empty() || !own.dialect.empty() ||
+                         own.rois || own.classes || !own.attributes.empty();
   const bool is_operator = std::ranges::any_of(
       registry(), [&](const OperatorSchema& schema) { return schema.is_called(first); });
   if (!fs::exists(first) && first.find_first_of("/.") == std::string::npos) {
     within(fmt::format("there is no file or folder {}", first), [&] { find_operator(first); });
   }
-  if (!has_flags && (!is_operator || fs::exists(first))) return std::nullopt;
+  if (!has_flags && (!is_operator || fs::exists(first))) return {};
   if (request.paths.size() > 1 || (!is_operator && fs::exists(first)))
     fail(
-        "--shape, --rois, --classes, --dialect and --attr go with one operator's name, and no "
+        "--shape, --rois, --boxes, --classes, --dialect and --attr go with one operator's name, "
+        "and no "
         "file");
-  return cases::Recipe{
-      .op = first,
-      .dialect = own.dialect,
-      .attributes = parse_attributes(own.attributes),
-      .shape = own.shape.empty() ? std::nullopt : std::optional(parse_shape(own.shape)),
-      .boxes = own.rois,
-      .classes = own.classes};
+  const cases::Recipe usual{.op = first,
+                            .dialect = own.dialect,
+                            .attributes = parse_attributes(own.attributes),
+                            .boxes = own.rois,
+                            .classes = own.classes,
+                            .own_boxes = own.boxes};
+  std::vector<cases::Recipe> recipes(std::max<std::size_t>(own.shapes.size(), 1), usual);
+  for (std::size_t i = 0; i < own.shapes.size(); ++i) recipes[i].shape = parse_shape(own.shapes[i]);
+  return recipes;
 }
 
 std::vector<int> thread_counts(const std::vector<int>& wanted) {
@@ -111,40 +114,69 @@ void check_report(const BenchRequest& request) {
   if (!request.html.empty()) check_targets({request.html});
 }
 
-perf::Table measure_file(const fs::path& path, const BenchRequest& request,
-                         const perf::Settings& settings) {
-  if (cases::is_graph_file(path)) {
-    const Graph graph = cases::load_graph(path);
-    check_report(request);
-    return perf::sweep_graph(graph, cases::as_utf8(path.stem().string()), settings);
+// Each makes one table.
+using Job = std::function<perf::Table(const perf::Settings&)>;
+
+void add_jobs_of_file(std::vector<Job>& jobs, const fs::path& path, const BenchRequest& request) {
+  const auto graph_job = [&request, path](std::optional<Layout> layout) {
+    return [&request, path, layout](perf::Settings settings) {
+      const Graph graph = cases::load_graph(path);
+      check_report(request);
+      std::string title = cases::as_utf8(path.stem().string());
+      if (request.layouts.size() > 1) title += fmt::format(" in {}", name(*layout));
+      settings.options.layout = layout;
+      return perf::sweep_graph(graph, title, settings);
+    };
+  };
+  if (!cases::is_graph_file(path)) {
+    jobs.emplace_back([&request, path](const perf::Settings& settings) {
+      const cases::Case workload = cases::read_case(path);
+      check_report(request);
+      return perf::sweep(workload, settings);
+    });
+  } else if (request.layouts.empty()) {
+    jobs.emplace_back(graph_job(std::nullopt));
+  } else {
+    for (const Layout layout : request.layouts) jobs.emplace_back(graph_job(layout));
   }
-  const cases::Case workload = cases::read_case(path);
-  check_report(request);
-  return perf::sweep(workload, settings);
+}
+
+std::vector<Job> jobs_of(const Request& request) {
+  std::vector<Job> jobs;
+  for (const cases::Recipe& recipe : recipes_of(request)) {
+    jobs.emplace_back([&request, recipe](const perf::Settings& settings) {
+      const cases::Case workload = cases::make_workload(recipe);
+      check_report(request.bench);
+      return perf::sweep(workload, settings);
+    });
+  }
+  if (!jobs.empty()) return jobs;
+  const std::vector<fs::path> paths = cases::find_cases(request.paths);
+  if (paths.empty()) fail("{}: there is no .json workload in it", request.paths.front().string());
+  for (const fs::path& path : paths) remember_read(path);
+  check_report(request.bench);
+  for (const fs::path& path : paths) add_jobs_of_file(jobs, path, request.bench);
+  return jobs;
 }
 
 std::vector<perf::Table> measure_all(const Request& request) {
   const BenchRequest& own = request.bench;
-  const std::optional<cases::Recipe> recipe = recipe_of(request);
-  const std::vector<fs::path> paths = recipe ? request.paths : cases::find_cases(request.paths);
-  if (paths.empty()) fail("{}: there is no .json workload in it", request.paths.front().string());
-  for (const fs::path& path : paths) remember_read(path);
-  check_report(own);
+  const std::vector<Job> jobs = jobs_of(request);
   perf::Settings settings{.options = request.options,
+                          .layouts = own.layouts,
                           .threads = thread_counts(own.threads),
                           .from = own.from,
                           .cold = own.cold,
                           .timed_graphs = request.timed};
   std::vector<perf::Table> tables;
-  for (const fs::path& path : paths) {
+  for (const Job& job : jobs) {
     {
       const ProgressBar bar;
       settings.progress = [&](double share, const std::string& what) {
-        bar.show((static_cast<double>(tables.size()) + share) / static_cast<double>(paths.size()),
+        bar.show((static_cast<double>(tables.size()) + share) / static_cast<double>(jobs.size()),
                  what);
       };
-      tables.push_back(recipe ? perf::sweep(cases::make_workload(*recipe), settings)
-                              : measure_file(path, own, settings));
+      tables.push_back(job(settings));
     }
     if (request.json || own.csv) continue;
     if (tables.size() > 1) fmt::print("\n");

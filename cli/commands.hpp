@@ -10,12 +10,15 @@ namespace roikit::cli {
 constexpr int success = 0, check_failed = 1, refused = 2;
 
 struct BenchRequest {
-  std::vector<int> threads;  ///< Empty for one and all.
+  std::vector<int> threads;     ///< Empty for one and all.
+  std::vector<Layout> layouts;  ///< Empty for all.
   Layout from = Layout::ncsp;
   bool cold = false, csv = false;
   std::filesystem::path html, compare, onnx;
   /// For a workload that is made from flags.
-  std::string shape, dialect;
+  std::vector<std::string> shapes;
+  std::string dialect;
+  std::filesystem::path boxes;
   std::optional<int> rois, classes;
   std::vector<std::string> attributes;
 };

@@ -15,15 +15,22 @@
 namespace roikit::cli {
 namespace {
 
+// Most users know the two plain layouts by other names.
+template <class Enum>
+Enum parse_flag(const std::string& flag, const std::string& text) {
+  if constexpr (std::is_same_v<Enum, Layout>) {
+    if (CLI::ignore_case(text) == "nchw") return Layout::ncsp;
+    if (CLI::ignore_case(text) == "nhwc") return Layout::nspc;
+  }
+  return within(flag, [&] { return parse<Enum>(text); });
+}
+
 template <class Enum, class Target>
 void add_choice(CLI::App& command, const std::string& flag, Target& target,
                 const std::string& values, const std::string& help) {
   command
       .add_option_function<std::string>(
-          flag,
-          [&target, flag](const std::string& text) {
-            target = within(flag, [&] { return parse<Enum>(text); });
-          },
+          flag, [&target, flag](const std::string& text) { target = parse_flag<Enum>(flag, text); },
           help)
       ->type_name(values);
 }
@@ -33,8 +40,22 @@ CLI::App& add_command(CLI::App& app, Request& request, const std::string& name,
   CLI::App& command = *app.add_subcommand(name, help);
   Options& options = request.options;
   const std::string layouts = "ncsp|nspc|nChw8c|nChw16c|rgba";
-  add_choice<Layout>(command, "--layout", options.layout, layouts,
-                     "Layout of feature maps, in and out");
+  if (name == "bench") {
+    const auto add_layouts = [&request](const std::vector<std::string>& names) {
+      for (const std::string& one : names)
+        request.bench.layouts.push_back(parse_flag<Layout>("--layout", one));
+    };
+    command
+        .add_option_function<std::vector<std::string>>(
+            "--layout", add_layouts,
+            "Layouts of feature maps, in and out; ncsp is also nchw, and nspc nhwc")
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->type_name(layouts + ",...");
+  } else {
+    add_choice<Layout>(command, "--layout", options.layout, layouts,
+                       "Layout of feature maps, in and out; ncsp is also nchw, and nspc nhwc");
+  }
   add_choice<Layout>(command, "--out-layout", options.out_layout, layouts,
                      "Layout of the output, if it differs");
   add_choice<DataType>(command, "--precision", options.precision, "f32|bf16|f16",
@@ -48,10 +69,25 @@ CLI::App& add_command(CLI::App& app, Request& request, const std::string& name,
   return command;
 }
 
+constexpr const char* bench_footer = R"(Example:
+  roikit bench RoiAlign --shape 1x256x100x152 --boxes rois.npy --attr spatial_scale=0.125 \
+      --layout nchw,nhwc --precision f32 --threads 1
+
+Columns:
+  layout, out    Of the feature maps, in and out
+  best, median   The time of one whole call
+  spread         The range of the middle half of the runs, over the median
+  GB/s           The bytes that the answer depends on, and its own, over the best time
+  floor          The time just to move those bytes; `x floor` is the best time over that
+  +ms from       What reordering from your layout, and back, would add
+
+The last line names the row to use, and the Options that give it.)";
+
 CLI::App& add_bench(CLI::App& app, Request& request) {
   CLI::App& command =
       add_command(app, request, "bench", "Time every descriptor beside the memory floor");
   BenchRequest& own = request.bench;
+  command.footer(bench_footer);
   command
       .add_option("workloads", request.paths,
                   "Workloads, graphs, folders of them, or an operator's name")
@@ -71,11 +107,17 @@ CLI::App& add_bench(CLI::App& app, Request& request) {
       ->type_name("FILE");
   command.add_option("--onnx", own.onnx, "Time the operators of an ONNX model")->type_name("MODEL");
   const char* group = "With an operator's name";
-  command.add_option("--shape", own.shape, "Of the feature map")
+  command.add_option("--shape", own.shapes, "Of the feature map. Repeat it to time several")
+      ->allow_extra_args(false)
       ->type_name("NxCxHxW")
       ->group(group);
   command.add_option("--rois", own.rois, "The number of boxes")
       ->check(CLI::Range(0, 100'000'000))
+      ->group(group);
+  command
+      .add_option("--boxes", own.boxes, "Your own boxes: rows that may start with an image's index")
+      ->type_name("FILE.npy")
+      ->excludes("--rois")
       ->group(group);
   command.add_option("--classes", own.classes, "The number of classes")
       ->check(CLI::Range(1, 1'000'000))

@@ -1,4 +1,5 @@
-add_library(roikit_perf STATIC floor/floor.cpp html.cpp measure.cpp regressions.cpp report.cpp sweep.cpp)
+add_library(roikit_perf STATIC advice.cpp floor/floor.cpp heat.cpp html.cpp measure.cpp regressions.cpp
+            report.cpp sweep.cpp sweep_graph.cpp)
 roikit_own_target(roikit_perf)
 target_link_libraries(roikit_perf PUBLIC roikit_cases benchmark::benchmark fmt::fmt
                       PRIVATE nlohmann_json::nlohmann_json)

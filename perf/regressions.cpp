@@ -11,21 +11,25 @@ namespace {
 
 using namespace files;  // NOLINT(google-build-using-namespace)
 
-// A row's name, and its timing. A graph may have like steps, which are told apart by their order.
-std::map<std::string, Timing> timings_of(const Json& rows) {
-  std::map<std::string, Timing> all;
+SavedRun::Entries entries_of(const Json& rows) {
+  SavedRun::Entries all;
   for (const Json& row : as_list(rows, "the file")) {
     if (!row.is_object()) refuse(row, "a row", "an object");
     const auto text = [&](const char* key) { return as_string(member(row, key), key); };
     const auto number = [&](const char* key) { return as_number(member(row, key), key); };
-    std::string key =
+    const std::string key =
         fmt::format("{}{}: {} {} {}>{}, threads {}{}", text("workload"),
                     row.contains("step") ? ", " + text("step") : "", text("implementation"),
                     text("precision"), text("layout"), text("out_layout"), number("threads"),
                     row.value("cold", Json(false)) == true ? ", cold" : "");
-    while (all.contains(key)) key += '\'';
     if (!(number("ms") >= 0)) refuse(row["ms"], "ms", "0 or more");
-    all[key] = {number("ms"), number("median_ms"), row.contains("spread") ? number("spread") : 0};
+    SavedRun::Entry entry{.timing = {number("ms"), number("median_ms"),
+                                     row.contains("spread") ? number("spread") : 0}};
+    if (row.contains("attributes")) {
+      entry.settings = fmt::format("{} {} on {}", text("dialect"), row["attributes"].dump(),
+                                   member(row, "input_shapes").dump());
+    }
+    all.emplace(key, entry);
   }
   return all;
 }
@@ -40,24 +44,36 @@ bool is_slower(const Timing& a, const Timing& b) {
 }  // namespace
 
 SavedRun::SavedRun(const std::filesystem::path& path)
-    : name_(path.string()), rows_(within(name_, [&] { return timings_of(read_json(path)); })) {}
+    : name_(path.string()), rows_(within(name_, [&] { return entries_of(read_json(path)); })) {}
 
 bool SavedRun::has_regressions(const std::vector<Table>& tables, std::FILE* out) const {
   int slower = 0, faster = 0, same = 0, unmatched = 0;
-  for (const auto& [key, now] : timings_of(Json(as_json(tables)))) {
-    const auto before = rows_.find(key);
-    if (before == rows_.end()) {
+  Entries unused = rows_;
+  for (const auto& [key, now] : entries_of(Json(as_json(tables)))) {
+    const auto [first, end] = unused.equal_range(key);
+    const auto match = std::find_if(first, end, [&settings = now.settings](const auto& saved) {
+      return !saved.second.settings || saved.second.settings == settings;
+    });
+    if (match == end) {
       ++unmatched;
+      if (first != end) {
+        fmt::print(out, "{:<12}{}: it has {}, and had {}\n", "unlike", key, now.settings.value(),
+                   first->second.settings.value());
+      }
       continue;
     }
-    const bool worse = is_slower(now, before->second), better = is_slower(before->second, now);
+    const Timing before = unused.extract(match).mapped().timing;
+    const bool worse = is_slower(now.timing, before), better = is_slower(before, now.timing);
     ++(worse ? slower : better ? faster : same);
     if (worse || better)
       fmt::print(out, "{:<12}{}: {:.4g} ms, was {:.4g}\n", worse ? "REGRESSION" : "faster", key,
-                 now.best_ms, before->second.best_ms);
+                 now.timing.best_ms, before.best_ms);
   }
   if (slower + faster + same == 0)
-    fail("--compare: {} has no row that this run has; it must have some", name_);
+    fail(
+        "--compare: {} has no row that this run has; some must be alike in name, descriptor, "
+        "attributes and shapes",
+        name_);
   fmt::print(out, "{} slower, {} faster, {} within the noise, {} not in {}\n", slower, faster, same,
              unmatched, name_);
   return slower > 0;

@@ -18,9 +18,17 @@ class SavedRun {
   /// slower.
   bool has_regressions(const std::vector<Table>& tables, std::FILE* out) const;
 
+  struct Entry {
+    /// Its dialect, attributes and input shapes. Runs that 0.1 saved have none, and match any.
+    std::optional<std::string> settings;
+    Timing timing;
+  };
+  /// By workload and descriptor. Those that share both stay in their order.
+  using Entries = std::multimap<std::string, Entry>;
+
  private:
   std::string name_;
-  std::map<std::string, Timing> rows_;
+  Entries rows_;
 };
 
 }  // namespace roikit::perf

@@ -3,44 +3,36 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
+#include "perf/advice.hpp"
 #include "perf/cases/text.hpp"
-#include "perf/cases/trial.hpp"
 
 namespace roikit::perf {
 namespace {
 
-bool is_of_graph(const Row& row) { return row.desc.implementation == "graph" || !row.step.empty(); }
-
-// The row of least time among those that pass.
-template <class Time, class Passes>
-const Row* least(const Table& table, Time time, Passes passes) {
-  const Row* best = nullptr;
-  for (const Row& row : table) {
-    if (passes(row) && (best == nullptr || time(row) < time(*best))) best = &row;
-  }
-  return best;
+// JSON has no infinity, so that is text, which attributes may be too.
+nlohmann::ordered_json json_of(double number) {
+  if (!std::isfinite(number)) return fmt::format("{}", number);
+  constexpr double exact_integers = 0x1p53;
+  if (number == std::floor(number) && std::abs(number) < exact_integers)
+    return static_cast<std::int64_t>(number);
+  return number;
 }
 
-double alone(const Row& row) { return row.timing.best_ms; }
-double with_reorders(const Row& row) { return row.timing.best_ms + row.reorder_ms; }
-
-std::string on_threads(const Row& row) {
-  if (row.desc.device != Device::cpu) return "";
-  return fmt::format(" on {} thread{}", row.threads, row.threads == 1 ? "" : "s");
-}
-
-std::string advice_on_graph(const Table& table) {
-  const Row& whole = *least(table, alone, [](const Row& row) { return row.step.empty(); });
-  const Row* slowest = least(
-      table, [](const Row& row) { return -alone(row); },
-      [&](const Row& row) { return !row.step.empty() && row.threads == whole.threads; });
-  return fmt::format("Use these descriptors{}: {:.3g} ms{}.", on_threads(whole), alone(whole),
-                     slowest == nullptr ? "" : ", of which " + slowest->step + " takes the most");
+nlohmann::ordered_json json_of(const Attribute& attribute) {
+  if (attribute.text() != nullptr) return *attribute.text();
+  auto list = nlohmann::ordered_json::array();
+  for (const double number : *attribute.numbers()) list.push_back(json_of(number));
+  return list.size() == 1 ? list.front() : list;
 }
 
 nlohmann::ordered_json json_of(const Row& row) {
-  nlohmann::ordered_json object{{"workload", row.workload},
+  auto attributes = nlohmann::ordered_json::object(), shapes = nlohmann::ordered_json::array();
+  for (const auto& [key, value] : row.subject.attributes) attributes[key] = json_of(value);
+  for (const Shape& shape : row.subject.shapes)
+    shapes.push_back(std::vector(shape.begin(), shape.end()));
+  nlohmann::ordered_json object{{"workload", row.subject.workload},
                                 {"layout", name(row.desc.layout)},
                                 {"out_layout", name(row.desc.out_layout)},
                                 {"precision", name(row.desc.precision)},
@@ -59,6 +51,10 @@ nlohmann::ordered_json json_of(const Row& row) {
                                 {"create_ms", row.create_ms},
                                 {"scratch_bytes", row.scratch_bytes}};
   if (!row.step.empty()) object["step"] = row.step;
+  object["op"] = row.subject.op;
+  object["dialect"] = row.subject.dialect;
+  object["attributes"] = attributes;
+  object["input_shapes"] = shapes;
   return object;
 }
 
@@ -67,7 +63,7 @@ nlohmann::ordered_json json_of(const Row& row) {
 std::vector<std::string> headings(const Table& table) {
   std::vector<std::string> all{"layout",  "out",     "precision", "implementation",
                                "threads", "best ms", "median ms", "spread"};
-  if (is_of_graph(table.front())) {
+  if (table.front().is_of_graph()) {
     all.emplace_back("step");
   } else {
     all.insert(all.end(), {"GB/s", "floor ms", "x floor",
@@ -89,7 +85,7 @@ std::vector<std::string> cells(const Row& row) {
                                ms(row.timing.best_ms),
                                ms(row.timing.median_ms),
                                fmt::format("{:.0f}%", 100 * row.timing.spread)};
-  if (is_of_graph(row)) {
+  if (row.is_of_graph()) {
     all.push_back(row.step.empty() ? "all" : row.step);
   } else {
     all.insert(all.end(), {fmt::format("{:.1f}", row.gigabytes_a_second()), ms(row.floor_ms),
@@ -99,27 +95,19 @@ std::vector<std::string> cells(const Row& row) {
   return all;
 }
 
-std::string advice(const Table& table) {
-  if (is_of_graph(table.front())) return advice_on_graph(table);
-  // The first row has the widest precision, and the CPU if there is a row for it. Neither is for
-  // the tool to change, so others are only mentioned.
-  const PrimitiveDesc& own = table.front().desc;
-  const auto as_it_is = [&](const Row& row) {
-    return row.desc.precision == own.precision && row.desc.device == own.device;
-  };
-  const Row &best = *least(table, with_reorders, as_it_is), &bare = *least(table, alone, as_it_is),
-            &of_all = *least(table, alone, [](const Row&) { return true; });
-  std::string line = fmt::format("Use {}{}: {:.3g} ms", cases::describe(best.desc),
-                                 on_threads(best), with_reorders(best));
-  if (best.reorder_ms > 0) line += fmt::format(" with the reorders from {}", name(best.from));
-  constexpr double worth_a_mention = 0.9;
-  if (alone(bare) < worth_a_mention * with_reorders(best))
-    line += fmt::format(", or {:.3g} ms if your data can be in {}", alone(bare),
-                        name(bare.desc.layout));
-  if (alone(of_all) < worth_a_mention * alone(bare))
-    line += fmt::format("; the fastest is {}, at {:.3g} ms", cases::describe(of_all.desc),
-                        alone(of_all));
-  return line + ".";
+std::string title(const Table& table) {
+  return table.front().subject.workload + (table.front().cold ? ", from cold caches" : "");
+}
+
+std::string subtitle(const Table& table) {
+  const Subject& subject = table.front().subject;
+  if (table.front().is_of_graph()) return "";
+  std::string line = fmt::format("{} ({})", subject.op, subject.dialect);
+  for (const auto& [key, value] : subject.attributes) {
+    const nlohmann::ordered_json json = json_of(value);
+    line += fmt::format(" {}={}", key, json.is_string() ? json.get<std::string>() : json.dump());
+  }
+  return line;
 }
 
 void print_table(const Table& table) {
@@ -129,7 +117,8 @@ void print_table(const Table& table) {
   for (const auto& line : lines) {
     for (std::size_t i = 0; i < widths.size(); ++i) widths[i] = std::max(widths[i], line[i].size());
   }
-  fmt::print("{}{}\n", table.front().workload, table.front().cold ? ", from cold caches" : "");
+  fmt::print("{}\n", title(table));
+  if (!table.front().is_of_graph()) fmt::print("{}\n", subtitle(table));
   for (const auto& line : lines) {
     for (std::size_t i = 0; i < widths.size(); ++i) {
       if (lines[0][i] == "step") {
@@ -140,14 +129,18 @@ void print_table(const Table& table) {
     }
     fmt::print("\n");
   }
-  fmt::print("{}\n", advice(table));
+  fmt::print("{}\n", advise(table).line);
   std::fflush(stdout);
 }
 
 nlohmann::ordered_json as_json(const std::vector<Table>& tables) {
   auto list = nlohmann::ordered_json::array();
   for (const Table& table : tables) {
-    for (const Row& row : table) list.push_back(json_of(row));
+    const Row* advised = advise(table).row;
+    for (const Row& row : table) {
+      list.push_back(json_of(row));
+      list.back()["advised"] = &row == advised;
+    }
   }
   return list;
 }
@@ -155,12 +148,15 @@ nlohmann::ordered_json as_json(const std::vector<Table>& tables) {
 void print_csv(const std::vector<Table>& tables) {
   bool first = true;
   for (nlohmann::ordered_json row : as_json(tables)) {
-    row.emplace("step", "");
+    // Every line has the same columns.
+    const std::string step = row.value("step", "");
+    row.erase("step");
+    row["step"] = step;
     std::vector<std::string> keys, values;
     for (const auto& [key, value] : row.items()) {
       keys.push_back(key);
-      values.push_back(value.is_string() ? cases::csv_text(value.get<std::string>())
-                                         : value.dump());
+      const std::string text = value.is_string() ? value.get<std::string>() : value.dump();
+      values.push_back(value.is_number() || value.is_boolean() ? text : cases::csv_text(text));
     }
     if (std::exchange(first, false)) fmt::print("{}\n", fmt::join(keys, ","));
     fmt::print("{}\n", fmt::join(values, ","));

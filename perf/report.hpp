@@ -12,8 +12,9 @@ constexpr std::size_t text_columns = 4;
 std::vector<std::string> headings(const Table& table);
 std::vector<std::string> cells(const Row& row);
 
-/// One line on which descriptor to use.
-std::string advice(const Table& table);
+/// A table's name, and a line with its operator, dialect and attributes, which a graph lacks.
+std::string title(const Table& table);
+std::string subtitle(const Table& table);
 
 void print_table(const Table& table);
 nlohmann::ordered_json as_json(const std::vector<Table>& tables);

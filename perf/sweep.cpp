@@ -2,15 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 
 #include "base/fail.hpp"
+#include "base/names.hpp"
+#include "nodes/registry.hpp"
 #include "perf/cases/compare.hpp"
-#include "perf/cases/graph_trial.hpp"
 #include "perf/cases/text.hpp"
-#include "perf/floor/floor.hpp"
+#include "perf/heat.hpp"
 #include "runtime/operator.hpp"
-#include "src/graph/staging.hpp"
 
 namespace roikit::perf {
 namespace {
@@ -73,161 +72,90 @@ class Judge {
   cases::Tolerance tolerance_;
 };
 
-class Sweep {
- public:
-  Sweep(const cases::Case& workload, const Settings& settings)
-      : workload_(workload),
-        settings_(settings),
-        node_(workload.node()),
-        judge_(*node_, workload,
-               *std::max_element(settings.threads.begin(), settings.threads.end())) {}
+Subject subject_of(const cases::Case& workload) {
+  const OperatorSchema& schema = find_operator(workload.op);
+  const DialectSchema& dialect = schema.in(parse<Dialect>(workload.dialect));
+  Subject subject{.workload = cases::as_utf8(workload.name),
+                  .op = std::string(schema.name),
+                  .dialect = workload.dialect,
+                  .attributes = dialect.in_force(workload.attributes)};
+  for (const Tensor& input : workload.inputs) subject.shapes.push_back(input.shape());
+  return subject;
+}
 
-  Table run() {
-    std::vector<std::pair<PrimitiveDesc, int>> turns;
-    for (const PrimitiveDesc& desc :
-         worth_timing(*node_, cases::descs_of(workload_.inputs), settings_.options)) {
-      for (const int threads : desc.device == Device::cpu ? settings_.threads : std::vector{1})
-        turns.emplace_back(desc, threads);
-    }
-    std::stable_sort(turns.begin(), turns.end(), [](const auto& a, const auto& b) {
-      return a.first.precision < b.first.precision;
-    });
-    Table rows;
-    for (const auto& [desc, threads] : turns) {
-      settings_.progress(static_cast<double>(rows.size()) / static_cast<double>(turns.size()),
-                         cases::describe(desc));
-      rows.push_back(time(desc, threads));
-    }
-    const auto place = [](const Row& row) {
-      return std::tuple(row.desc.precision, row.desc.device, row.threads, row.timing.best_ms);
-    };
-    std::stable_sort(rows.begin(), rows.end(),
-                     [&](const Row& a, const Row& b) { return place(a) < place(b); });
-    return rows;
+// Options under which `desc` is listed first. They name no more than they must.
+Options options_for(const Node& node, Descs inputs, const PrimitiveDesc& desc) {
+  const auto has = [](const std::vector<Port>& ports, PortRole role) {
+    return std::ranges::count(ports, role, &Port::role) > 0;
+  };
+  Options options;
+  if (has(node.inputs(), PortRole::features)) options.layout = desc.layout;
+  if (has(node.outputs(), PortRole::features) && desc.out_layout != desc.layout)
+    options.out_layout = desc.out_layout;
+  if (options.layout || has(node.inputs(), PortRole::values) ||
+      has(node.outputs(), PortRole::values))
+    options.precision = desc.precision;
+  if (desc.device != Device::cpu) options.device = desc.device;
+  for (const Isa cap : {Isa::best, Isa::avx2, Isa::ref}) {
+    options.max_isa = cap;
+    if (node.descriptors(inputs, options).front().implementation == desc.implementation) break;
   }
+  return options;
+}
 
- private:
-  Row time(const PrimitiveDesc& desc, int threads) {
-    const double creation = host_seconds_of([&] { node_->create(desc); });
-    cases::Trial trial(*node_, desc, workload_.inputs, threads);
-    trial.run();
-    judge_.verify(trial.outputs(), desc);
-
-    Context& context = trial.context();
-    const std::function<void()> evict = settings_.cold ? evictor(context) : nullptr;
-    const TimedCalls work = [&](int calls) { return trial.run(calls); };
-    Row row{.workload = cases::as_utf8(workload_.name),
-            .desc = desc,
-            .threads = context.threads(),
-            .timing = evict ? measure_cold(work, evict) : measure(work),
-            .cold = settings_.cold};
-    row.create_ms = 1e3 * creation;
-    row.scratch_bytes = trial.scratch_bytes();
-
-    const auto [floor, is_new] = floors_.try_emplace({desc.device, desc.precision, threads});
-    if (is_new) {
-      const std::vector<TensorView> planar(workload_.inputs.begin(), workload_.inputs.end());
-      const int64_t read =
-          dynamic_cast<const Operator&>(*node_).needed_bytes(planar, desc.precision);
-      int64_t written = 0;
-      for (const Tensor& output : trial.outputs())
-        written += output.shape().elements() * static_cast<int64_t>(size_of(output.type()));
-      floor->second = {read + written, memory_floor_ms(context, read, written, evict)};
-    }
-    std::tie(row.bytes, row.floor_ms) = floor->second;
-
-    row.from = settings_.from;
-    for (std::size_t i = 0; i < desc.inputs.size(); ++i) {
-      if (node_->input(i).role == PortRole::features)
-        row.reorder_ms += reorder_ms({desc.input_shapes[i], desc.precision, row.from}, desc.layout,
-                                     context, evict);
-    }
-    // An output of another layout than the input's was asked for as it is.
-    if (node_->outputs()[0].role == PortRole::features && !settings_.options.out_layout)
-      row.reorder_ms += reorder_ms(trial.outputs()[0].desc(), row.from, context, evict);
-    return row;
+// The descriptors to time. Those that can share their tensors are neighbours.
+std::vector<PrimitiveDesc> descriptors_of(const Node& node, Descs inputs,
+                                          const Settings& settings) {
+  std::vector<PrimitiveDesc> all;
+  if (settings.layouts.empty()) all = worth_timing(node, inputs, settings.options);
+  for (const Layout layout : settings.layouts) {
+    Options options = settings.options;
+    options.layout = layout;
+    for (const PrimitiveDesc& desc : worth_timing(node, inputs, options)) all.push_back(desc);
   }
-
-  double reorder_ms(const TensorDesc& from, Layout to, Context& context,
-                    const std::function<void()>& evict) const {
-    const Device device = context.device();
-    if (from.layout == to || device == Device::opencl) return 0;
-    const Primitive primitive =
-        make_reorder(from, from.type, to, {.device = device, .max_isa = settings_.options.max_isa});
-    const Tensor x = graph::allocated(from.shape, {from.type, from.layout, device}, context),
-                 y = graph::allocated(from.shape, {from.type, to, device}, context);
-    if (device == Device::cpu) std::fill_n(x.data<char>(), from.bytes(), 1);
-    const TimedCalls work = [&](int calls) {
-      return graph::seconds_of(context, device, [&] {
-        for (int call = 0; call < calls; ++call) primitive.execute(context, {x}, {y});
-      });
-    };
-    return (evict ? measure_cold(work, evict) : measure(work, 0.03)).best_ms;
-  }
-
-  const cases::Case& workload_;
-  const Settings& settings_;
-  NodePtr node_;
-  Judge judge_;
-  std::map<std::tuple<Device, DataType, int>, std::pair<int64_t, double>> floors_;
-};
-
-// A graph in a low precision rounds between its nodes, which may rightly change what it selects. So
-// it is held against the reference kernels in the same precision, and with the room that needs.
-void verify_graph(const Graph& graph, cases::GraphTrial& trial, const Options& options,
-                  const std::string& name) {
-  cases::GraphTrial reference(graph, {.precision = options.precision, .max_isa = Isa::ref},
-                              trial.threads(), false);
-  reference.run();
-  trial.run();
-  const double room = options.precision.value_or(DataType::f32) == DataType::f32 ? 1e-3 : 5e-2;
-  if (const std::string why =
-          cases::difference(trial.planar_outputs(), reference.planar_outputs(), {room, room, true});
-      !why.empty())
-    throw WrongAnswer(name + ": " + why);
+  const auto place = [](const PrimitiveDesc& desc) {
+    return std::tie(desc.precision, desc.device, desc.layout, desc.out_layout, desc.implementation);
+  };
+  std::ranges::sort(all, {}, place);
+  // An operator with no feature map gives the same ones for every layout.
+  all.erase(std::ranges::unique(all, {}, place).begin(), all.end());
+  return all;
 }
 
 }  // namespace
 
 Table sweep(const cases::Case& workload, const Settings& settings) {
-  return Sweep(workload, settings).run();
-}
-
-Table sweep_graph(const Graph& file, const std::string& name, const Settings& settings) {
+  const NodePtr node = workload.node();
+  const Subject subject = subject_of(workload);
+  const std::vector<TensorDesc> inputs = cases::descs_of(workload.inputs);
+  const std::vector<PrimitiveDesc> descs = descriptors_of(*node, inputs, settings);
+  Judge judge(*node, workload, std::ranges::max(settings.threads));
   Table rows;
-  for (const int threads : settings.threads) {
-    settings.progress(0, "the graph");
-    cases::GraphTrial trial(file, settings.options, threads, settings.timed_graphs);
-    verify_graph(file, trial, settings.options, name);
-    const CompiledGraph& graph = trial.graph();
-    PrimitiveDesc whole{"graph", graph.device(),
-                        graph.inputs().empty() ? Layout::ncsp : graph.inputs()[0].format.layout,
-                        graph.outputs()[0].format.layout};
-    whole.cost = graph.cost();
-    const TimedCalls work = [&](int calls) { return trial.run(calls); };
-    const std::function<void()> evict = settings.cold ? evictor(trial.context()) : nullptr;
-    rows.push_back({.workload = name,
-                    .desc = whole,
-                    .threads = trial.threads(),
-                    .timing = evict ? measure_cold(work, evict) : measure(work),
-                    .cold = settings.cold});
-    constexpr std::size_t runs = 9;
-    std::vector<std::vector<double>> times(graph.steps().size());
-    for (std::size_t run = 0; run < runs; ++run) {
-      if (evict) evict();
-      const std::vector<double> profile = trial.profile();
-      for (std::size_t i = 0; i < times.size(); ++i) times[i].push_back(profile[i]);
+  for (std::size_t next = 0; next < descs.size();) {
+    const std::size_t first = next;
+    const auto show = [&](double share, const std::string& what) {
+      const double done = static_cast<double>(first) + share * static_cast<double>(next - first);
+      settings.progress(done / static_cast<double>(descs.size()), what);
+    };
+    Heat heat(*node, workload.inputs, settings);
+    for (; next < descs.size(); ++next) {
+      const PrimitiveDesc& desc = descs[next];
+      if (!heat.has_room_for(desc)) break;
+      show(0, "verifying " + cases::describe(desc));
+      for (const int threads : desc.device == Device::cpu ? settings.threads : std::vector{1}) {
+        const Row row{.subject = subject,
+                      .desc = desc,
+                      .threads = threads,
+                      .options = options_for(*node, inputs, desc)};
+        judge.verify(heat.enter(row), desc);
+      }
     }
-    for (std::size_t i = 0; i < times.size(); ++i) {
-      const GraphStep& step = graph.steps()[i];
-      rows.push_back({.workload = name,
-                      .desc = step.desc,
-                      .threads = trial.threads(),
-                      .timing = timing_of(times[i]),
-                      .cold = settings.cold});
-      rows.back().step = step.name + " (" + step.op + ")";
-    }
+    for (Row& row : heat.run([&](double share) { show(share, "timing"); }))
+      rows.push_back(std::move(row));
   }
+  std::ranges::stable_sort(rows, {}, [](const Row& row) {
+    return std::tuple(row.desc.precision, row.desc.device, row.threads, row.timing.best_ms);
+  });
   return rows;
 }
 

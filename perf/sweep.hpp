@@ -9,6 +9,7 @@ namespace roikit::perf {
 
 struct Settings {
   Options options;
+  std::vector<Layout> layouts;  ///< Each in turn stands for `options.layout`. Empty for all.
   std::vector<int> threads;
   Layout from = Layout::ncsp;
   bool cold = false, timed_graphs = false;

@@ -123,6 +123,27 @@ Attributes DialectSchema::from_common_names(Attributes given) const {
   return given;
 }
 
+Attributes DialectSchema::in_force(const Attributes& given) const {
+  Attributes all;
+  for (const AttributeSchema& attribute : attributes) {
+    const auto* entry = find(given, attribute);
+    const std::optional<Attribute> value =
+        entry != nullptr ? entry->second : attribute.details.fallback;
+    if (!value) continue;
+    const Rule& rule = attribute.field.rule;
+    std::vector<double> numbers = rule.read(attribute.name, *value);
+    if (rule.kind == Rule::Kind::word) {
+      all.emplace(attribute.name, std::string(rule.words[static_cast<std::size_t>(numbers[0])]));
+      continue;
+    }
+    const bool is_square =
+        rule.most_entries == 2 && numbers.size() == 2 && numbers[0] == numbers[1];
+    if (is_square) numbers.pop_back();
+    all.emplace(attribute.name, numbers);
+  }
+  return all;
+}
+
 Attributes DialectSchema::with_examples(Attributes given) const {
   for (const AttributeSchema& attribute : attributes) {
     if (attribute.details.example && find(given, attribute) == nullptr)

@@ -81,6 +81,8 @@ struct DialectSchema {
   NodePtr node_from(const Attributes& given, const std::string& label) const;
   /// See `roikit::in_dialect`.
   Attributes from_common_names(Attributes given) const;
+  /// What `given` means: each attribute under its own name and in one spelling, with the defaults.
+  Attributes in_force(const Attributes& given) const;
   /// `given`, with the example's value for each attribute that it lacks.
   Attributes with_examples(Attributes given) const;
 };

@@ -10,6 +10,7 @@
 #include "nodes/registry.hpp"
 #include "perf/cases/inputs.hpp"
 #include "runtime/operator.hpp"
+#include "src/files/npy.hpp"
 #include "src/graph/staging.hpp"
 
 namespace roikit::cases {
@@ -22,8 +23,57 @@ bool holds_integers(const ExampleInput& input) {
          input.holds == Holds::integers;
 }
 
+bool holds_boxes(const ExampleInput& input) {
+  return input.holds == Holds::corners || input.holds == Holds::rotated_boxes;
+}
+
+// The user's boxes, one a row. A row may start with the index of its image.
+class OwnBoxes {
+ public:
+  explicit OwnBoxes(const std::filesystem::path& file)
+      : rows_(files::read_npy(file, files::Numbers::reals)) {
+    if (rows_.shape().rank() < 2 || rows_.shape().elements() == 0)
+      fail("it has shape {}; must be rows of boxes", to_string(rows_.shape()));
+  }
+
+  int64_t count() const { return rows_.shape().elements() / width(); }
+
+  void fit(const std::vector<ExampleInput>& inputs) {
+    const auto boxes = std::ranges::find_if(inputs, holds_boxes);
+    if (boxes == inputs.end()) fail("this operator, in this dialect, has no input of boxes alone");
+    const int64_t numbers = boxes->holds == Holds::corners ? 4 : 5;
+    if (width() != numbers && width() != numbers + 1) {
+      fail("it has shape {}; a row must have {} numbers, or an image's index and then those",
+           to_string(rows_.shape()), numbers);
+    }
+    has_images_ = width() > numbers;
+    for (int64_t row = 0; row < count(); ++row) {
+      const double index = image(row).value_or(0);
+      if (!(index >= 0 && index == std::floor(index)))
+        fail("row {} starts with {}; that must be an image's index, so drop any column of scores",
+             row, index);
+    }
+  }
+
+  std::optional<double> image(int64_t row) const {
+    if (!has_images_) return std::nullopt;
+    return rows_.data<float>()[row % count() * width()];
+  }
+  double number(int64_t row, int64_t column) const {
+    return rows_.data<float>()[row % count() * width() + (has_images_ ? 1 : 0) + column];
+  }
+
+ private:
+  int64_t width() const { return rows_.shape()[rows_.shape().rank() - 1]; }
+
+  Tensor rows_;
+  bool has_images_ = false;
+};
+
 class Maker {
  public:
+  explicit Maker(const std::optional<OwnBoxes>& own) : own_(own) {}
+
   // An input of more than `largest` elements gets its shape and type, but no data.
   std::vector<Tensor> make(const std::vector<ExampleInput>& inputs, int64_t largest) {
     std::vector<Tensor> all;
@@ -75,15 +125,17 @@ class Maker {
     return 0;
   }
 
-  static double image_of(int64_t row, const ExampleInput& input) {
+  double image_of(int64_t row, const ExampleInput& input) const {
+    if (own_ && own_->image(row)) return *own_->image(row);
     const int64_t image = row * input.images / input.shape[0];
     return static_cast<double>(image);
   }
 
   double box_column(const ExampleInput& input, int64_t row, int64_t column) {
     if (column == 0) draw_box(input.height, input.width, input.holds == Holds::rotated_boxes);
-    if (input.images == 0) return box_.at(column);
-    return column == 0 ? image_of(row, input) : box_.at(column - 1);
+    if (input.images > 0 && column == 0) return image_of(row, input);
+    const int64_t number = input.images > 0 ? column - 1 : column;
+    return own_ ? own_->number(row, number) : box_.at(number);
   }
 
   // Of a picture of 640 by 640: a centre, a size, and scores.
@@ -112,6 +164,7 @@ class Maker {
   double unit() { return static_cast<double>(random_() >> 8) * 0x1p-24; }
   double score() { return 0.001 / (unit() + 0.001); }
 
+  const std::optional<OwnBoxes>& own_;
   std::mt19937 random_;
   std::array<double, 5> box_{};
 };
@@ -132,6 +185,8 @@ ExampleSizes sizes_for(const OperatorSchema& schema, const Recipe& recipe) {
     fail("--shape is given; {} has no feature map, and takes --rois", schema.name);
   if (recipe.boxes && example.sizes.boxes == 0)
     fail("--rois is given; {} takes no boxes", schema.name);
+  if (!recipe.own_boxes.empty() && example.sizes.boxes == 0)
+    fail("--boxes is given; {} takes no boxes", schema.name);
   if (recipe.classes && example.sizes.classes == 0)
     fail("--classes is given; {} has none", schema.name);
   ExampleSizes sizes{.map = recipe.shape.value_or(example.sizes.map),
@@ -154,7 +209,13 @@ ExampleSizes sizes_for(const OperatorSchema& schema, const Recipe& recipe) {
 Case make_workload(const Recipe& recipe) {
   const OperatorSchema& schema = find_operator(recipe.op);
   const DialectSchema& dialect = dialect_for(schema, recipe);
-  const ExampleSizes sizes = sizes_for(schema, recipe);
+  ExampleSizes sizes = sizes_for(schema, recipe);
+  const std::string boxes_flag = "--boxes " + recipe.own_boxes.string();
+  std::optional<OwnBoxes> own;
+  if (!recipe.own_boxes.empty()) {
+    own = within(boxes_flag, [&] { return OwnBoxes(recipe.own_boxes); });
+    sizes.boxes = own->count();
+  }
   Attributes attributes = recipe.attributes;
   if (!schema.example.classes_attribute.empty())
     attributes.emplace(schema.example.classes_attribute, sizes.classes);
@@ -166,11 +227,13 @@ Case make_workload(const Recipe& recipe) {
   if (sizes.map.rank() > 0)
     workload.name += fmt::format(" {}", fmt::join(sizes.map.begin(), sizes.map.end(), "x"));
   if (schema.example.sizes.boxes > 0) workload.name += fmt::format(", {} boxes", sizes.boxes);
+  if (own) workload.name += " of " + recipe.own_boxes.filename().string();
   const NodePtr node = workload.node();
   const std::vector<ExampleInput> inputs =
       dynamic_cast<const Operator&>(*node).example_inputs(sizes);
-  check_shapes(*node, Maker().make(inputs, small_input));
-  workload.inputs = Maker().make(inputs, INT64_MAX);
+  if (own) within(boxes_flag, [&] { own->fit(inputs); });
+  check_shapes(*node, Maker(own).make(inputs, small_input));
+  workload.inputs = Maker(own).make(inputs, INT64_MAX);
   return workload;
 }
 

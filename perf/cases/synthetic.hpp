@@ -11,6 +11,7 @@ struct Recipe {
   Attributes attributes;
   std::optional<Shape> shape;
   std::optional<int> boxes, classes;
+  std::filesystem::path own_boxes{};  ///< A .npy file of rows, in place of made-up ones.
 };
 
 /// Its boxes crowd around a few objects, as a network's do, and are the same on every run.

@@ -138,6 +138,18 @@ Trial::Trial(const Node& node, const PrimitiveDesc& desc, const std::vector<Tens
   output_views_.assign(device_outputs_.begin(), device_outputs_.end());
 }
 
+Trial::Trial(const Node& node, const PrimitiveDesc& desc, const Trial& other, int threads)
+    : Trial(other) {
+  primitive_ = node.create(desc);
+  context_ = context_for(desc.device, threads);
+  for (const Tensor& output : outputs_) poison(output);
+}
+
+bool Trial::can_lend_to(const PrimitiveDesc& desc) const {
+  const PrimitiveDesc& own = primitive_.desc();
+  return desc.device == Device::cpu && desc.inputs == own.inputs && desc.outputs == own.outputs;
+}
+
 double Trial::run(int calls) {
   const auto work = [&] {
     for (int call = 0; call < calls; ++call)

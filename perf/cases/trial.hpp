@@ -36,6 +36,9 @@ class Trial {
   /// `threads` of 0 means all.
   Trial(const Node& node, const PrimitiveDesc& desc, const std::vector<Tensor>& planar,
         int threads);
+  /// The same on the tensors of `other`, which `can_lend_to` the descriptor.
+  Trial(const Node& node, const PrimitiveDesc& desc, const Trial& other, int threads);
+  bool can_lend_to(const PrimitiveDesc& desc) const;
 
   /// Returns the seconds that the calls took.
   double run(int calls = 1);

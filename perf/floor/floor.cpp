@@ -74,8 +74,8 @@ TimedCalls device_traffic(Context& context, int64_t read, int64_t written) {
 
 }  // namespace
 
-TimedCalls plain_traffic(Context& context, int64_t read, int64_t written, bool stream) {
-  if (context.device() != Device::cpu) return device_traffic(context, read, written);
+std::vector<TimedCalls> plain_traffic(Context& context, int64_t read, int64_t written) {
+  if (context.device() != Device::cpu) return {device_traffic(context, read, written)};
   const auto move_share = __builtin_cpu_supports("avx512f") ? move_avx512
                           : __builtin_cpu_supports("avx2")  ? move_avx2
                                                             : move_sse2;
@@ -85,7 +85,7 @@ TimedCalls plain_traffic(Context& context, int64_t read, int64_t written, bool s
   const int64_t reads = round_up(read / threads, unit), writes = round_up(written / threads, unit);
   const Tensor from({{reads * threads / 4}}), to({{writes * threads / 4}});
   std::memset(from.data(), 1, from.desc().bytes());
-  return [=, &context](int calls) {
+  const auto traffic = [=, &context](bool stream, int calls) {
     auto body = [&](int i) {
       move_share({.from = from.data<char>() + i * reads,
                   .read = reads,
@@ -98,20 +98,12 @@ TimedCalls plain_traffic(Context& context, int64_t read, int64_t written, bool s
       for (int call = 0; call < calls; ++call) context.parallel_for(threads, task);
     });
   };
+  return {std::bind_front(traffic, false), std::bind_front(traffic, true)};
 }
 
 std::function<void()> evictor(Context& context) {
   const int64_t cache = std::clamp<int64_t>(sysconf(_SC_LEVEL3_CACHE_SIZE), 64 << 20, 256 << 20);
-  return [traffic = plain_traffic(context, 2 * cache, 0)] { traffic(1); };
-}
-
-double memory_floor_ms(Context& context, int64_t read, int64_t written,
-                       const std::function<void()>& evict) {
-  const auto best_ms = [&](bool stream) {
-    const TimedCalls work = plain_traffic(context, read, written, stream);
-    return (evict ? measure_cold(work, evict) : measure(work, 0.1)).best_ms;
-  };
-  return context.device() == Device::cpu ? std::min(best_ms(false), best_ms(true)) : best_ms(false);
+  return [traffic = plain_traffic(context, 2 * cache, 0).front()] { traffic(1); };
 }
 
 }  // namespace roikit::perf

@@ -9,16 +9,11 @@
 namespace roikit::perf {
 
 /// Reads `read` contiguous bytes with full-width vectors and then writes `written`, on the
-/// context's device and threads. `stream` picks the CPU's streaming stores. The context must
-/// outlive it.
-TimedCalls plain_traffic(Context& context, std::int64_t read, std::int64_t written,
-                         bool stream = false);
+/// context's device and threads. The floor is the fastest of these ways to do it: the CPU has plain
+/// and streaming stores. The context must outlive them.
+std::vector<TimedCalls> plain_traffic(Context& context, std::int64_t read, std::int64_t written);
 
 /// Pushes all else out of the caches of the context's device.
 std::function<void()> evictor(Context& context);
-
-/// The time of that traffic, with the faster kind of store; from cold caches if `evict` is given.
-double memory_floor_ms(Context& context, std::int64_t read, std::int64_t written,
-                       const std::function<void()>& evict = {});
 
 }  // namespace roikit::perf

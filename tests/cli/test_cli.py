@@ -135,7 +135,7 @@ def test_a_bad_batch_index_is_refused(case):
 
 
 @pytest.mark.parametrize(
-    "flags", [("--layout", "nhwc"), ("--precision", "i32"), ("--threads", "0"), ("--isa", "sse")]
+    "flags", [("--layout", "nwhc"), ("--precision", "i32"), ("--threads", "0"), ("--isa", "sse")]
 )
 def test_a_bad_flag_is_refused(case, flags):
     assert_refused(case, *flags, flags=flags)
