@@ -15,11 +15,12 @@ struct PoolConfig {
 
   Isa isa;
   Reduce reduce;
-  DataType from, to;
+  /// A source in f32 must hold values of the type `to`, so that a NaN is cheap to round.
+  DataType from = DataType::f32, to;
   /// Source lanes that lie together: 8, 16, 0 for all, or `scattered` if each has its own offset.
-  int block;
-  int pixel_stride;  ///< In bytes.
-  int lanes;         ///< At most one vector if scattered.
+  int block = 0;
+  int pixel_stride = 0;  ///< In bytes.
+  int lanes;             ///< At most one vector if scattered.
   /// Bytes of `PoolArgs::drain` to move for each lane of each bin.
   int drain_per_lane = 0;
   /// Whether to fetch the pixels of the next row of bins early. Only if all lanes lie together.

@@ -1,5 +1,9 @@
-// Generates the element-wise kernel. Runs of plain sigmoids, by far the commonest, go four vectors
-// at a time.
+// Generates the element-wise kernel. Each turn of its loop takes the first of these that fits:
+//
+//   four vectors of sigmoids        by far the commonest
+//   four vectors of exp             as in a plane of widths
+//   one vector of sigmoids
+//   one vector of any activations   computes both, and blends them
 #include "jit/activation.hpp"
 
 #include <fmt/core.h>
@@ -23,7 +27,9 @@ class Activate final : public Generator {
       : Generator(config.isa, buffer, capacity),
         type_(config.type),
         vector_bytes_(lanes() * static_cast<int>(size_of(config.type))),
-        io_(*this, 14, 15) {}
+        io_(*this, 14, 15) {
+    io_.expect_nans_of(type_);
+  }
 
  private:
   void body() override {
@@ -43,37 +49,101 @@ class Activate final : public Generator {
   }
 
   void loop(bool stream, Label& done) {
-    Label next;
+    constexpr int four = VecMath::most_vectors;
+    Label next, exps, single, blended;
+    VecMath wide(*this, four, type_), narrow(*this, 1, type_);
+    const bool in_pairs = type_ == DataType::bf16;
     L(next);
-    for (const int vectors : {VecMath::most_vectors, 1}) {
-      Label other;
-      cmp(count_, vectors * lanes());
-      jl(vectors == 1 ? done : other);
-      mov(rax, ptr[pattern_ + phase_]);
-      for (int at = 8; at < vectors * lanes(); at += 8) or_(rax, ptr[pattern_ + phase_ + at]);
-      test(rax, rax);
-      jnz(other);
-      VecMath math(*this, vectors);
-      for (int k = 0; k < vectors; ++k)
-        io_.load(math.value(k), src_ + k * vector_bytes_, type_, lanes());
-      // The hardware stops prefetching at each page.
-      const int prefetched_bytes = vectors > 1 ? vectors * vector_bytes_ : 0;
-      for (int at = 0; at < prefetched_bytes; at += 64) {
-        prefetcht0(ptr[src_ + at + 1024]);
-        if (!stream) prefetcht0(ptr[dst_ + at + 1024]);
-      }
-      math.sigmoid();
-      finish(math, vectors, stream, next);
-      L(other);
+    cmp(count_, four * lanes());
+    jl(single);
+    jump_unless_all(Activation::sigmoid, four, exps);
+    prefetch(four, stream);
+    load(wide, four, in_pairs);
+    wide.sigmoid();
+    store(wide, four, in_pairs, stream);
+    advance(four, next);
+
+    L(exps);
+    jump_unless_all(Activation::exp, four, single);
+    prefetch(four, stream);
+    load(wide, four, in_pairs);
+    wide.exp();
+    store(wide, four, in_pairs, stream);
+    advance(four, next);
+
+    L(single);
+    cmp(count_, lanes());
+    jl(done);
+    load(narrow, 1, false);
+    jump_unless_all(Activation::sigmoid, 1, blended);
+    narrow.sigmoid();
+    store(narrow, 1, false, stream);
+    advance(1, next);
+
+    L(blended);
+    mixed(narrow);
+    store(narrow, 1, false, stream);
+    advance(1, next);
+  }
+
+  // A sigmoid's byte has no bit set, and an exp's has all.
+  void jump_unless_all(Activation kind, int vectors, const Label& label) {
+    mov(rax, ptr[pattern_ + phase_]);
+    for (int at = 8; at < vectors * lanes(); at += 8) {
+      if (kind == Activation::sigmoid) or_(rax, ptr[pattern_ + phase_ + at]);
+      if (kind == Activation::exp) and_(rax, ptr[pattern_ + phase_ + at]);
     }
-    VecMath math(*this, 1);
-    mixed(math);
-    finish(math, 1, stream, next);
+    cmp(rax, static_cast<int>(kind));
+    jne(label);
+  }
+
+  // The hardware stops prefetching at each page.
+  void prefetch(int vectors, bool stream) {
+    constexpr int ahead = 1024, line = 64;
+    for (int at = 0; at < vectors * vector_bytes_; at += line) {
+      prefetcht0(ptr[src_ + at + ahead]);
+      if (!stream) prefetcht0(ptr[dst_ + at + ahead]);
+    }
+  }
+
+  // `in_pairs` takes bf16 apart into its even and its odd lanes, which needs no shuffle.
+  void load(const VecMath& math, int vectors, bool in_pairs) {
+    for (int k = 0; k < vectors; ++k) {
+      if (!in_pairs) {
+        io_.load(math.value(k), src_ + k * vector_bytes_, type_, lanes());
+      } else if (k % 2 == 0) {
+        vmovups(math.value(k + 1), ptr[src_ + k * vector_bytes_]);
+        vpslld(math.value(k), math.value(k + 1), 16);
+        vandps(math.value(k + 1), math.value(k + 1), constant(0xffff0000U));
+      }
+    }
+  }
+
+  void store(const VecMath& math, int vectors, bool in_pairs, bool stream) {
+    for (int k = 0; k < vectors; ++k) {
+      if (!in_pairs) {
+        io_.store(dst_ + k * vector_bytes_, math.value(k), type_, lanes(), stream);
+      } else if (k % 2 == 0) {
+        io_.interleave_as_bf16(math.value(k), math.value(k + 1), false);
+        store_pair(dst_ + k * vector_bytes_, math.value(k), stream);
+      }
+    }
+  }
+
+  // A streaming store must be aligned to its size, and `dst_` moves on by half of a pair's.
+  void store_pair(const Xbyak::RegExp& at, const Vec& pair, bool stream) {
+    if (!stream) return vmovups(ptr[at], pair);
+    vmovntps(ptr[at], VecIo::half(pair));
+    if (avx512()) {
+      vextractf32x8(VecIo::half(pair), Xbyak::Zmm(pair.getIdx()), 1);
+    } else {
+      vextractf128(VecIo::half(pair), Xbyak::Ymm(pair.getIdx()), 1);
+    }
+    vmovntps(ptr[at + vector_bytes_], VecIo::half(pair));
   }
 
   void mixed(VecMath& math) {
     const Vec x = math.value(0), saved = like(x, 3), sigmoids = like(x, 4), kinds = like(x, 5);
-    io_.load(x, src_, type_, lanes());
     vmovaps(saved, x);
     math.sigmoid();
     vmovaps(sigmoids, x);
@@ -93,9 +163,7 @@ class Activate final : public Generator {
     }
   }
 
-  void finish(const VecMath& math, int vectors, bool stream, Label& next) {
-    for (int k = 0; k < vectors; ++k)
-      io_.store(dst_ + k * vector_bytes_, math.value(k), type_, lanes(), stream);
+  void advance(int vectors, const Label& next) {
     add(src_, vectors * vector_bytes_);
     add(dst_, vectors * vector_bytes_);
     sub(count_, vectors * lanes());

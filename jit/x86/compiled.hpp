@@ -36,6 +36,16 @@ run_as_avx512(const Body& body) {
   body(VectorBytes<64>());
 }
 
+/// The same from inside such code, for a rare path that would take registers from its loop.
+template <int bytes, class Body>
+[[gnu::noinline]] void run_apart(VectorBytes<bytes> /*width*/, const Body& body) {
+  if constexpr (bytes == 32) {
+    run_as_avx2(body);
+  } else {
+    run_as_avx512(body);
+  }
+}
+
 /// Inlines `body(bytes in a vector)`, and all that it calls, into a function for `isa`. Whatever is
 /// not inlined stays baseline code, so no wide instruction can leak into a shared function.
 template <class Body>

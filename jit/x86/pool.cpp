@@ -1,5 +1,23 @@
-// Generates the pooling kernel. Its loops are: items, rows of bins, bins, groups of up to eight
-// vectors, bands of up to four y taps, x taps. A band is unrolled, and lives in registers.
+// Generates the pooling kernel. The code that it emits is this:
+//
+//   for each item, which is a box or one bin of a box:                     body
+//     for each row of bins:                                                start_row
+//       load its first band: up to four y taps, as offsets and weights
+//       for each bin of the row:                                           bin
+//         for each group of up to eight vectors of lanes:                  group
+//           sums = 0
+//           for each band of the row's y taps:                             pixels
+//             for each x tap:                                              band
+//               for each y tap of the band, unrolled:
+//                 sums += y weight * x weight * src[y offset + x offset]   add_pixel
+//           store the sums                                                 store_group
+//           stream a little of the last box's output to memory             drain
+//
+// A bin mostly has at most four y taps, so its row loads one band for all its bins. `samples` takes
+// the place of `pixels` for a maximum of samples, and `sum_in_runs` for a very large bin.
+//
+// Registers are listed at the end of the class. Loop counters that change once a bin or less often
+// live in PoolArgs. rax is a temporary, and holds nothing from one method to the next.
 #include "jit/pool.hpp"
 
 #include <fmt/core.h>
@@ -7,6 +25,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/elements.hpp"
 #include "jit/x86/vec_io.hpp"
 
 #define ARG(member) field(offsetof(PoolArgs, member))
@@ -27,6 +46,14 @@ constexpr int tall_bin = 12;
 constexpr int longest_run = 256;
 constexpr int tap_size = sizeof(Tap), weight_at = offsetof(Tap, weight);
 
+// The lanes that are pooled together, each vector of them in an accumulator.
+struct Group {
+  int lanes;
+  /// One load of bf16 feeds two accumulators, with its even and its odd lanes. That takes one
+  /// operation for each, and no shuffle.
+  bool is_paired;
+};
+
 class Pool final : public Generator {
  public:
   Pool(const PoolConfig& config, void* buffer, std::size_t capacity)
@@ -36,7 +63,7 @@ class Pool final : public Generator {
         src_size_(static_cast<int>(size_of(config.from))),
         dst_size_(static_cast<int>(size_of(config.to))),
         weighted_(config.reduce != Reduce::max) {
-    io_.expect_nans_of(config.from);
+    io_.expect_nans_of(config.to);
   }
 
  private:
@@ -104,8 +131,9 @@ class Pool final : public Generator {
   }
 
   // Notes the last rows of pixels that the next row of bins reads, or this one if it is the last.
-  // Expects the number of y taps in rax.
+  // They go from the bottom up, so that a band's last row prefetches `row_ahead(0)`.
   void look_ahead() {
+    mov(rax, ARG(y_count));
     lea(col_, ptr[y_ + rax * tap_size]);
     lea(rax, ptr[y_ - tap_size]);
     cmp(ARG(rows_left), 1);
@@ -123,9 +151,9 @@ class Pool final : public Generator {
   }
 
   // Into the second cache: a row of bins would push its own pixels out of the first.
-  void prefetch_pixel(int row) {
+  void prefetch_pixel(const Group& g, int row) {
     mov(pixel_, row_ahead(row));
-    for (int at = 0; at < count_ * src_size_; at += 64) prefetcht1(ptr[col_ + pixel_ + at]);
+    for (int at = 0; at < g.lanes * src_size_; at += 64) prefetcht1(ptr[col_ + pixel_ + at]);
   }
 
   void bin() {
@@ -140,7 +168,7 @@ class Pool final : public Generator {
       Label next;
       if (groups > 1) mov(ARG(groups_left), groups);
       L(next);
-      group(group_lanes);
+      group(group_of(group_lanes));
       if (config_.lanes > group_lanes) {
         if (config_.block == 0) {
           add(src_, group_lanes * src_size_);
@@ -156,7 +184,7 @@ class Pool final : public Generator {
         jnz(next);
       }
     }
-    if (rest > 0) group(rest);
+    if (rest > 0) group(group_of(rest));
     if (config_.lanes > group_lanes) sub(dst_, dst_offset(groups * group_lanes));
   }
 
@@ -169,47 +197,49 @@ class Pool final : public Generator {
                       : lane / block * config_.dst_block_stride + lane % block * dst_size_;
   }
 
-  // One bin's value in `count` lanes.
-  void group(int count) {
-    count_ = count;
-    // bf16 to bf16 takes even and odd lanes apart, which costs one operation each and no shuffle.
-    paired_ = config_.from == DataType::bf16 && config_.to == DataType::bf16 &&
-              config_.block != PoolConfig::scattered && count % (2 * lanes()) == 0 &&
-              config_.reduce != Reduce::sample_max;
+  Group group_of(int count) const {
+    const bool reads_vectors_of_bf16 =
+        config_.from == DataType::bf16 && config_.block != PoolConfig::scattered;
+    return {.lanes = count,
+            .is_paired = reads_vectors_of_bf16 && count % (2 * lanes()) == 0 &&
+                         config_.reduce != Reduce::sample_max};
+  }
+
+  // One bin's value in a group's lanes.
+  void group(const Group& g) {
     Label finish;
-    for_vectors([&](int k) { zero(sum(k)); });
+    for_vectors(g, [&](int k) { zero(sum(g, k)); });
     cmp(x_, x_end_);
     je(finish);
-    mov(rax, ARG(y_count));
-    test(rax, rax);
-    jz(finish);
+    cmp(ARG(y_count), 0);
+    je(finish);
     if (config_.reduce == Reduce::sum) {
       Label large;
-      cmp(rax, longest_run);
+      cmp(ARG(y_count), longest_run);
       ja(large);
       lea(col_, ptr[x_ + longest_run * tap_size]);
       cmp(col_, x_end_);
       jb(large);
-      pixels();
+      pixels(g);
       jmp(finish);
       L(large);
-      sum_in_runs();
+      sum_in_runs(g);
     } else if (config_.reduce == Reduce::sample_max) {
-      samples();
+      samples(g);
     } else {
-      pixels();
+      pixels(g);
     }
     L(finish);
-    store_group();
-    drain();
+    store_group(g);
+    drain(g);
   }
 
   template <class Body>
-  void for_vectors(Body body) {
-    for (int k = 0; k * lanes() < count_; ++k) body(k);
+  void for_vectors(const Group& g, Body body) {
+    for (int k = 0; k * lanes() < g.lanes; ++k) body(k);
   }
-  int lanes_in(int k) const { return std::min(lanes(), count_ - k * lanes()); }
-  Vec sum(int k) const { return vec(k, lanes_in(k)); }
+  int lanes_in(const Group& g, int k) const { return std::min(lanes(), g.lanes - k * lanes()); }
+  Vec sum(const Group& g, int k) const { return vec(k, lanes_in(g, k)); }
   Vec wide(int index) const { return vec(index, std::min(config_.lanes, lanes())); }
 
   // Runs `body` with `col_` at each x tap's pixel in row 0.
@@ -236,8 +266,8 @@ class Pool final : public Generator {
     jb(next);
   }
 
-  // Expects the number of y taps in rax. `y_tap_` counts those that are left.
-  void pixels() {
+  // `y_tap_` counts the y taps that are left.
+  void pixels(const Group& g) {
     const bool sums = config_.reduce == Reduce::sum;
     const auto total = [&](int k) { return ptr[args_ + offsetof(PoolArgs, band_sums) + k * 64]; };
     const auto if_tall = [&](auto body) {
@@ -245,25 +275,27 @@ class Pool final : public Generator {
       Label skip;
       cmp(ARG(y_count), tall_bin);
       jb(skip);
-      for_vectors(body);
+      for_vectors(g, body);
       L(skip);
     };
     if (!sums) {
-      const auto lowest = constant(config_.lowest);
-      for_vectors([&](int k) { vmovups(sum(k), lowest); });
+      // As the output has it, so that a maximum needs no rounding.
+      const auto lowest = constant(config_.to == DataType::bf16 ? from_bf16(to_bf16(config_.lowest))
+                                                                : config_.lowest);
+      for_vectors(g, [&](int k) { vmovups(sum(g, k), lowest); });
     }
     Label next_band, loaded, done;
-    mov(y_tap_, rax);
-    cmp(rax, unrolled_rows);
+    mov(y_tap_, ARG(y_count));
+    cmp(y_tap_, unrolled_rows);
     jbe(loaded);
     mov(ARG(first_x), x_);
-    if_tall([&](int k) { vmovups(total(k), sum(k)); });
+    if_tall([&](int k) { vmovups(total(k), sum(g, k)); });
 
     L(next_band);
     if_tall([&](int k) {
-      vaddps(sum(k), sum(k), total(k));
-      vmovups(total(k), sum(k));
-      zero(sum(k));
+      vaddps(sum(g, k), sum(g, k), total(k));
+      vmovups(total(k), sum(g, k));
+      zero(sum(g, k));
     });
     mov(rax, ARG(y_count));
     sub(rax, y_tap_);
@@ -276,7 +308,7 @@ class Pool final : public Generator {
       Label fewer;
       cmp(y_tap_, rows);
       jb(fewer);
-      band(rows);
+      band(g, rows);
       if (rows == unrolled_rows) {
         sub(y_tap_, rows);
         jnz(next_band);
@@ -284,21 +316,21 @@ class Pool final : public Generator {
       jmp(done);
       L(fewer);
     }
-    band(1);
+    band(g, 1);
     L(done);
-    if_tall([&](int k) { vaddps(sum(k), sum(k), total(k)); });
+    if_tall([&](int k) { vaddps(sum(g, k), sum(g, k), total(k)); });
   }
 
   // A large bin, one row of pixels at a time. `y_tap_` counts the rows that are done.
-  void sum_in_runs() {
+  void sum_in_runs(const Group& g) {
     // Calls `body(half, its f64 total in memory)` for the lower and upper lanes of sum k.
     const auto for_halves = [&](int k, auto body) {
       for (int half = 0; half < 2; ++half)
         body(half, ptr[args_ + offsetof(PoolArgs, band_sums) + (2 * k + half) * 64]);
     };
     zero(wide(value_));
-    for_vectors([&](int k) {
-      for_halves(k, [&](int, const auto& total) { vmovups(total, like(sum(k), value_)); });
+    for_vectors(g, [&](int k) {
+      for_halves(k, [&](int, const auto& total) { vmovups(total, like(sum(g, k), value_)); });
     });
     mov(ARG(first_x), x_);
     mov(ARG(run_end), x_end_);
@@ -311,27 +343,27 @@ class Pool final : public Generator {
       lea(x_end_, ptr[x_ + longest_run * tap_size]);
       cmp(x_end_, ARG(run_end));
       cmova(x_end_, ARG(run_end));
-      band(1);
-      for_vectors([&](int k) {
-        const Vec doubles = like(sum(k), value_);
+      band(g, 1);
+      for_vectors(g, [&](int k) {
+        const Vec doubles = like(sum(g, k), value_);
         for_halves(k, [&](int half, const auto& total) {
-          if (half == 1) move_upper_half_down(sum(k));
-          vcvtps2pd(doubles, VecIo::half(sum(k)));
+          if (half == 1) move_upper_half_down(sum(g, k));
+          vcvtps2pd(doubles, VecIo::half(sum(g, k)));
           vaddpd(doubles, doubles, total);
           vmovups(total, doubles);
         });
-        zero(sum(k));
+        zero(sum(g, k));
       });
       cmp(x_, ARG(run_end));
       jb(next_run);
     });
-    for_vectors([&](int k) {
-      const Vec doubles = like(sum(k), value_);
+    for_vectors(g, [&](int k) {
+      const Vec doubles = like(sum(g, k), value_);
       for_halves(k, [&](int half, const auto& total) {
         vmovups(doubles, total);
-        vcvtpd2ps(VecIo::half(half == 0 ? sum(k) : doubles), doubles);
+        vcvtpd2ps(VecIo::half(half == 0 ? sum(g, k) : doubles), doubles);
       });
-      join_halves(sum(k), doubles);
+      join_halves(sum(g, k), doubles);
     });
     load_band(y_);  // as the next bin of the row expects it
   }
@@ -347,7 +379,7 @@ class Pool final : public Generator {
     vinsertf128(Xbyak::Ymm(index), Xbyak::Ymm(index), VecIo::half(high), 1);
   }
 
-  void band(int rows) {
+  void band(const Group& g, int rows) {
     for_x_taps(1, [&] {
       for (int k = 0; k < rows; ++k) {
         lea(pixel_, ptr[col_ + row_[k]]);
@@ -355,9 +387,9 @@ class Pool final : public Generator {
           vbroadcastss(wide(weight_), ptr[x_ + weight_at]);
           vmulps(wide(weight_), wide(weight_), wide(y_weight_ + k));
         }
-        add_pixel();
+        add_pixel(g);
         // A row of bins mostly shares its first row of pixels with the one above.
-        if (config_.prefetches && (k > 0 || rows == 1)) prefetch_pixel(rows - 1 - k);
+        if (config_.prefetches && (k > 0 || rows == 1)) prefetch_pixel(g, rows - 1 - k);
       }
     });
   }
@@ -368,11 +400,11 @@ class Pool final : public Generator {
 
   // Calls `use` with vector k of a pixel: straight from memory if it can be, else in `value_`.
   template <class Use>
-  void read(LaneCursor& from, const Reg64& pixel, int k, Use use) {
-    const Vec value = like(sum(k), value_);
-    const int count = !config_.padded ? lanes_in(k) : config_.lanes <= 4 ? 4 : lanes_of(value);
+  void read(const Group& g, LaneCursor& from, const Reg64& pixel, int k, Use use) {
+    const Vec value = like(sum(g, k), value_);
+    const int count = !config_.padded ? lanes_in(g, k) : config_.lanes <= 4 ? 4 : lanes_of(value);
     if (config_.block == PoolConfig::scattered) {
-      gather(value, pixel);
+      gather(g, value, pixel);
     } else if (config_.from == DataType::f32 && count == lanes_of(value) && !from.splits(count)) {
       return use(ptr[from.at(k * lanes())]);
     } else {
@@ -382,13 +414,13 @@ class Pool final : public Generator {
   }
 
   // Inserts lane by lane. A gather instruction is no faster on AMD, and cannot load 16 bits.
-  void gather(const Vec& value, const Reg64& pixel) {
+  void gather(const Group& g, const Vec& value, const Reg64& pixel) {
     const int per_part = 16 / src_size_;
     const Vec raw = src_size_ == 4 ? value : VecIo::half(value);
-    for (int first = 0; first < count_; first += per_part) {
+    for (int first = 0; first < g.lanes; first += per_part) {
       const Vec part = xmm(first == 0 ? value_ : spare_);
       zero(part);
-      for (int lane = first; lane < std::min(count_, first + per_part); ++lane) {
+      for (int lane = first; lane < std::min(g.lanes, first + per_part); ++lane) {
         mov(rax, ptr[block_stride_ + lane * sizeof(std::int64_t)]);
         if (src_size_ == 4) {
           vinsertps(part, part, dword[pixel + rax], (lane - first) << 4);
@@ -413,12 +445,13 @@ class Pool final : public Generator {
     vmaxps(total, product, total);
   }
 
-  void add_pixel() {
+  void add_pixel(const Group& g) {
     LaneCursor from = cursor(pixel_);
-    for_vectors([&](int k) {
-      const Vec value = like(sum(k), value_), even = like(sum(k), spare_);
-      if (!paired_) {
-        read(from, pixel_, k, [&](const Xbyak::Operand& pixel) { combine(sum(k), pixel, value); });
+    for_vectors(g, [&](int k) {
+      const Vec value = like(sum(g, k), value_), even = like(sum(g, k), spare_);
+      if (!g.is_paired) {
+        read(g, from, pixel_, k,
+             [&](const Xbyak::Operand& pixel) { combine(sum(g, k), pixel, value); });
       } else if (k % 2 == 0) {
         const int piece = piece_of(config_.block, 2 * lanes());
         for (int i = 0; i * piece < 2 * lanes(); ++i) {
@@ -426,14 +459,14 @@ class Pool final : public Generator {
         }
         vpslld(even, value, 16);
         vandps(value, value, like(value, high_half_));
-        combine(sum(k), even, even);
-        combine(sum(k + 1), value, value);
+        combine(sum(g, k), even, even);
+        combine(sum(g, k + 1), value, value);
       }
     });
   }
 
   // The four corners of a sample take the registers that otherwise hold four rows.
-  void samples() {
+  void samples(const Group& g) {
     for_x_taps(2, [&] {
       for_y_taps(2, [&](const Xbyak::RegExp& y_tap) {
         for (int corner = 0; corner < 4; ++corner) {
@@ -446,11 +479,11 @@ class Pool final : public Generator {
           weigh_corner(wide(y_weight_ + corner), x);
         }
         std::array corners{cursor(row_[0]), cursor(row_[1]), cursor(row_[2]), cursor(row_[3])};
-        for_vectors([&](int k) {
-          const Vec sample = like(sum(k), weight_);
+        for_vectors(g, [&](int k) {
+          const Vec sample = like(sum(g, k), weight_);
           for (int corner = 0; corner < 4; ++corner) {
             const Vec weight = like(sample, y_weight_ + corner);
-            read(corners[corner], row_[corner], k, [&](const Xbyak::Operand& pixel) {
+            read(g, corners[corner], row_[corner], k, [&](const Xbyak::Operand& pixel) {
               if (corner == 0) {
                 vmulps(sample, weight, pixel);
               } else {
@@ -458,7 +491,7 @@ class Pool final : public Generator {
               }
             });
           }
-          vmaxps(sum(k), sample, sum(k));
+          vmaxps(sum(g, k), sample, sum(g, k));
         });
       });
     });
@@ -469,31 +502,33 @@ class Pool final : public Generator {
     vmulps(weight, weight, wide(value_));
   }
 
-  void store_group() {
-    const int step = paired_ ? 2 : 1;
-    for_vectors([&](int k) {
-      if (!paired_) {
-        io_.narrow(sum(k), config_.to);
-      } else if (k % 2 == 1) {
-        io_.round_to_bf16(sum(k - 1));
-        io_.round_to_bf16(sum(k));
-        vpsrld(sum(k - 1), sum(k - 1), 16);
-        vandps(sum(k), sum(k), like(sum(k), high_half_));
-        vorps(sum(k - 1), sum(k - 1), sum(k));
+  void store_group(const Group& g) {
+    // Two vectors are rounded to bf16 for little more than one. AVX-512 has an instruction for one.
+    const bool joins = config_.to == DataType::bf16 && !avx512() && g.lanes % (2 * lanes()) == 0;
+    const int step = g.is_paired || joins ? 2 : 1;
+    const bool are_exact = config_.reduce == Reduce::max;  // each is one of the pixels
+    for (int k = 0; k * lanes() < g.lanes; k += step) {
+      if (g.is_paired) {
+        io_.interleave_as_bf16(sum(g, k), sum(g, k + 1), are_exact);
+      } else if (joins) {
+        io_.join_as_bf16(sum(g, k), sum(g, k + 1), are_exact);
+      } else {
+        io_.narrow(sum(g, k), config_.to);
       }
-    });
+    }
     const auto store = [&](bool stream) {
-      for (int k = 0; k * lanes() < count_; k += step) {
-        const int count = step * lanes_in(k), piece = piece_of(config_.dst_block, count);
+      for (int k = 0; k * lanes() < g.lanes; k += step) {
+        const int count = step * lanes_in(g, k), piece = piece_of(config_.dst_block, count);
         for (int i = 0; i * piece < count; ++i) {
           const Xbyak::RegExp at = dst_ + dst_offset(k * lanes() + i * piece);
-          io_.store_piece(at, sum(k), piece * dst_size_, i, stream);
+          io_.store_piece(at, sum(g, k), piece * dst_size_, i, stream);
         }
       }
     };
     Label plain, done;
+    // Or else to a stage, which is read again at once. Only blocks may go either way, and drain.
     const bool to_output = config_.drain_per_lane == 0 || config_.dst_block != 0;
-    if (to_output && piece_of(config_.dst_block, count_) * dst_size_ % 64 == 0) {
+    if (to_output && piece_of(config_.dst_block, g.lanes) * dst_size_ % 64 == 0) {
       cmp(ARG(stream), 0);
       je(plain);
       store(true);
@@ -504,8 +539,8 @@ class Pool final : public Generator {
     L(done);
   }
 
-  void drain() {
-    const int bytes = count_ * config_.drain_per_lane / 64 * 64;
+  void drain(const Group& g) {
+    const int bytes = g.lanes * config_.drain_per_lane / 64 * 64;
     if (bytes == 0) return;
     Label done;
     mov(pixel_, ARG(drain.from));
@@ -521,19 +556,25 @@ class Pool final : public Generator {
     L(done);
   }
 
-  // Vector registers: 0 to 7 accumulate, and four y weights follow.
-  static constexpr int y_weight_ = 8, weight_ = 12, value_ = 13, spare_ = 14, high_half_ = 15;
-
   const PoolConfig config_;
   VecIo io_;
   const int src_size_, dst_size_;
   const bool weighted_;
-  int count_ = 0;  // lanes in the group being emitted
-  bool paired_ = false;
 
-  const std::array<Reg64, unrolled_rows> row_{r8, r9, r10, r11};
-  const Reg64 y_ = rsi, y_tap_ = r12, x_ = rdx, x_end_ = rbp;
-  const Reg64 src_ = r14, col_ = rbx, pixel_ = rcx, block_stride_ = r15, dst_ = r13;
+  // Vector registers. 0 to 7 accumulate.
+  static constexpr int y_weight_ = 8;  // and the next three, for the band
+  static constexpr int weight_ = 12;   // of one pixel
+  static constexpr int value_ = 13, spare_ = 14;
+  static constexpr int high_half_ = 15;  // the mask that takes the odd lanes of bf16
+
+  const std::array<Reg64, unrolled_rows> row_{r8, r9, r10, r11};  // the band's offsets, in bytes
+  const Reg64 y_ = rsi;                                           // the row's first y tap
+  const Reg64 y_tap_ = r12;                                       // counts its taps
+  const Reg64 x_ = rdx, x_end_ = rbp;    // the current x tap, and the next bin's header
+  const Reg64 src_ = r14;                // the group's lanes of pixel 0
+  const Reg64 col_ = rbx, pixel_ = rcx;  // that plus the x tap's offset, and plus the y tap's too
+  const Reg64 block_stride_ = r15;       // or, for scattered lanes, the table of their offsets
+  const Reg64 dst_ = r13;
 };
 
 }  // namespace

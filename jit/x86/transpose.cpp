@@ -122,6 +122,9 @@ class Transpose final : public Generator {
 
   // A column takes one vector, or two on AVX2. Each has four registers of half-done transpose.
   void tile(int rows, int stored) {
+    const bool keeps_words = config_.from == config_.to && src_size_ == 2;
+    if (keeps_words && tile_columns_ == 8 && rows == stored && rows % 8 == 0)
+      return tile_of_words(rows);
     const auto v = [&](int index) { return vec(index, std::min(stored, lanes())); };
     const auto half_done = [&](int first_row, int k) { return v(4 + first_row / 2 + k); };
     for (int first = 0; first < stored; first += lanes()) {
@@ -144,6 +147,44 @@ class Transpose final : public Generator {
       }
       if (column % 4 == 3) lea(dst_, ptr[dst_ + dst_stride_ * 4]);
     }
+  }
+
+  // Eight columns of 8 or 16 rows, which stay 16 bits wide. Each 128-bit lane is an 8x8 transpose,
+  // in three rounds that interleave words, pairs and quadruples.
+  void tile_of_words(int rows) {
+    const auto sized = [&](int index) { return rows == 16 ? ymm(index) : xmm(index); };
+    const auto row = [&](int k) {
+      return ptr[nth(quad_[k / 4], src_stride_, src_stride3_, k % 4)];
+    };
+    std::array at{0, 1, 2, 3, 4, 5, 6, 7};  // the register that holds each vector
+    int spare = 8;
+    for (int k = 0; k < 8; ++k) {
+      vmovups(xmm(k), row(k));
+      if (rows == 16) vinsertf128(Xbyak::Ymm(k), Xbyak::Ymm(k), row(k + 8), 1);
+    }
+    for (const int distance : {1, 2, 4}) {
+      for (int k = 0; k < 8; ++k) {
+        if ((k & distance) != 0) continue;
+        const Vec a = sized(at[k]), b = sized(at[k + distance]);
+        interleave(sized(spare), a, b, distance, false);
+        interleave(b, a, b, distance, true);
+        std::swap(at[k], spare);
+      }
+    }
+    // Each round has picked a half of the columns, so a column's place has its bits reversed.
+    constexpr std::array place_of_column{0, 4, 2, 6, 1, 5, 3, 7};
+    for (int column = 0; column < 8; ++column) {
+      vmovups(ptr[nth(dst_, dst_stride_, dst_stride3_, column % 4)],
+              sized(at[place_of_column[column]]));
+      if (column % 4 == 3) lea(dst_, ptr[dst_ + dst_stride_ * 4]);
+    }
+  }
+
+  // Takes `words` words of `a` and of `b` in turn, from the low or the high half of each lane.
+  void interleave(const Vec& out, const Vec& a, const Vec& b, int words, bool high) {
+    if (words == 1) return high ? vpunpckhwd(out, a, b) : vpunpcklwd(out, a, b);
+    if (words == 2) return high ? vpunpckhdq(out, a, b) : vpunpckldq(out, a, b);
+    return high ? vpunpckhqdq(out, a, b) : vpunpcklqdq(out, a, b);
   }
 
   // 16-bit columns travel through the transpose two to a lane. This takes one of them out.

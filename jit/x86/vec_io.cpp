@@ -158,6 +158,38 @@ void VecIo::round_to_bf16(const Vec& v) {
   }
 }
 
+void VecIo::interleave_as_bf16(const Vec& even, const Vec& odd, bool are_exact) {
+  if (!are_exact && even.isYMM()) {
+    // With the kept halves in one vector and the dropped ones in another, one pass rounds both.
+    constexpr std::uint8_t odd_words = 0xaa;
+    const Vec dropped = Generator::like(even, spare0_);
+    g_.vpslld(dropped, odd, 16);
+    g_.vpblendw(dropped, even, dropped, odd_words);
+    g_.vpsrld(even, even, 16);
+    g_.vpblendw(even, even, odd, odd_words);
+    // It rounds up from over a half. The last kept bit makes a tie that, if it is odd.
+    g_.vandps(odd, even, g_.constant(0x00010001U));
+    g_.vorps(dropped, dropped, odd);
+    g_.vpavgw(dropped, dropped, g_.constant(0x7ffe7ffeU));
+    g_.vpsrlw(dropped, dropped, 15);
+    return g_.vpaddw(even, even, dropped);
+  }
+  if (!are_exact) {
+    round_to_bf16(even);
+    round_to_bf16(odd);
+    g_.vandps(odd, odd, g_.constant(0xffff0000U));
+  }
+  g_.vpsrld(even, even, 16);
+  g_.vorps(even, even, odd);
+}
+
+void VecIo::join_as_bf16(const Vec& low, const Vec& high, bool are_exact) {
+  interleave_as_bf16(low, high, are_exact);
+  // Sorts each lane's words by their vector, and then the four quarters.
+  g_.vpshufb(low, low, g_.pattern({0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15}));
+  g_.vpermq(Ymm(low.getIdx()), Ymm(low.getIdx()), 0xd8);
+}
+
 Vec VecIo::pack_words(const Vec& v) {
   if (g_.avx512()) {
     g_.vpmovdw(half(v), v);

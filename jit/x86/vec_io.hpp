@@ -56,6 +56,11 @@ class VecIo {
   /// Leaves the bf16 value in the high half of each lane, and garbage in the low half.
   void round_to_bf16(const Vec& v);
 
+  /// Rounds both to bf16, and leaves them in `even` by turns. NaNs must have come from bf16.
+  void interleave_as_bf16(const Vec& even, const Vec& odd, bool are_exact);
+  /// The same, but all of `low` is followed by all of `high`. Both are ymm registers.
+  void join_as_bf16(const Vec& low, const Vec& high, bool are_exact);
+
   /// While set, 16-bit values are moved as bits, with no conversion that could quiet a NaN.
   void keep_bits(bool keep) { keep_bits_ = keep; }
 

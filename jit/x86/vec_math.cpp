@@ -2,6 +2,7 @@
 
 #include <array>
 #include <numbers>
+#include <span>
 
 namespace roikit::jit {
 namespace {
@@ -9,10 +10,14 @@ namespace {
 // (exp(r) - 1) / r for |r| <= ln(2) / 2, fitted for the least relative error in exp(r).
 constexpr std::array polynomial{0x1.fffff6p-1F, 0x1.fffdc6p-2F, 0x1.555a6ap-3F, 0x1.573a58p-5F,
                                 0x1.0fa83p-7F};
+// The same to 10^-4.
+constexpr std::array coarse_polynomial{0x1.000cdcp0F, 0x1.021dd2p-1F, 0x1.5248eap-3F};
 constexpr float ln2_high = std::numbers::ln2_v<float>;
 constexpr auto ln2_low = static_cast<float>(std::numbers::ln2 - ln2_high);
 // Adding this rounds to an integer, and leaves it in the low bits with an exponent's bias.
 constexpr float rounder = 0x1.8p23F + 127;
+
+using V = const Vec&;
 
 }  // namespace
 
@@ -31,29 +36,35 @@ void VecMath::each_with(float constant, Step step) {
   each([&](const Vec& x, const Vec& t, const Vec& p) { step(x, t, p, c); });
 }
 
-// Clamps x, and splits exp(sign * x) into 2^n * p. Leaves n + `rounder` in t.
-void VecMath::reduce(float least, float most, float sign) {
-  using V = const Vec&;
+void VecMath::clamp(float least, float most) {
   // A minimum or maximum passes its last operand on if that is NaN.
   each_with(least, [&](V x, V, V, V c) { g_.vmaxps(x, c, x); });
   each_with(most, [&](V x, V, V, V c) { g_.vminps(x, c, x); });
+}
+
+// Splits exp(sign * x) into 2^n * p. Leaves n + `rounder` in t.
+void VecMath::reduce(float sign) {
   each_with(rounder, [&](V, V t, V, V c) { g_.vmovaps(t, c); });
   each_with(sign * std::numbers::log2e_v<float>,
             [&](V x, V t, V, V c) { g_.vfmadd231ps(t, x, c); });
   each_with(rounder, [&](V, V t, V p, V c) { g_.vsubps(p, t, c); });
-  for (const float part : {ln2_high, ln2_low}) {
-    each_with(-sign * part, [&](V x, V, V p, V c) { g_.vfmadd231ps(x, p, c); });
-  }
+  each_with(-sign * ln2_high, [&](V x, V, V p, V c) { g_.vfmadd231ps(x, p, c); });
+  if (!is_coarse_) each_with(-sign * ln2_low, [&](V x, V, V p, V c) { g_.vfmadd231ps(x, p, c); });
+
+  const std::span<const float> terms =
+      is_coarse_ ? std::span<const float>(coarse_polynomial) : polynomial;
   // x is now sign * r, so the odd powers take the sign.
-  each_with(sign * polynomial.back(), [&](V, V, V p, V c) { g_.vmovaps(p, c); });
-  for (std::size_t power = polynomial.size(); power-- > 0;) {
-    const float factor = power == 0 ? 1 : polynomial.at(power - 1) * (power % 2 == 1 ? sign : 1);
-    each_with(factor, [&](V x, V, V p, V c) { g_.vfmadd213ps(p, x, c); });
-  }
+  const auto coefficient = [&](std::size_t power) {
+    return power == 0 ? 1 : terms[power - 1] * (power % 2 == 1 ? sign : 1);
+  };
+  each_with(coefficient(terms.size()), [&](V, V, V p, V c) { g_.vmovaps(p, c); });
+  for (std::size_t power = terms.size(); power-- > 0;)
+    each_with(coefficient(power), [&](V x, V, V p, V c) { g_.vfmadd213ps(p, x, c); });
 }
 
 void VecMath::exp() {
-  reduce(-104, 89, 1);
+  clamp(-104, 89);
+  reduce(1);
   // n spans more exponents than a float has, so 2^n comes as two factors.
   each([&](const Vec& x, const Vec& t, const Vec& p) {
     g_.vpsubd(t, t, g_.constant(rounder - 2 * 127));
@@ -68,7 +79,8 @@ void VecMath::exp() {
 
 void VecMath::sigmoid() {
   // At -89, 2^n is infinite and the result is 0. From 18 on it rounds to 1.
-  reduce(-89, 32, -1);
+  clamp(-89, 32);
+  reduce(-1);
   each_with(1, [&](const Vec& x, const Vec& t, const Vec& p, const Vec& one) {
     g_.vpslld(t, t, 23);
     g_.vfmadd213ps(p, t, one);

@@ -1,5 +1,6 @@
 // Emits exp and the sigmoid. Both are within 4 ulp wherever the result is a normal number, are
-// right at infinities and on overflow, and keep NaN.
+// right at infinities and on overflow, and keep NaN. For a result in bf16 they take fewer steps,
+// and are within a thirtieth of its last place.
 #pragma once
 
 #include "jit/x86/generator.hpp"
@@ -12,7 +13,8 @@ class VecMath {
  public:
   static constexpr int most_vectors = 4;
 
-  VecMath(Generator& g, int count) : g_(g), count_(count) {}
+  VecMath(Generator& g, int count, DataType result)
+      : g_(g), count_(count), is_coarse_(result == DataType::bf16) {}
 
   Vec value(int k) const { return Generator::vec(3 * k, g_.lanes()); }
   void exp();
@@ -23,10 +25,12 @@ class VecMath {
   void each(Step step);
   template <class Step>
   void each_with(float constant, Step step);
-  void reduce(float least, float most, float sign);
+  void clamp(float least, float most);
+  void reduce(float sign);
 
   Generator& g_;
   int count_;
+  bool is_coarse_;
 };
 
 }  // namespace roikit::jit
