@@ -6,6 +6,7 @@
 
 #include "nodes/selection/kept_boxes.hpp"
 #include "nodes/selection/ranking.hpp"
+#include "runtime/parallel.hpp"
 
 namespace roikit {
 
@@ -93,8 +94,9 @@ class CpuSelection {
   bool shares_scans() const { return plan_.lists_a_unit > 1; }
 
   int useful_workers() const {
-    constexpr double cycles_a_list = 200;  // beside about one for each score
-    const double cycles = static_cast<double>(plan_.candidates) + cycles_a_list;
+    // A score takes a cycle to pass over, and about a hundred if it is a candidate, as some are.
+    constexpr double cycles_a_list = 200, cycles_a_score = 8;
+    const double cycles = cycles_a_list + cycles_a_score * static_cast<double>(plan_.candidates);
     return useful_threads(workers_, static_cast<double>(plan_.lists) * cycles);
   }
 

@@ -123,13 +123,13 @@ TEST_P(LargeSweep, NmsKeepsEveryDisjointBoxUnderItsLimit) {
   EXPECT_EQ(values_of<int64_t>(run(*node, descriptors(*node, inputs).at(0), inputs)[1])[0], count);
 }
 
-// So many are kept that the CPU files them by place.
+// So many may be kept that the CPU and the GPU index them by place.
 TEST_P(LargeSweep, NmsOfScatteredBoxesOfEveryShape) {
-  constexpr int count = 4000;
+  constexpr int count = 10000;
   std::mt19937 random(1);
   const auto unit = [&] { return static_cast<float>(random() >> 8) * 0x1p-24F; };
   for (const float threshold : {0.F, 0.05F, 0.3F, 0.7F}) {
-    const float field = threshold < 0.5F ? 1200 : 150, origin = threshold == 0.3F ? -1e6F : -50;
+    const float field = threshold < 0.5F ? 1900 : 240, origin = threshold == 0.3F ? -1e6F : -50;
     std::vector<float> upright, turned;
     for (int i = 0; i < count; ++i) {
       const float stretch = i % 499 == 0 ? 300 : std::exp2(2 * unit() - 1), side = 8 + 4 * unit();
@@ -144,6 +144,35 @@ TEST_P(LargeSweep, NmsOfScatteredBoxesOfEveryShape) {
            tensor_of<int64_t>({1}, {count}), tensor_of({1}, {threshold}), tensor_of({1}, {-9})},
           exact);
   }
+}
+
+// If the first box widened every search, this would take minutes.
+TEST_P(LargeSweep, NmsOfManyTurnedBoxesAfterALongThinOne) {
+  constexpr int side = 600, count = side * side + 1;
+  std::vector<float> boxes{-1e6F, -1e6F, 64000, 0.001F, 0.7F}, scores(count, 1);
+  for (int row = 0; row < side; ++row) {
+    for (int column = 0; column < side; ++column)
+      boxes.insert(boxes.end(),
+                   {20.F * static_cast<float>(column), 20.F * static_cast<float>(row), 8, 8, 1});
+  }
+  const NodePtr node = make_node(NmsRotatedParams{});
+  const Inputs inputs{tensor_of({1, count, 5}, boxes), tensor_of({1, 1, count}, scores),
+                      tensor_of<int64_t>({1}, {count}), tensor_of({1}, {0.5F}),
+                      tensor_of({1}, {0})};
+  EXPECT_EQ(values_of<int64_t>(run(*node, descriptors(*node, inputs).at(0), inputs)[2])[0], count);
+}
+
+TEST_P(LargeSweep, NmsOfTinyAndInvertedBoxesAmongMany) {
+  std::vector<float> boxes;
+  for (int i = 0; i < 600; ++i)
+    boxes.insert(boxes.end(),
+                 {20.F + 3.F * static_cast<float>(i), 20, 22.F + 3.F * static_cast<float>(i), 22});
+  boxes.insert(boxes.end(), {0, 0, 1e-18F, 1e18F, 10, 10, 0, 0});
+  for (int copy = 0; copy < 2; ++copy) boxes.insert(boxes.end(), {-0x1p-74F, -0x1p-74F, 0, 0});
+  const auto count = std::ssize(boxes) / 4;
+  for (const double threshold : {0.0, 0.5})
+    check(make_node(NmsParams{.iou_threshold = threshold}),
+          {tensor_of({count, 4}, boxes), tensor_of({count}, std::vector(count, 1.F))}, exact);
 }
 
 TEST_P(LargeSweep, NmsCompletesItsWorstCase) {

@@ -3,6 +3,8 @@
 
 #include <cooperative_groups.h>
 
+#include <bit>
+
 #include "nodes/selection/cuda/suppress.cuh"
 #include "nodes/selection/kernel.hpp"
 #include "runtime/context.hpp"
@@ -122,12 +124,26 @@ class GpuSelection {
       : task_(task), plan_(task.plan) {
     const int64_t lists = plan_.lists, start = carver.used();
     all_.tickets = carver.take<unsigned>(1);
-    all_.progress = carver.take<unsigned long long>(lists);
+    all_.progress = carver.take<Progress>(lists);
     all_.keys.counts = carver.take<int>(lists);
     all_.kept.counts = carver.take<int>(lists);
     survivors_ = carver.take<int>(lists);
     all_.refused = carver.take<int>(lists + 1);
+    CandidateGrid<typename Task::Box>& grid = all_.grid;
+    // Against fewer kept boxes than this, comparing with all is as fast.
+    constexpr int64_t many_kept = 8192;
+    if (plan_.suppresses && std::min(plan_.kept, plan_.walked) > many_kept) {
+      grid.capacity = plan_.walked;
+      grid.bucket_bits =
+          static_cast<int>(std::bit_width(static_cast<std::uint64_t>(grid.capacity)));
+      grid.buckets = carver.take<int>(lists << grid.bucket_bits);
+      grid.used_grids = carver.take<unsigned long long>(lists);
+    }
     zeroed_bytes_ = carver.used() - start;
+    grid.next = carver.take<int>(lists * grid.capacity);
+    grid.boxes = carver.take<typename Task::Box>(lists * grid.capacity);
+    all_.kept_bits =
+        carver.take<unsigned>(lists * ceil_div(grid.capacity, chunk_size) * chunk_words);
     sums_ = carver.take<int>(lists + 1);
     all_.keys = {.buffers = {carver.take<Key>(lists * plan_.candidates),
                              carver.take<Key>(
@@ -156,6 +172,9 @@ class GpuSelection {
            {plan_.lists / plan_.lists_a_unit * pieces, selection_threads}, task_, all_.keys, pieces,
            all_.refused, stream_->fault_record());
     sort_lists(*stream_, all_.keys);
+    launch(index_candidates<Task>, *stream_,
+           {ceil_div(plan_.lists * all_.grid.capacity, selection_threads), selection_threads},
+           task_, all_.keys, all_.grid, all_.refused);
     launch(suppress_chunks<Task>, *stream_,
            {plan_.lists * ceil_div(plan_.walked, chunk_size), chunk_size * chunk_parts}, task_,
            all_);
