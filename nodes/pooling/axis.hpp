@@ -29,6 +29,17 @@ ROIKIT_REAL_GEOMETRY Real divided(Real value, int count) {
 /// Taps, and so all but the reference, are in f32.
 using AxisSample = AxisSampleOf<float>;
 
+/// Calls `body(pixel, weight)` for the four corners of a sample.
+template <class Body>
+ROIKIT_HOST_DEVICE void for_corners(const AxisSample& y, const AxisSample& x, float share,
+                                    int width, Body body) {
+  const float top = (1 - y.fraction) * share, bottom = y.fraction * share;
+  body(y.low * width + x.low, top * (1 - x.fraction));
+  body(y.low * width + x.high, top * x.fraction);
+  body(y.high * width + x.low, bottom * (1 - x.fraction));
+  body(y.high * width + x.high, bottom * x.fraction);
+}
+
 template <class Emit>
 ROIKIT_HOST_DEVICE void emit_window(const Window& window, float weight, Emit& emit) {
   if constexpr (requires { emit.window(window, weight); }) {

@@ -18,6 +18,10 @@ int64_t elements_read(const Planner& planner, const PoolProblem& p) {
       const Box box = p.box(row);
       const int64_t image = p.image_of(box, planner.scale);
       if (image < 0) continue;
+      if (planner.is_too_large(box)) {
+        std::fill_n(read.begin() + image * area, area, true);  // it has no plan to go by
+        continue;
+      }
       const Streams streams = planner.plan(p, row, of_class, taps.data());
       const jit::Tap *y_bin = streams.y, *x_bin = streams.x;
       for (int bin = 0; bin < planner.shape.bin_count(); ++bin) {

@@ -22,6 +22,10 @@ Place image_of(const Packer::Work& work) {
   return Place(p.x, {p.type, p.layout}, p.channels, p.map_pixels()).at(work.image, 0, 0);
 }
 
+Place planes_of(const Packer::Work& work) {
+  return {work.detour, detour_format, 1, detour_pixels(work.problem)};
+}
+
 }  // namespace
 
 bool Packer::detours(const PoolShape& shape, const PoolProblem& problem) {
@@ -80,42 +84,54 @@ void Packer::prepare(const Work& work, int group) const {
   if (group == 0) pack_all(work);
 }
 
-void Packer::pack_by_detour(const Work& work, int first_group, int groups, int64_t pixel,
-                            int64_t count) const {
-  const int64_t pixels = work.problem.map_pixels();
-  const auto touched = [&](int64_t group) {
-    return work.touched.any(group * pixels + pixel, count);
+// Moves just the blocks that hold a touched group of some lane. The buffer starts on a block.
+void Packer::blocks_to_planes(const Work& work, const Turn& turn, int64_t first_touched,
+                              int64_t last_touched) const {
+  const int64_t block = block_of(work.problem.layout);
+  const auto block_start = [&](int64_t lane, int64_t group) {
+    return input_channel(shape_, work.problem.depth, work.first_d + lane, group) / block * block;
   };
-  int64_t least = first_group, most = first_group + groups - 1;
-  while (least <= most && !touched(least)) ++least;
-  while (least < most && !touched(most)) --most;
-  if (least > most) return;
+  const Place image = image_of(work), planes = planes_of(work);
+  const int64_t start = block_start(0, turn.first_group);
+  int64_t channel = start;  // all before it have been moved, or are not needed
+  for (int64_t lane = 0; lane < lanes_; ++lane) {
+    const int64_t last = block_start(lane, last_touched);
+    for (channel = std::max(channel, block_start(lane, first_touched)); channel <= last;
+         channel += block)
+      to_detour_(image.at(0, channel, turn.first_pixel), planes.at(0, channel - start, 0),
+                 turn.pixels);
+  }
+}
 
-  const Place image = image_of(work),
-              planes(work.detour, detour_format, 1, detour_pixels(work.problem));
-  const int64_t first = input_channel(shape_, work.problem.depth, work.first_d, first_group);
-  const int64_t block = block_of(image.format.layout),
-                start = block != 0 ? first / block * block : first;
-  if (block == 0) {
-    to_detour_(image.at(0, first, pixel), planes, count,
+void Packer::pack_by_detour(const Work& work, const Turn& turn) const {
+  const auto start_of = [&](int64_t group) {
+    return group * work.problem.map_pixels() + turn.first_pixel;
+  };
+  const auto is_touched = [&](int64_t group) {
+    return work.touched.any(start_of(group), turn.pixels);
+  };
+  int64_t first_touched = turn.first_group, last_touched = turn.first_group + turn.groups - 1;
+  while (first_touched <= last_touched && !is_touched(first_touched)) ++first_touched;
+  while (first_touched < last_touched && !is_touched(last_touched)) --last_touched;
+  if (first_touched > last_touched) return;
+
+  const int64_t first_channel =
+      input_channel(shape_, work.problem.depth, work.first_d, turn.first_group);
+  const int block = block_of(work.problem.layout);
+  if (block != 0) {
+    blocks_to_planes(work, turn, first_touched, last_touched);
+  } else {
+    const Place image = image_of(work);
+    to_detour_(image.at(0, first_channel, turn.first_pixel), planes_of(work), turn.pixels,
                image.bytes(image.strides.pixel * pixels_read_ahead));
   }
-  if (block != 0) {
-    // Only the blocks that hold a touched group of some lane.
-    for (int64_t lane = 0, next = start; lane < lanes_; ++lane) {
-      const int64_t base = first + lane * groups - first_group;
-      for (next = std::max(next, (base + least) / block * block); next <= base + most;
-           next += block) {
-        to_detour_(image.at(0, next, pixel), planes.at(0, next - start, 0), count);
-      }
-    }
-  }
-  for (int64_t group = least; group <= most; ++group) {
-    Place source = planes.at(0, first - start + group - first_group, 0);
-    source.strides.block *= groups;
-    const Place target = slab_at(work, group, pixel);
-    work.touched.for_runs(group * pixels + pixel, count, [&](int64_t from, int64_t size) {
-      to_slab_(source.at(0, 0, from), target.at(0, 0, from), size);
+  const int64_t first_plane = block != 0 ? first_channel % block : 0;
+  for (int64_t group = first_touched; group <= last_touched; ++group) {
+    Place source = planes_of(work).at(0, first_plane + group - turn.first_group, 0);
+    source.strides.block *= turn.groups;
+    const Place target = slab_at(work, group, turn.first_pixel);
+    work.touched.for_runs(start_of(group), turn.pixels, [&](int64_t first, int64_t count) {
+      to_slab_(source.at(0, 0, first), target.at(0, 0, first), count);
     });
   }
 }
@@ -132,7 +148,10 @@ void Packer::pack_all(const Work& work) const {
     for (int64_t first = 0; first < pixels; first += step) {
       // The last run moves back rather than be too short for the kernels.
       const int64_t count = std::min({round_up(pixels - first, Mover::many_pixels), step, pixels});
-      pack_by_detour(work, group, together, std::min(first, pixels - count), count);
+      pack_by_detour(work, {.first_group = group,
+                            .groups = together,
+                            .first_pixel = std::min(first, pixels - count),
+                            .pixels = count});
     }
   }
 }

@@ -1,4 +1,9 @@
 // Packs a slab of the input into scratch: f32, [group][pixel][lane], for touched pixels only.
+//
+// A slab's lanes are mostly neighbours in the input, or whole planes, and one move packs them. But
+// with channels last or in blocks, a group's lanes may lie scattered among other groups'. They then
+// take a *detour*: a few pixels of all those channels are first turned into planes, in a small
+// buffer, and each group's planes are packed from there.
 #pragma once
 
 #include "layouts/mover.hpp"
@@ -40,8 +45,14 @@ class Packer {
   void pack_all(const Work& work) const;
   Place slab_at(const Work& work, int64_t plane, int64_t pixel) const;
   void pack_plane(const Work& work, int group, int64_t plane) const;
-  void pack_by_detour(const Work& work, int first_group, int groups, int64_t pixel,
-                      int64_t count) const;
+
+  /// One turn of the detour: some pixels, of the groups whose channels lie among one another.
+  struct Turn {
+    int64_t first_group, groups, first_pixel, pixels;
+  };
+  void pack_by_detour(const Work& work, const Turn& turn) const;
+  void blocks_to_planes(const Work& work, const Turn& turn, int64_t first_touched,
+                        int64_t last_touched) const;
 
   PoolShape shape_{};
   int lanes_ = 0, strip_ = 0;  // a strip is the lanes that move together

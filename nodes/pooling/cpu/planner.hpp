@@ -28,6 +28,10 @@ class Planner {
   /// Whether most boxes need far less than that for their x stream, and how much one does.
   virtual bool varies() const { return false; }
   virtual int64_t x_room(const Box& box) const { return capacity(axis_x, box.pixels); }
+  /// Such a stream holds at most 16 MiB. A box that could need more is pooled with no plan.
+  static constexpr int64_t most_varying_taps = int64_t{1} << 21;
+  virtual bool is_too_large(const Box& /*box*/) const { return false; }
+  virtual void pool_unplanned(const PoolProblem& /*problem*/, int64_t /*row*/) const {}
   /// Writes a box's streams from `out` on. It may spoil the rest of the room that they could take.
   virtual Streams plan(const PoolProblem& problem, int64_t row, int of_class,
                        jit::Tap* out) const = 0;

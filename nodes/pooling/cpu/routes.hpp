@@ -1,18 +1,27 @@
-// The ways in which the pooling kernel can reach its input, their code, and the choice among them.
+// The ways in which the pooling kernel can reach its input and its output, and their code.
 #pragma once
-
-#include <vector>
 
 #include "jit/pool.hpp"
 #include "nodes/pooling/cpu/packer.hpp"
 
 namespace roikit {
 
+/// How the kernel reads. It is chosen for each image of a call, by costs.hpp.
 enum class Access {
   direct,    ///< Vectors straight from the input, whose channels lie together.
   packed,    ///< From a slab in scratch, which stays in the cache while all boxes read it.
   gathered,  ///< Lane by lane. Slow, but it serves any layout and needs no scratch.
-  zeros,     ///< The boxes that read nothing.
+  /// From a copy of just one box's taps. It stands in for `gathered` where a bin spans several
+  /// groups of channels, which the kernel cannot address in the input.
+  compacted,
+  zeros,  ///< The boxes that read nothing.
+};
+
+/// How the kernel writes. It follows from the formats.
+enum class Output {
+  channels_last,  ///< A bin's lanes lie together in the output, so they go straight there.
+  blocks,         ///< Each block of a bin's lanes goes straight to its place.
+  staged,  ///< Bins go to a buffer, channels last, which is then turned to the output's layout.
 };
 
 /// The code for a slab of `lanes` output channels.
@@ -20,14 +29,14 @@ struct SlabCode {
   int lanes = 0;
   int pixel_stride = 0;  ///< In bytes, as the pooling kernel sees its source.
   jit::Function<jit::PoolArgs> pool;
-  bool writes_blocks = false;  ///< The kernel lays a box out as a blocked output has it.
   Packer packer;
-  Mover unstage;  ///< From f32 bins, channels last, to the output's format.
+  Mover unstage;  ///< For `Output::staged`.
 };
 
 /// Cuts a class's output channels into slabs of `width`, and a narrower last one.
 struct Route {
   Access access = Access::zeros;
+  Output output = Output::staged;
   int width = 1;
   int64_t slabs = 1;
   SlabCode whole, rest;
@@ -37,52 +46,32 @@ struct Route {
   }
 };
 
-/// What some boxes of one image ask of it.
-struct Demand {
-  double taps = 0;   ///< Pixels read, over all bins.
-  double reach = 0;  ///< The sum over boxes of the pixels that would be packed for each.
-  double bins = 0;
+/// Which routes a primitive has. It depends on formats and channels alone, and generates nothing.
+struct RouteRules {
+  RouteRules(Isa its_isa, const PoolShape& its_shape, const PoolProblem& problem);
 
-  Demand& operator+=(const Demand& other) {
-    return *this = {taps + other.taps, reach + other.reach, bins + other.bins};
-  }
-};
-
-/// The rules that choose a route. They depend on shapes and formats, and generate nothing.
-class RoutePolicy {
- public:
-  RoutePolicy(Isa isa, const PoolShape& shape, const PoolProblem& problem);
-
-  /// Whether the kernel writes to the output itself, rather than to a stage.
-  bool writes_output() const { return writes_output_; }
-  /// Whether it can do without the stage for a blocked output, in slabs of this width.
-  bool writes_blocks(int width) const { return out_block_ != 0 && width % out_block_ == 0; }
-  Access unpacked_access() const { return unpacked_; }
-  int unpacked_width() const;
-  int widest_packed() const { return widest_; }
-  int narrowest_packed() const { return narrowest_; }
-  /// The widest slab whose scratch is within budget for this map; 0 if there is none.
+  Output output_for(int width) const;
+  /// The widest packed slab that is within budget on this map; 0 if there is none.
   int packed_width(const PoolProblem& problem) const;
-  /// In floats.
-  int64_t slab_size(const PoolProblem& problem, int width) const;
+  int64_t slab_bytes(const PoolProblem& problem, int width) const;
 
-  /// Estimated cycles for all of a class's channels.
-  double cycles(Access access, int width, const Demand& demand, int64_t map_pixels) const;
-  Access choose(int packed_width, const Demand& demand, int64_t map_pixels) const;
+  /// Streaming stores fall to half speed when they write fewer bytes than this in one piece.
+  static constexpr int streamed_piece = 256;
 
- private:
-  Isa isa_;
-  PoolShape shape_;
-  DataType type_;
-  Layout layout_;
-  int64_t class_depth_;
-  bool writes_output_, singly_, detours_, must_pack_;
-  Access unpacked_;
-  int widest_, narrowest_;
-  int out_block_;  // 0 unless the kernel could write whole blocks
+  Isa isa;
+  PoolShape shape;
+  DataType type;
+  Layout layout;
+  int64_t class_depth;    ///< Output channels that share their taps.
+  bool is_channels_last;  ///< The output is, or has one bin and so might as well be.
+  int out_block;          ///< 0 unless the kernel can write whole blocks.
+  bool packs_groups_singly, packs_by_detour;
+  int64_t slab_budget;  ///< In bytes.
+  Access unpacked;
+  int unpacked_width;
+  int widest_packed, narrowest_packed;  ///< There is a route for each power of two between.
 };
 
-Route make_route(Isa isa, const PoolShape& shape, const PoolProblem& problem,
-                 const RoutePolicy& policy, Access access, int width);
+Route make_route(const RouteRules& rules, const PoolProblem& problem, Access access, int width);
 
 }  // namespace roikit

@@ -70,17 +70,23 @@ Demand demand_of(const Planner& planner, const PoolProblem& problem, int64_t row
                                      int64_t live, OrderedBox* order) {
   const float scale = planner.scale;
   const bool by_place = place_matters(problem, planner);
+  const bool may_be_too_large =
+      planner.capacity(axis_x, problem.pixels) == Planner::most_varying_taps;
   OrderedBox* end = order;
   for (int64_t row = 0; row < problem.boxes; ++row) {
     if (!problem.takes(row)) continue;
     OrderedBox& entry = *end++ = {OrderedBox::no_image, static_cast<uint32_t>(row), 0};
     if (row >= live) continue;
     Box box = problem.box(row);
-    if (const int64_t image = problem.image_of(box, scale); image >= 0) {
-      if (problem.rotated) std::copy_n(box.low, 2, box.high);
-      entry.image = static_cast<uint32_t>(image);
-      if (by_place) entry.place = place_of(box, scale);
+    const int64_t image = problem.image_of(box, scale);
+    if (image < 0) continue;
+    if (may_be_too_large && planner.is_too_large(box)) {
+      entry.place = OrderedBox::too_large;
+      continue;
     }
+    if (problem.rotated) std::copy_n(box.low, 2, box.high);
+    entry.image = static_cast<uint32_t>(image);
+    if (by_place) entry.place = place_of(box, scale);
   }
   const auto before = [](const OrderedBox& a, const OrderedBox& b) {
     return std::tie(a.image, a.place, a.row) < std::tie(b.image, b.place, b.row);
@@ -124,12 +130,11 @@ Demand Plans::demand(const Planner& planner, const PoolProblem& problem, int64_t
   return {sum.taps * scale, sum.reach * scale, sum.bins * scale};
 }
 
-int64_t share_out(Job* jobs, int64_t count, int workers) {
+int64_t share_out(std::span<Job> jobs, int workers) {
   double total = 0;
-  for (int64_t i = 0; i < count; ++i) total += jobs[i].cycles;
+  for (const Job& job : jobs) total += job.cycles;
   int64_t tasks = 0;
-  for (int64_t i = 0; i < count; ++i) {
-    Job& job = jobs[i];
+  for (Job& job : jobs) {
     // Each part of a packed job packs for itself, so those are cut sparingly.
     const double tasks_a_worker = job.route->access == Access::packed ? 2 : 8;
     const double wanted =
@@ -140,6 +145,23 @@ int64_t share_out(Job* jobs, int64_t count, int workers) {
     tasks += job.parts * job.route->slabs;
   }
   return tasks;
+}
+
+// A job's tasks go part by part, and within a part slab by slab.
+SlabTask task_of(std::span<const Job> jobs, int64_t index, int64_t first_d) {
+  const Job& job = *std::prev(std::ranges::upper_bound(jobs, index, {}, &Job::first_task));
+  const Route& route = *job.route;
+  const int64_t part = (index - job.first_task) / route.slabs,
+                slab = (index - job.first_task) % route.slabs;
+  const auto start_of = [&](int64_t i) {
+    return job.first + (job.last - job.first) * i / job.parts;
+  };
+  return {.job = job,
+          .first = start_of(part),
+          .last = start_of(part + 1),
+          .run_id = index - slab,
+          .first_d = first_d + slab * route.width,
+          .code = route.code(slab)};
 }
 
 }  // namespace roikit

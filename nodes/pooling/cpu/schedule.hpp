@@ -1,15 +1,16 @@
 // Orders a call's boxes so that neighbours share the cache, and holds their plans.
 #pragma once
 
-#include "nodes/pooling/cpu/routes.hpp"
+#include "nodes/pooling/cpu/costs.hpp"
 
 namespace roikit {
 
 struct OrderedBox {
-  static constexpr uint32_t no_image = UINT32_MAX;
-  uint32_t image;  ///< `no_image` if its output is zeros.
+  static constexpr uint32_t no_image = UINT32_MAX, too_large = 1;
+  uint32_t
+      image;  ///< `no_image` if it gets no plan. Its output is then zeros, unless it is too large.
   uint32_t row;
-  uint32_t place;  ///< Along a path that winds over the map.
+  uint32_t place;  ///< Along a path that winds over the map. With no image, 0 or `too_large`.
 };
 
 /// Fills `order` with the boxes that the problem takes, by image and then, if that pays, by place.
@@ -48,7 +49,19 @@ struct Job {
   int64_t parts, first_task;
 };
 
+/// Some boxes of one job, in one slab of output channels.
+struct SlabTask {
+  const Job& job;
+  int64_t first, last;  ///< Boxes, in the plans.
+  int64_t run_id;       ///< The same for all slabs of those boxes, and for no others in the chunk.
+  int64_t first_d;      ///< Its first output channel.
+  const SlabCode& code;
+};
+
 /// Cuts the jobs into enough tasks to keep `workers` busy, and returns their number.
-int64_t share_out(Job* jobs, int64_t count, int workers);
+int64_t share_out(std::span<Job> jobs, int workers);
+
+/// One of those tasks, for the class whose output channels start at `first_d`.
+SlabTask task_of(std::span<const Job> jobs, int64_t index, int64_t first_d);
 
 }  // namespace roikit

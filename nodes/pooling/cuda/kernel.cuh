@@ -14,15 +14,23 @@ namespace cuda {
 /// A larger packed map would no longer stay in the L2 cache.
 constexpr int64_t most_packed_bytes = int64_t{32} << 20;
 
+inline int64_t pixel_bytes(const PoolProblem& p) {
+  return static_cast<int64_t>(size_of(p.type)) * p.channels;
+}
+
+/// Whether the call is long enough for a second launch, and a pixel fills whole loads and lines.
+inline bool may_pack(const PoolShape& shape, const PoolProblem& p) {
+  return p.layout == Layout::ncsp && shape.grouping == Grouping::none && pixel_bytes(p) % 16 == 0 &&
+         pixel_bytes(p) >= 128 && p.boxes * shape.bin_count() * p.channels > 1 << 21;
+}
+
 /// Whether planar input is first turned channels-last in scratch. That pays for a small map which
 /// the boxes read many times over.
 inline bool packs_first(const PoolShape& shape, const PoolProblem& p) {
-  const int64_t pixels = p.batch * p.map_pixels(),
-                bytes = static_cast<int64_t>(size_of(p.type)) * p.channels;
-  return p.layout == Layout::ncsp && shape.grouping == Grouping::none && bytes % 16 == 0 &&
-         bytes >= 128 && pixels > 0 && pixels * bytes < most_packed_bytes - cache_line &&
-         p.boxes * shape.bin_count() > pixels / 2 &&
-         p.boxes * shape.bin_count() * p.channels > 1 << 21;
+  const int64_t pixels = p.batch * p.map_pixels();
+  return may_pack(shape, p) && pixels > 0 &&
+         pixels * pixel_bytes(p) < most_packed_bytes - cache_line &&
+         2 * p.boxes * shape.bin_count() > pixels;
 }
 
 /// Where every bin reads the same channels.
@@ -56,7 +64,12 @@ class CudaPool final : public PoolKernel {
       : PoolKernel(signature), geometry_(geometry), label_(std::move(label)), launch_(launch) {}
 
   std::size_t scratch_bytes(Views inputs, int /*threads*/) const override {
-    return packs_first(signature_.shape, signature_.problem(inputs)) ? inputs[0].desc().bytes() : 0;
+    // A smaller map may be packed where this one is not, and what is asked for here must do for it.
+    const PoolProblem p = signature_.problem(inputs);
+    if (!may_pack(signature_.shape, p)) return 0;
+    const int64_t pixels =
+        std::min(p.batch * p.map_pixels(), 2 * p.boxes * signature_.shape.bin_count());
+    return std::min(pixels * pixel_bytes(p), most_packed_bytes - cache_line);
   }
 
   void run(const Call& call, const PoolProblem& given) const override {

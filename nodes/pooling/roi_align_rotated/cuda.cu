@@ -10,12 +10,90 @@ constexpr int threads = 256, depth = 8, items_a_block = 1024;
 // Samples that are summed in f32, which keeps their error under 10^-5. Runs are summed in f64.
 constexpr int longest_run = 64;
 
-__global__ void pool_rotated(const PoolJob<RotatedGeometry> job, int64_t parts) {
+// A thread's channels are packs of N that lie `runs` packs apart, so that neighbouring threads read
+// neighbouring channels.
+template <class T, int N>
+class BinOfChannels {
+ public:
+  static constexpr int packs = depth / N;
+
+  __device__ BinOfChannels(const PoolProblem& p, int64_t run, int64_t runs)
+      : p_(p),
+        first_(run * N),
+        step_(runs * N),
+        count_(static_cast<int>(min(ceil_div(p.channels - first_, step_), int64_t{packs}))) {}
+
+  __device__ void pool(const RotatedGeometry& geometry, const RotatedFrame& frame, int64_t image,
+                       int bin) {
+    const Strides in = Strides::of(p_.layout, p_.channels, p_.map_pixels());
+    const T* sources[packs];
+    // A pack past the last channel reads the last one again, so that no load needs a test.
+#pragma unroll
+    for (int k = 0; k < packs; ++k)
+      sources[k] = static_cast<const T*>(p_.x) + in.at(image, channel_of(min(k, count_ - 1)), 0);
+    const auto pixel_bytes = static_cast<unsigned>(in.pixel * sizeof(T));
+    double totals[depth] = {};
+    int samples = 0;
+    geometry.for_samples(frame, bin, [&](const AxisSample& y, const AxisSample& x, float share) {
+      for_corners(y, x, share, p_.pixels[axis_x], [&](int pixel, float weight) {
+#pragma unroll
+        for (int k = 0; k < packs; ++k) {
+          const auto pack = Pack<T, N>::read(advanced(sources[k], pixel, pixel_bytes));
+#pragma unroll
+          for (int i = 0; i < N; ++i) sums_[k][i] = fmaf(weight, pack[i], sums_[k][i]);
+        }
+      });
+      if (++samples % longest_run != 0) return;
+      for_sums([&](int i, float& sum) {
+        totals[i] += sum;
+        sum = 0;
+      });
+    });
+    if (samples >= longest_run)
+      for_sums([&](int i, float& sum) { sum = static_cast<float>(totals[i] + sum); });
+  }
+
+  __device__ void fill(float value) {
+    for_sums([&](int, float& sum) { sum = value; });
+  }
+
+  __device__ void store(int64_t row, int bin, int bins) const {
+    const Strides out = Strides::of(p_.out_layout, p_.channels, bins);
+#pragma unroll
+    for (int k = 0; k < packs; ++k) {
+      if (k >= count_) break;
+      T* const target = static_cast<T*>(p_.y) + out.at(row, channel_of(k), bin);
+      if (p_.out_layout == Layout::nspc) {
+        Pack<T, N>::of(sums_[k]).store(target);
+        continue;
+      }
+#pragma unroll
+      for (int i = 0; i < N; ++i) target[i * bins] = T(sums_[k][i]);
+    }
+  }
+
+ private:
+  __device__ int64_t channel_of(int pack) const { return first_ + pack * step_; }
+
+  template <class Body>
+  __device__ void for_sums(Body body) {
+#pragma unroll
+    for (int i = 0; i < depth; ++i) body(i, sums_[i / N][i % N]);
+  }
+
+  const PoolProblem& p_;
+  int64_t first_, step_;
+  int count_;
+  float sums_[packs][N] = {};
+};
+
+template <class T, int N>
+__global__ __launch_bounds__(threads, 3) void pool_rotated(
+    const __grid_constant__ PoolJob<RotatedGeometry> job, int64_t parts) {
   const PoolProblem& p = job.problem;
-  const int64_t live = job.live_rows(), runs = ceil_div(p.channels, depth);
+  const int64_t live = job.live_rows();
+  const auto runs = static_cast<int>(ceil_div(p.channels, depth));
   const int bins = job.geometry.shape.bin_count();
-  const Strides in = Strides::of(p.layout, p.channels, p.map_pixels()),
-                out = Strides::of(p.out_layout, p.channels, bins);
   __shared__ RotatedFrame frame;
   __shared__ int64_t image;
   for_blocks(p.boxes * parts, [&](int64_t task) {
@@ -25,60 +103,35 @@ __global__ void pool_rotated(const PoolJob<RotatedGeometry> job, int64_t parts) 
       frame = job.geometry.frame(p.box(row));
     }
     __syncthreads();
-    for (int64_t item = first + threadIdx.x; item < min(first + items_a_block, runs * bins);
-         item += threads) {
-      // A thread's channels lie `runs` apart, so that neighbours read neighbouring channels.
+    const int64_t end = min(first + items_a_block, int64_t{runs} * bins);
+    for (int64_t item = first + threadIdx.x; item < end; item += threads) {
       const bool planar = p.layout == Layout::ncsp;
-      const auto bin = static_cast<int>(planar ? item % bins : item / runs);
-      const int64_t channel = planar ? item / bins : item % runs;
-      float sums[depth] = {};
-      double totals[depth] = {};
-      int in_run = 0;
-      const auto end_run = [&] {
-#pragma unroll
-        for (int k = 0; k < depth; ++k) {
-          totals[k] += sums[k];
-          sums[k] = 0;
-        }
-        in_run = 0;
-      };
+      const int inner = planar ? bins : runs;
+      const auto outer = static_cast<int>(item / inner),
+                 rest = static_cast<int>(item - int64_t{outer} * inner);
+      const int bin = planar ? rest : outer;
+      BinOfChannels<T, N> own(p, planar ? outer : rest, runs);
       if (image >= 0) {
-        job.geometry.for_samples(
-            frame, bin, [&](const AxisSample& y, const AxisSample& x, float share) {
-              for_corners(y, x, share, p.pixels[axis_x], [&](int pixel, float weight) {
-                const auto add = [&](auto element) {
-                  const auto* source =
-                      static_cast<const decltype(element)*>(p.x) + in.at(image, channel, pixel);
-#pragma unroll
-                  for (int k = 0; k < depth; ++k) {
-                    if (channel + k * runs < p.channels)
-                      sums[k] = fmaf(
-                          weight, static_cast<float>(__ldg(source + k * runs * in.block)), sums[k]);
-                  }
-                };
-                with_type(p.type, add);
-              });
-              if (++in_run == longest_run) end_run();
-            });
+        own.pool(job.geometry, frame, image, bin);
       } else {
-        for (float& sum : sums) sum = job.unpooled(row, live);
+        own.fill(job.unpooled(row, live));
       }
-      end_run();
-#pragma unroll
-      for (int k = 0; k < depth; ++k) {
-        if (channel + k * runs < p.channels)
-          store_real(p.y, p.type, out.at(row, channel + k * runs, bin),
-                     static_cast<float>(totals[k]));
-      }
+      own.store(row, bin, bins);
     }
   });
 }
 
 void launch_rotated(const Stream& stream, const PoolJob<RotatedGeometry>& job) {
-  const int64_t parts = ceil_div(
-      ceil_div(job.problem.channels, depth) * job.geometry.shape.bin_count(), items_a_block);
-  launch(pool_rotated, stream, {job.problem.boxes * parts, threads, 0, job.most_blocks()}, job,
-         parts);
+  const PoolProblem& p = job.problem;
+  const int64_t parts =
+      ceil_div(ceil_div(p.channels, depth) * job.geometry.shape.bin_count(), items_a_block);
+  const Grid grid{.blocks = p.boxes * parts, .threads = threads, .most_blocks = job.most_blocks()};
+  with_type(p.type, [&](auto element) {
+    using T = decltype(element);
+    const bool in_packs = p.layout == Layout::nspc && p.channels % full_pack<T> == 0 &&
+                          is_pack_aligned(p.x) && is_pack_aligned(p.y);
+    launch(in_packs ? pool_rotated<T, full_pack<T>> : pool_rotated<T, 1>, stream, grid, job, parts);
+  });
 }
 
 }  // namespace

@@ -62,7 +62,13 @@ struct RotatedGeometryOf {
         near(us, dx * f.cos - dy * f.sin, fabs(f.cos) * width + fabs(f.sin) * height);
     for (int i = rows.low; i < rows.high; ++i) {
       const Real v = position_of(vs, i);
-      for (int j = columns.low; j < columns.high; ++j) {
+      // A slanted row crosses a thin map in a small part of that shadow.
+      Window crossing = columns;
+      if (length_of(columns) > many_samples) {
+        narrow_to_map(crossing, us, v * f.cos + f.centre[axis_y], -f.sin, height);
+        narrow_to_map(crossing, us, v * f.sin + f.centre[axis_x], f.cos, width);
+      }
+      for (int j = crossing.low; j < crossing.high; ++j) {
         const Real u = position_of(us, j);
         const AxisSampleOf<Real> y = axis_sample(v * f.cos - u * f.sin + f.centre[axis_y],
                                                  f.pixels[axis_y], Real(-1), height);
@@ -74,24 +80,25 @@ struct RotatedGeometryOf {
   }
 
  private:
+  static constexpr Real slack = 16;         // coordinates up to 2^24 round by a few pixels
+  static constexpr int many_samples = 128;  // fewer take less time than a search among them
+
   ROIKIT_HOST_DEVICE static Window near(const BinSamplesOf<Real>& all, Real middle, Real length) {
     if (all.count <= 16 || all.size < 0) return {0, all.count};
-    constexpr Real slack = 16;  // coordinates up to 2^24 round by a few pixels
     return {first_sample_past(all, middle - length / 2 - slack),
             first_sample_past(all, middle + length / 2 + slack)};
   }
+
+  // Leaves the samples u for which `start + slope * u` is near [0, pixels].
+  ROIKIT_HOST_DEVICE static void narrow_to_map(Window& window, const BinSamplesOf<Real>& all,
+                                               Real start, Real slope, Real pixels) {
+    // A flatter row stays within the slack for as long as any box is.
+    if (fabs(slope) < Real(0x1p-22)) return;
+    const Window own = near(all, (pixels / 2 - start) / slope, (pixels + 2 * slack) / fabs(slope));
+    if (own.low > window.low) window.low = own.low;
+    if (own.high < window.high) window.high = own.high;
+  }
 };
 using RotatedGeometry = RotatedGeometryOf<float>;
-
-/// Calls `body(pixel, weight)` for the four corners of a sample.
-template <class Body>
-ROIKIT_HOST_DEVICE void for_corners(const AxisSample& y, const AxisSample& x, float share,
-                                    int width, Body body) {
-  const float top = (1 - y.fraction) * share, bottom = y.fraction * share;
-  body(y.low * width + x.low, top * (1 - x.fraction));
-  body(y.low * width + x.high, top * x.fraction);
-  body(y.high * width + x.low, bottom * (1 - x.fraction));
-  body(y.high * width + x.high, bottom * x.fraction);
-}
 
 }  // namespace roikit

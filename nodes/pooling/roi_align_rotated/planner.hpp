@@ -13,27 +13,46 @@ class RotatedPlanner final : public Planner {
 
   int64_t capacity(int axis, const int* pixels) const override {
     if (axis == axis_y) return 2;
-    const int64_t bins = shape.bin_count(), ratio = geometry_.sampling_ratio,
-                  height = pixels[axis_y] + 24, width = pixels[axis_x] + 24;
-    // Adaptive samples are over half a pixel apart, unless a bin has just one on that axis.
-    const int64_t inside =
-        4 * height * width + 2 * (height + width) * (geometry_.bins[0] + geometry_.bins[1]) + bins;
-    return bins + 4 * (ratio > 0 ? bins * ratio * ratio : inside);
+    const int64_t bins = shape.bin_count(), ratio = geometry_.sampling_ratio;
+    return ratio > 0 ? bins + 4 * bins * ratio * ratio
+                     : std::min(taps_on_map(pixels), most_varying_taps);
   }
 
   bool varies() const override { return geometry_.sampling_ratio == 0; }
 
   int64_t x_room(const Box& box) const override {
-    // The angle does not count, and its sine would take longer than the rest.
-    Box upright = box;
-    upright.angle = 0;
-    const RotatedFrame frame = geometry_.frame(upright);
-    const auto count = [&](int axis) {
-      return static_cast<double>(std::max(geometry_.samples(frame, axis, 0).count, 0));
-    };
-    return static_cast<int64_t>(
-        std::min(shape.bin_count() * (1 + 4 * count(axis_y) * count(axis_x)),
-                 static_cast<double>(capacity(axis_x, box.pixels))));
+    const int64_t whole = capacity(axis_x, box.pixels);
+    return static_cast<int64_t>(std::min(taps_of_all_samples(box), static_cast<double>(whole)));
+  }
+
+  bool is_too_large(const Box& box) const override {
+    return varies() && taps_on_map(box.pixels) > most_varying_taps &&
+           taps_of_all_samples(box) > most_varying_taps;
+  }
+
+  // Plain loops, over as many channels at a time as share the geometry's cost well.
+  void pool_unplanned(const PoolProblem& p, int64_t row) const override {
+    constexpr int64_t run = 64;
+    const RotatedFrame frame = geometry_.frame(p.box(row));
+    const Strides in = Strides::of(p.layout, p.channels, p.map_pixels()),
+                  out = Strides::of(p.out_layout, p.depth, shape.bin_count());
+    for (int64_t first = 0; first < p.depth; first += run) {
+      const int64_t lanes = std::min(run, p.depth - first);
+      std::array<int64_t, run> planes{};
+      for (int64_t i = 0; i < lanes; ++i) planes[i] = in.at(p.batch_index(row), first + i, 0);
+      for (int bin = 0; bin < shape.bin_count(); ++bin) {
+        std::array<double, run> sums{};
+        geometry_.for_samples(
+            frame, bin, [&](const AxisSample& y, const AxisSample& x, float share) {
+              for_corners(y, x, share, frame.pixels[axis_x], [&](int pixel, double weight) {
+                for (int64_t i = 0; i < lanes; ++i)
+                  sums[i] += weight * load_real(p.x, p.type, planes[i] + pixel * in.pixel);
+              });
+            });
+        for (int64_t i = 0; i < lanes; ++i)
+          store_real(p.y, p.type, out.at(row, first + i, bin), static_cast<float>(sums[i]));
+      }
+    }
   }
 
   [[gnu::flatten]] Streams plan(const PoolProblem& problem, int64_t row, int /*of_class*/,
@@ -60,6 +79,29 @@ class RotatedPlanner final : public Planner {
   }
 
  private:
+  // The most that any box has on a map, with adaptive samples. Those are over half a pixel apart,
+  // unless a bin has just one on that axis.
+  int64_t taps_on_map(const int* pixels) const {
+    constexpr int64_t border = 24;  // large coordinates round by several pixels
+    const int64_t bins = shape.bin_count(), height = pixels[axis_y] + border,
+                  width = pixels[axis_x] + border;
+    const int64_t samples =
+        4 * height * width + 2 * (height + width) * (geometry_.bins[0] + geometry_.bins[1]) + bins;
+    return bins + 4 * samples;
+  }
+
+  // The most that this box has on any map.
+  double taps_of_all_samples(const Box& box) const {
+    // The angle does not count, and its sine would take longer than the rest.
+    Box upright = box;
+    upright.angle = 0;
+    const RotatedFrame frame = geometry_.frame(upright);
+    const auto count = [&](int axis) {
+      return static_cast<double>(std::max(geometry_.samples(frame, axis, 0).count, 0));
+    };
+    return shape.bin_count() * (1 + 4 * count(axis_y) * count(axis_x));
+  }
+
   RotatedGeometry geometry_;
 };
 

@@ -125,6 +125,36 @@ TEST_P(LargeSweep, PoolsMapsThatFitOnlyNarrowSlabs) {
   expect_routes({"narrow slabs"});
 }
 
+TEST_P(LargeSweep, PoolsCellsOfAMapTooLargeToPack) {
+  const Shape x{1, 36, 400, 380};
+  const PsRoiPoolParams cells{
+      .out_h = 3, .out_w = 2, .mode = PsRoiPoolParams::Mode::bilinear, .cells_y = 2, .cells_x = 2};
+  check(make_node(cells), {normal(x), as_fractions(awkward_rois(x), x)}, rounding,
+        {.precision = DataType::f32});
+  expect_routes({"compacted"});
+}
+
+TEST_P(LargeSweep, PoolsARotatedBoxTooLargeToPlan) {
+  const Shape x{1, 2, 720, 740};
+  const Tensor boxes = tensor_of(
+      {3, 6}, {0, 370, 360, 900, 800, 0.3F, 0, 50, 60, 20, 30, 1, 0, NAN, 0, 900, 900, 0});
+  check(make_node(RoiAlignRotatedParams{2, 3}), {normal(x), boxes}, rounding,
+        {.layout = Layout::ncsp});
+  expect_routes({"unplanned"});
+}
+
+// All its samples would take hours. On a map of ones, its mean is the share of them that are on the
+// map.
+TEST_P(LargeSweep, PoolsAnEnormousRotatedBoxOnAThinMap) {
+  constexpr int width = 1 << 16;
+  constexpr float side = 1 << 18;
+  const Inputs inputs{tensor_of({1, 1, 4, width}, std::vector(std::size_t{4} * width, 1.F)),
+                      tensor_of({1, 6}, {0, width / 2.F, 2, side, side, 0.7F})};
+  const double share =
+      5.0 * width / side / side;  // a sample up to a pixel before the map counts too
+  EXPECT_NEAR(answer(make_node(RoiAlignRotatedParams{}), inputs).at(0), share, share / 100);
+}
+
 TEST_P(LargeSweep, PoolsAMapTooLargeToPack) {
   const Shape x{1, 9, 780, 800};
   check(align(3), {normal(x), random_rois(x, 40)});
