@@ -55,7 +55,7 @@ def test_settings_may_be_anywhere_but_boxes_may_not():
     assert_close(ours.cpu(), roikit.nms(boxes, values, 0.4, dialect="onnx"))
     priors = roikit.prior_box((3, 4), (100, 200), min_size=20, like=torch.zeros(1, device="cuda"))
     assert priors.is_cuda
-    with pytest.raises(ValueError, match="rois is on cpu; must be on cuda"):
+    with pytest.raises(ValueError, match="rois: it is on cpu; must be on cuda"):
         roikit.roi_align(torch.from_numpy(X).cuda(), ROIS, 3)
 
 

@@ -8,6 +8,7 @@ namespace {
 
 constexpr int threads = 256;
 
+template <class T>
 __global__ void decode_cells(const __grid_constant__ YoloGrid g, int64_t tiles) {
   __shared__ float confs[warp_size];
   __shared__ bool passed[warp_size];
@@ -19,13 +20,26 @@ __global__ void decode_cells(const __grid_constant__ YoloGrid g, int64_t tiles) 
     if (me < count) passed[me] = g.decode(image, anchor, first + me, confs[me]);
     __syncthreads();
     float* scores = g.scores + (turn / tiles * g.pixels() + first) * g.classes;
-    for (int i = me; i < count * g.classes; i += threads) {
-      const int cell = i / g.classes;
-      scores[i] =
-          passed[cell]
-              ? confs[cell] / (1 + expf(-g.logit(image, g.first_channel(anchor) + 5 + i % g.classes,
-                                                 first + cell)))
-              : 0;
+    const T* logits =
+        static_cast<const T*>(g.x.data) + g.strides.at(image, g.first_channel(anchor) + 5, first);
+    // A call is over in a few loads' time, so several are in flight at once.
+    constexpr int batch = 5;
+    for (int start = me; start < count * g.classes; start += batch * threads) {
+      float values[batch];
+      int cells[batch];
+#pragma unroll
+      for (int k = 0; k < batch; ++k) {
+        const int i = min(start + k * threads, count * g.classes - 1);
+        cells[k] = i / g.classes;
+        const T* logit = logits + g.strides.at(0, i - cells[k] * g.classes, cells[k]);
+        values[k] = passed[cells[k]] ? static_cast<float>(__ldg(logit)) : 0;
+      }
+#pragma unroll
+      for (int k = 0; k < batch; ++k) {
+        if (start + k * threads < count * g.classes)
+          scores[start + k * threads] =
+              passed[cells[k]] ? confs[cells[k]] / (1 + expf(-values[k])) : 0;
+      }
     }
   });
 }
@@ -37,7 +51,10 @@ class Boxes final : public Kernel {
   void execute(const Call& call) const override {
     const YoloGrid g = grid_of(params_, call.inputs, call.outputs);
     const int64_t tiles = ceil_div(g.pixels(), warp_size);
-    launch(decode_cells, Stream::of(call), {g.images * g.anchor_count * tiles, threads}, g, tiles);
+    with_type(g.x.type, [&](auto element) {
+      launch(decode_cells<decltype(element)>, Stream::of(call),
+             {g.images * g.anchor_count * tiles, threads}, g, tiles);
+    });
   }
 
  private:
