@@ -156,9 +156,12 @@ TEST_P(LargeSweep, NmsOfManyTurnedBoxesAfterALongThinOne) {
                    {20.F * static_cast<float>(column), 20.F * static_cast<float>(row), 8, 8, 1});
   }
   const NodePtr node = make_node(NmsRotatedParams{});
-  const Inputs inputs{tensor_of({1, count, 5}, boxes), tensor_of({1, 1, count}, scores),
-                      tensor_of<int64_t>({1}, {count}), tensor_of({1}, {0.5F}),
-                      tensor_of({1}, {0})};
+  Inputs inputs{tensor_of({1, count, 5}, boxes), tensor_of({1, 1, count}, scores),
+                tensor_of<int64_t>({1}, {count}), tensor_of({1}, {0.5F}), tensor_of({1}, {0})};
+  // The reference has an index in f64 alone, where it is all that users have.
+  if (GetParam().name == "ref")
+    inputs[0] = tensor_of({1, count, 5}, std::vector<double>(boxes.begin(), boxes.end()));
+
   EXPECT_EQ(values_of<int64_t>(run(*node, descriptors(*node, inputs).at(0), inputs)[2])[0], count);
 }
 
@@ -173,6 +176,19 @@ TEST_P(LargeSweep, NmsOfTinyAndInvertedBoxesAmongMany) {
   for (const double threshold : {0.0, 0.5})
     check(make_node(NmsParams{.iou_threshold = threshold}),
           {tensor_of({count, 4}, boxes), tensor_of({count}, std::vector(count, 1.F))}, exact);
+}
+
+// Each box's fate hangs on that of the one before.
+TEST_P(LargeSweep, NmsOfOneLongChain) {
+  constexpr int count = 3001;
+  std::vector<float> boxes, scores;
+  for (int i = 0; i < count; ++i) {
+    boxes.insert(boxes.end(), {static_cast<float>(i), 0, static_cast<float>(i + 4), 4});
+    scores.push_back(static_cast<float>(-i));
+  }
+  for (const double threshold : {0.5, 0.2, 0.1})
+    check(make_node(NmsParams{.iou_threshold = threshold}),
+          {tensor_of({count, 4}, boxes), tensor_of({count}, scores)}, exact);
 }
 
 TEST_P(LargeSweep, NmsCompletesItsWorstCase) {

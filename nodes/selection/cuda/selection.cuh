@@ -5,7 +5,7 @@
 
 #include <bit>
 
-#include "nodes/selection/cuda/suppress.cuh"
+#include "nodes/selection/cuda/suppress_by_matrix.cuh"
 #include "nodes/selection/kernel.hpp"
 #include "runtime/context.hpp"
 
@@ -139,11 +139,23 @@ class GpuSelection {
       grid.buckets = carver.take<int>(lists << grid.bucket_bits);
       grid.used_grids = carver.take<unsigned long long>(lists);
     }
+    // A larger call has room for the matrix too, since its scratch must do for a smaller one.
+    const int64_t chunks = ceil_div(plan_.walked, chunk_size),
+                  tiles = lists * RivalMatrix::tiles_before(chunks);
+    const bool is_long_enough = plan_.suppresses && chunks >= RivalMatrix::fewest_chunks;
+    const int64_t held_tiles = is_long_enough ? std::min(tiles, RivalMatrix::most_tiles) : 0;
+    if (held_tiles == tiles && is_long_enough) matrix_.chunks = static_cast<int>(chunks);
+    matrix_.fates = carver.take<RivalMatrix::Fates>(held_tiles * chunk_words);
     zeroed_bytes_ = carver.used() - start;
+    // A call with a matrix needs none of the next four, so they share their memory.
+    Carver for_matrix = carver;
+    matrix_.words = for_matrix.take<RivalMatrix::Word>(held_tiles * RivalMatrix::tile_words);
+    all_.boxes = carver.take<typename Task::Box>(lists * plan_.kept);
     grid.next = carver.take<int>(lists * grid.capacity);
     grid.boxes = carver.take<typename Task::Box>(lists * grid.capacity);
     all_.kept_bits =
         carver.take<unsigned>(lists * ceil_div(grid.capacity, chunk_size) * chunk_words);
+    if (for_matrix.used() > carver.used()) carver = for_matrix;
     sums_ = carver.take<int>(lists + 1);
     all_.keys = {.buffers = {carver.take<Key>(lists * plan_.candidates),
                              carver.take<Key>(
@@ -153,7 +165,6 @@ class GpuSelection {
                  .capacity = plan_.candidates,
                  .wanted = plan_.walked};
     all_.kept.keys = carver.take<Key>(lists * plan_.kept);
-    all_.boxes = carver.take<typename Task::Box>(lists * plan_.kept);
     ranks_ = carver.take<int>(plan_.ranks_across_lists() ? lists * plan_.kept : 0);
   }
 
@@ -172,6 +183,16 @@ class GpuSelection {
            {plan_.lists / plan_.lists_a_unit * pieces, selection_threads}, task_, all_.keys, pieces,
            all_.refused, stream_->fault_record());
     sort_lists(*stream_, all_.keys);
+    if (matrix_.chunks > 0) {
+      launch(find_rivals<Task>, *stream_,
+             {.blocks = RivalMatrix::tiles_before(matrix_.chunks) * chunk_parts,
+              .threads = chunk_size,
+              .layers = static_cast<int>(plan_.lists)},
+             task_, all_.keys, matrix_, all_.refused);
+      launch(settle_by_matrix, *stream_, {plan_.lists * matrix_.chunks, RivalMatrix::tile_words},
+             plan_, all_.keys, all_.kept, matrix_, all_.tickets, all_.refused);
+      return all_.kept;
+    }
     launch(index_candidates<Task>, *stream_,
            {ceil_div(plan_.lists * all_.grid.capacity, selection_threads), selection_threads},
            task_, all_.keys, all_.grid, all_.refused);
@@ -199,6 +220,7 @@ class GpuSelection {
   const Selection& plan_;
   const Stream* stream_ = nullptr;
   Suppression<typename Task::Box> all_{};
+  RivalMatrix matrix_{};
   int *survivors_, *sums_, *ranks_;
   int64_t zeroed_bytes_;
 };
