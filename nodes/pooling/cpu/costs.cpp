@@ -16,6 +16,7 @@ constexpr double copy_a_bin = 1;  // from one buffer in the cache to another
 // channels, colder still.
 constexpr double gather = 0.8, gather_from_own_planes = 1.6, gather_from_shared_lines = 2.5;
 constexpr double compact = 4;
+constexpr double write_into_a_shared_block = 15;  // by plain loops
 }  // namespace cycles
 
 // How much longer a direct tap takes where its pixels fall into few sets of a cache.
@@ -48,8 +49,12 @@ class Estimate {
     if (rules_.packs_by_detour && rules_.unpacked == Access::gathered)
       a_lane = cycles::gather_from_shared_lines;
     constexpr int lanes_a_tap_costs = 2;  // to find its pixel and its weight
+    const double shared_blocks = rules_.unpacked_splits_blocks
+                                     ? demand_.bins * static_cast<double>(rules_.class_depth) *
+                                           cycles::write_into_a_shared_block
+                                     : 0;
     return demand_.taps * static_cast<double>(rules_.class_depth + lanes_a_tap_costs) * a_lane +
-           vectors_ * (touched() * read_a_pixel() + writing(rules_.unpacked_width));
+           shared_blocks + vectors_ * (touched() * read_a_pixel() + writing(rules_.unpacked_width));
   }
 
  private:

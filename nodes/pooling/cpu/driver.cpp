@@ -2,6 +2,7 @@
 // each image, which gets the cheapest route, and is cut into *tasks* for the threads.
 #include "nodes/pooling/cpu/driver.hpp"
 
+#include "jit/isa.hpp"
 #include "jit/x86/stream.hpp"
 #include "nodes/pooling/cpu/slab_task.hpp"
 #include "runtime/parallel.hpp"
@@ -43,7 +44,7 @@ class JitPool final : public PoolKernel {
           run.plans.place(*planner_, p, std::min(scratch.chunk(), boxes - first), scratch.taps());
       for (int of_class = 0; of_class < p.classes; ++of_class) {
         plan(call, run, count, of_class);
-        const std::span jobs(shared.jobs, make_jobs(run, count, shared.jobs));
+        const std::span jobs(shared.jobs, make_jobs(run, count, call.threads, shared.jobs));
         if (Probe* probe = state_of(call.context).probe) report(*probe, run, jobs, count < boxes);
         run_jobs(call, run, jobs, of_class * rules_.class_depth);
       }
@@ -62,7 +63,7 @@ class JitPool final : public PoolKernel {
   }
 
   // Returns their number.
-  std::size_t make_jobs(const PoolRun& run, int64_t boxes, Job* jobs) const {
+  std::size_t make_jobs(const PoolRun& run, int64_t boxes, int threads, Job* jobs) const {
     std::size_t count = 0;
     for (int64_t first = 0, last = 0; first < boxes; first = last) {
       const uint32_t image = run.plans.boxes[first].image;
@@ -78,10 +79,23 @@ class JitPool final : public PoolKernel {
       const int width = run.scratch.packed_width();
       job.demand = run.plans.demand(*planner_, run.problem, first, last);
       const RouteChoice choice = choose_route(rules_, width, job.demand, run.problem.map_pixels());
-      job.route = choice.packs ? &*std::ranges::find(packed_, width, &Route::width) : &unpacked_;
+      job.route = choice.packs ? &packed_route(width, threads / run.problem.batch) : &unpacked_;
       job.cycles = choice.cycles;
     }
     return count;
+  }
+
+  // Where each bin is a plain window on its own channels, packing is most of the work. Threads that
+  // shared a slab's boxes would each pack it all, so they get narrower slabs.
+  const Route& packed_route(int width, int64_t threads_an_image) const {
+    auto route = std::ranges::find(packed_, width, &Route::width);
+    const bool packing_leads =
+        rules_.shape.grouping == Grouping::per_bin && !rules_.shape.bins_apart;
+    if (!packing_leads || threads_an_image < 2) return *route;
+    const int narrowest = std::max(rules_.narrowest_packed, jit::vector_lanes(rules_.isa));
+    // With more slabs than threads, a narrow last one does not leave a thread idle.
+    while (route->width > narrowest && route->slabs <= threads_an_image) ++route;
+    return *route;
   }
 
   static void run_jobs(const Call& call, const PoolRun& run, std::span<Job> jobs, int64_t first_d) {
@@ -133,7 +147,7 @@ class JitPool final : public PoolKernel {
   std::shared_ptr<const Planner> planner_;
   RouteRules rules_;
   Route unpacked_, zeros_;
-  std::vector<Route> packed_;
+  std::vector<Route> packed_;  // widest first
 };
 
 }  // namespace

@@ -98,6 +98,8 @@ RouteRules::RouteRules(Isa its_isa, const PoolShape& its_shape, const PoolProble
   unpacked_width = lanes;
   if (unpacked == Access::direct) unpacked_width = layout == Layout::nspc ? 256 : 64;
 
+  unpacked_splits_blocks = unpacked_width < out_block && unpacked_width < class_depth;
+
   const bool fills_blocks = out_block != 0 && class_depth % out_block == 0;
   if (!fills_blocks || shape.grouping == Grouping::per_bin ||
       shape.bin_count() > most_unstaged_bins)

@@ -69,6 +69,7 @@ struct RouteRules {
   int64_t slab_budget;  ///< In bytes.
   Access unpacked;
   int unpacked_width;
+  bool unpacked_splits_blocks;          ///< Several of its slabs share each block of the output.
   int widest_packed, narrowest_packed;  ///< There is a route for each power of two between.
 };
 
