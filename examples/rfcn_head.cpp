@@ -1,5 +1,5 @@
 // R-FCN's head: the host's oneDNN convolution feeds PsRoiPool in a blocked layout, with no reorder
-// between them.
+// between them. Without the layouts of "pooled", the graph would choose them by their costs.
 #include <cmath>
 #include <iostream>
 
@@ -13,7 +13,8 @@ constexpr std::string_view head = R"({
   "nodes": [
     {"name": "scores", "op": "Convolution", "inputs": ["map"]},
     {"name": "pooled", "op": "PsRoiPool", "dialect": "openvino", "inputs": ["scores", "rois"],
-     "attributes": {"output_dim": 21, "group_size": 7, "spatial_scale": 0.0625}}
+     "attributes": {"output_dim": 21, "group_size": 7, "spatial_scale": 0.0625},
+     "layout": "nChw8c", "out_layout": "ncsp"}
   ],
   "outputs": [{"name": "pooled", "layout": "ncsp"}]
 })";
