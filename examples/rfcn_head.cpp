@@ -1,5 +1,5 @@
 // R-FCN's head: the host's oneDNN convolution feeds PsRoiPool in a blocked layout, with no reorder
-// between them. Without the layouts of "pooled", the graph would choose them by their costs.
+// between them.
 #include <cmath>
 #include <iostream>
 
@@ -13,8 +13,7 @@ constexpr std::string_view head = R"({
   "nodes": [
     {"name": "scores", "op": "Convolution", "inputs": ["map"]},
     {"name": "pooled", "op": "PsRoiPool", "dialect": "openvino", "inputs": ["scores", "rois"],
-     "attributes": {"output_dim": 21, "group_size": 7, "spatial_scale": 0.0625},
-     "layout": "nChw8c", "out_layout": "ncsp"}
+     "attributes": {"output_dim": 21, "group_size": 7, "spatial_scale": 0.0625}}
   ],
   "outputs": [{"name": "pooled", "layout": "ncsp"}]
 })";
@@ -33,7 +32,11 @@ int main() try {
   const HostOperators own{{"Convolution", [&](const Attributes&) {
                              return std::make_shared<example::Convolution>(weights);
                            }}};
-  const CompiledGraph graph = Graph::parse(head, {}, own).compile();
+  // Left to itself, the graph would weigh a reorder against pooling from blocks, which is slower.
+  const Layout blocked = system_info().isa == Isa::avx512 ? Layout::nChw16c : Layout::nChw8c;
+  const CompiledGraph graph =
+      Graph::parse(head, {}, own)
+          .compile({.nodes = {.layout = blocked, .out_layout = Layout::ncsp}});
   for (const GraphStep& step : graph.steps()) {
     std::cout << step.op << ": " << name(step.desc.layout) << " to " << name(step.desc.out_layout)
               << '\n';

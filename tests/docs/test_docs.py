@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 from peers.case import PROGRAM
@@ -72,7 +73,9 @@ def test_a_pages_session_gives_what_it_shows(page, tmp_path, monkeypatch):
             block.content, names, page.name, str(page), first_line
         )
         assert session.examples
-        runner.run(session, clear_globs=False)
+        # Importing Ultralytics, as other tests do, changes how NumPy prints.
+        with np.printoptions(formatter=None, linewidth=75):
+            runner.run(session, clear_globs=False)
         names = session.globs
     assert runner.failures == 0
 
