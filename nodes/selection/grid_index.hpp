@@ -107,7 +107,7 @@ class GridIndex {
     const double square = std::sqrt(double{box.area});
     const auto stretch_of = [&](double side) {
       int stretch = 0;
-      for (double most = 4 * square; side > most && stretch < stretches - 1; most *= 4) ++stretch;
+      while (stretch < stretches - 1 && side > std::ldexp(square, 2 * (stretch + 1))) ++stretch;
       return stretch;
     };
     const int across = stretch_of(width), down = stretch_of(height),
