@@ -68,14 +68,10 @@ configure_for_this_machine() {
   CUDAARCHS=$gpu-real configure build "$@"
 }
 
-need_clang() {
-  need_packages clang "libclang-rt-$(need_packages clang >&2 && clang -dumpversion | cut -d. -f1)-dev"
-}
-
 # Sets up build-sanitize/: clang with ASan, UBSan and libFuzzer's counters. It takes Xbyak 7 and
 # oneDNN 3 from conda-forge where it can, so that one more build covers those too.
 configure_sanitized() {
-  need_clang
+  need_packages clang "libclang-rt-$(need_packages clang >&2 && clang -dumpversion | cut -d. -f1)-dev"
   if [ ! -d "$cache/newer" ] && command -v micromamba >/dev/null; then
     micromamba create -q -y -p "$cache/newer" -c conda-forge 'xbyak=7' 'onednn=3.*=omp*'
   fi

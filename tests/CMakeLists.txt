@@ -32,7 +32,7 @@ add_executable(roikit_thread_tests EXCLUDE_FROM_ALL runtime/threads_test.cpp sup
 roikit_test_target(roikit_thread_tests)
 target_link_libraries(roikit_thread_tests PRIVATE GTest::gtest_main)
 
-# The part of the sweep that is quick enough to build and run under ASan on every change.
+# The part of the sweep that is quick enough to build and run under ASan while one works.
 add_executable(roikit_short_sweep EXCLUDE_FROM_ALL nodes/properties_test.cpp nodes/pooling/roi_align_test.cpp
                nodes/selection/selection_test.cpp support/sweep.cpp)
 roikit_test_target(roikit_short_sweep)
