@@ -28,12 +28,11 @@ std::vector<PrimitiveDesc> worth_timing(const Node& node, Descs inputs, Options 
   });
   if (descs.empty())
     fail("no descriptor has layout {} in and out", name(options.layout.value_or(Layout::ncsp)));
-  const auto is_ref = [](const PrimitiveDesc& desc) { return desc.implementation == "ref"; };
   if (options.max_isa == Isa::ref) return descs;
-  const auto is_vector_code = [&](const PrimitiveDesc& desc) {
-    return desc.device == Device::cpu && !is_ref(desc);
+  const auto is_vector_code = [](const PrimitiveDesc& desc) {
+    return desc.device == Device::cpu && !is_reference(desc);
   };
-  if (std::any_of(descs.begin(), descs.end(), is_vector_code)) std::erase_if(descs, is_ref);
+  if (std::any_of(descs.begin(), descs.end(), is_vector_code)) std::erase_if(descs, is_reference);
   return descs;
 }
 
@@ -142,11 +141,9 @@ Table sweep(const cases::Case& workload, const Settings& settings) {
       const PrimitiveDesc& desc = descs[next];
       if (!heat.has_room_for(desc)) break;
       show(0, "verifying " + cases::describe(desc));
+      const Options options = options_for(*node, inputs, desc);
       for (const int threads : desc.device == Device::cpu ? settings.threads : std::vector{1}) {
-        const Row row{.subject = subject,
-                      .desc = desc,
-                      .threads = threads,
-                      .options = options_for(*node, inputs, desc)};
+        const Row row{.subject = subject, .desc = desc, .threads = threads, .options = options};
         judge.verify(heat.enter(row), desc);
       }
     }

@@ -53,23 +53,24 @@ class Activate final : public Generator {
     Label next, exps, single, blended;
     VecMath wide(*this, four, type_), narrow(*this, 1, type_);
     const bool in_pairs = type_ == DataType::bf16;
+    const auto four_vectors_of = [&](Activation kind, const Label& otherwise) {
+      jump_unless_all(kind, four, otherwise);
+      prefetch(four, stream);
+      load(wide, four, in_pairs);
+      if (kind == Activation::sigmoid) {
+        wide.sigmoid();
+      } else {
+        wide.exp();
+      }
+      store(wide, four, in_pairs, stream);
+      advance(four, next);
+    };
     L(next);
     cmp(count_, four * lanes());
     jl(single);
-    jump_unless_all(Activation::sigmoid, four, exps);
-    prefetch(four, stream);
-    load(wide, four, in_pairs);
-    wide.sigmoid();
-    store(wide, four, in_pairs, stream);
-    advance(four, next);
-
+    four_vectors_of(Activation::sigmoid, exps);
     L(exps);
-    jump_unless_all(Activation::exp, four, single);
-    prefetch(four, stream);
-    load(wide, four, in_pairs);
-    wide.exp();
-    store(wide, four, in_pairs, stream);
-    advance(four, next);
+    four_vectors_of(Activation::exp, single);
 
     L(single);
     cmp(count_, lanes());
