@@ -121,9 +121,20 @@ def _convert(model: Any, report: Report) -> None:
         report.replaced.append((kind, name))
 
 
+@functools.cache
+def _default_core() -> Any:
+    """One, which lives as long as the process.
+
+    Each core's CPU plugin gives its thread a signal stack, and puts the earlier one back when it
+    ends. If two end in the order in which they began, that stack has been freed, and the next
+    signal that Python handles ends the process.
+    """
+    return ov.Core()
+
+
 def _with_extension(core: Any) -> Any:
     """A core needs it to read a converted model, from a file or from its cache."""
-    core = core or ov.Core()
+    core = core or _default_core()
     if core not in _extended:
         core.add_extension(library_path())
         _extended.add(core)

@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import roikit
-import torch
 from fresh import python
 from samples import features, rois
 
@@ -63,26 +62,41 @@ def test_the_gil_is_released():
         other.join()
 
 
+# A loader leaves a handler of SIGCHLD behind, so it gets a process of its own.
+FORKED = """
+import numpy as np, roikit, torch
+x = np.random.default_rng(0).random((1, 64, 40, 40), "f4")
+rois = np.float32([[0, 1, 1, 9 + i % 30, 30] for i in range(400)])
 class Pooled(torch.utils.data.Dataset):
-    def __len__(self):
-        return 6
-
+    def __len__(self): return 6
     def __getitem__(self, index):
-        return roikit.roi_align(X, ROIS, 7), roikit.roi_align(X, ROIS, 1 + index).shape[-1]
+        return roikit.roi_align(x, rois, 7), roikit.roi_align(x, rois, 1 + index).shape[-1]
+roikit.set_num_threads(2)
+want = roikit.roi_align(x, rois, 7)
+options = {"num_workers": 2, "multiprocessing_context": "fork", "timeout": 100}
+for y, size in torch.utils.data.DataLoader(Pooled(), None, **options):
+    assert np.array_equal(y, want)
+    print(size, end=" ")
+"""
 
 
 def test_forked_workers_run_after_the_parent_used_threads():
-    roikit.set_num_threads(2)
-    try:
-        roikit.roi_align(X, ROIS, 7)
-        loader = torch.utils.data.DataLoader(
-            Pooled(), None, num_workers=2, multiprocessing_context="fork", timeout=100
-        )
-        results = list(loader)
-    finally:
-        roikit.set_num_threads(None)
-    assert [size for _, size in results] == [1, 2, 3, 4, 5, 6]
-    assert all(np.array_equal(y, WANT) for y, _ in results)
+    assert python(FORKED) == "1 2 3 4 5 6 "
+
+
+SIGNAL_AFTER_TWO_MODELS = """
+import signal, openvino as ov, openvino.opset15 as ops, roikit.openvino
+given = ops.parameter([1])
+model = ov.Model([ops.relu(given)], [given])
+first, second = roikit.openvino.compile_model(model), roikit.openvino.compile_model(model)
+del first, second
+signal.signal(signal.SIGUSR1, lambda *_: print("handled"))
+signal.raise_signal(signal.SIGUSR1)
+"""
+
+
+def test_a_signal_is_handled_after_compiled_models_have_ended():
+    assert python(SIGNAL_AFTER_TWO_MODELS) == "handled\n"
 
 
 def test_the_command_reaches_the_program():
