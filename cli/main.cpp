@@ -60,6 +60,8 @@ CLI::App& add_command(CLI::App& app, Request& request, const std::string& name,
                      "Layout of the output, if it differs");
   add_choice<DataType>(command, "--precision", options.precision, "f32|bf16|f16",
                        "Precision of feature maps");
+  add_choice<DataType>(command, "--out-precision", options.out_precision, "f32",
+                       "Precision of the output, if it differs");
   add_choice<Device>(command, "--device", options.device, "cpu|cuda|opencl", "Device to run on");
   add_choice<Isa>(command, "--isa", options.max_isa, "ref|avx2|avx512",
                   "Widest instruction set to use");

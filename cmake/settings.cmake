@@ -13,9 +13,10 @@ function(roikit_own_target target)
     VISIBILITY_INLINES_HIDDEN ON
     POSITION_INDEPENDENT_CODE ON)
   # One fused multiply-add can move a bin's edge by a pixel, so a host's flags must not add any.
+  # Kernels run with floating-point traps masked, and knowing that lets loops with tests vectorise.
   # A "unique" symbol could not be made local, as sealed.cmake needs.
   set(no_unique $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique>)
-  set(options -ffp-contract=off -fno-fast-math -fno-lto ${no_unique} -Wall -Wextra -Wno-missing-field-initializers
+  set(options -ffp-contract=off -fno-fast-math -fno-trapping-math -fno-lto ${no_unique} -Wall -Wextra -Wno-missing-field-initializers
       $<$<BOOL:${ROIKIT_WERROR}>:-Werror>)
   target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${options}>")
   set(options --threads=0 --fmad=false --expt-relaxed-constexpr -Xcompiler=-ffp-contract=off,-Wall

@@ -12,9 +12,12 @@ namespace roikit::jit {
 
 struct PoolConfig {
   static constexpr int scattered = 1;
+  static constexpr int accumulators = 8;  ///< Vectors of lanes that are pooled together.
 
   Isa isa;
   Reduce reduce;
+  /// For a sum: all taps of a bin have one weight, which is then applied once, as windows.hpp does.
+  bool is_mean = false;
   /// A source in f32 must hold values of the type `to`, so that a NaN is cheap to round.
   DataType from = DataType::f32, to;
   /// Source lanes that lie together: 8, 16, 0 for all, or `scattered` if each has its own offset.

@@ -13,6 +13,13 @@ struct alignas(8) Tap {
   float weight;
 };
 
+/// Every kernel goes through a bin in bands of so many rows, and through a band column by column.
+constexpr int band_rows = 4;
+/// The most taps of an axis that are summed in f32. Longer ones go in runs, which are summed in
+/// f64. A sum of n terms of one sign is off by at most n / 2^25 of itself, so a run stays under
+/// 10^-5.
+constexpr int longest_run = 256;
+
 /// How a bin combines its pixels. A bin with no taps on either axis is 0.
 enum class Reduce {
   sum,           ///< The sum of the weighted pixels.

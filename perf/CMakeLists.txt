@@ -12,6 +12,10 @@ if(ROIKIT_HAS_OPENCL)
   target_include_directories(roikit_perf SYSTEM PRIVATE ${OPENCL_INCLUDE_DIR})
 endif()
 
+add_executable(roikit_route_times EXCLUDE_FROM_ALL route_times.cpp)
+roikit_own_target(roikit_route_times)
+target_link_libraries(roikit_route_times PRIVATE roikit_cases fmt::fmt)
+
 if(ROIKIT_BUILD_TESTS)
   add_executable(roikit_benchmarks reorder_benchmark.cpp graph_benchmark.cpp)
   roikit_own_target(roikit_benchmarks)

@@ -79,6 +79,7 @@ std::string as_cpp(const Options& options) {
   add("precision", "DataType", options.precision);
   add("device", "Device", options.device);
   if (options.max_isa != Isa::best) add("max_isa", "Isa", std::optional(options.max_isa));
+  add("out_precision", "DataType", options.out_precision);
   return fmt::format("Options{{{}}}", fmt::join(members, ", "));
 }
 

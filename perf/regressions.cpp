@@ -17,10 +17,13 @@ SavedRun::Entries entries_of(const Json& rows) {
     if (!row.is_object()) refuse(row, "a row", "an object");
     const auto text = [&](const char* key) { return as_string(member(row, key), key); };
     const auto number = [&](const char* key) { return as_number(member(row, key), key); };
+    std::string precisions = text("precision");
+    if (row.contains("out_precision") && text("out_precision") != precisions)
+      precisions = fmt::format("{}>{}", precisions, text("out_precision"));
     const std::string key =
         fmt::format("{}{}: {} {} {}>{}, threads {}{}", text("workload"),
                     row.contains("step") ? ", " + text("step") : "", text("implementation"),
-                    text("precision"), text("layout"), text("out_layout"), number("threads"),
+                    precisions, text("layout"), text("out_layout"), number("threads"),
                     row.value("cold", Json(false)) == true ? ", cold" : "");
     if (!(number("ms") >= 0)) refuse(row["ms"], "ms", "0 or more");
     SavedRun::Entry entry{.timing = {number("ms"), number("median_ms"),

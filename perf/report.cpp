@@ -32,24 +32,26 @@ nlohmann::ordered_json json_of(const Row& row) {
   for (const auto& [key, value] : row.subject.attributes) attributes[key] = json_of(value);
   for (const Shape& shape : row.subject.shapes)
     shapes.push_back(std::vector(shape.begin(), shape.end()));
-  nlohmann::ordered_json object{{"workload", row.subject.workload},
-                                {"layout", name(row.desc.layout)},
-                                {"out_layout", name(row.desc.out_layout)},
-                                {"precision", name(row.desc.precision)},
-                                {"device", name(row.desc.device)},
-                                {"implementation", row.desc.implementation},
-                                {"threads", row.threads},
-                                {"cold", row.cold},
-                                {"ms", row.timing.best_ms},
-                                {"median_ms", row.timing.median_ms},
-                                {"spread", row.timing.spread},
-                                {"gb_per_s", row.bytes == 0 ? 0 : row.gigabytes_a_second()},
-                                {"floor_ms", row.floor_ms},
-                                {"from_layout", name(row.from)},
-                                {"reorder_ms", row.reorder_ms},
-                                {"estimated_ms", row.desc.cost / 1e3},
-                                {"create_ms", row.create_ms},
-                                {"scratch_bytes", row.scratch_bytes}};
+  nlohmann::ordered_json object{
+      {"workload", row.subject.workload},
+      {"layout", name(row.desc.layout)},
+      {"out_layout", name(row.desc.out_layout)},
+      {"precision", name(row.desc.precision)},
+      {"out_precision", name(row.options.out_precision.value_or(row.desc.precision))},
+      {"device", name(row.desc.device)},
+      {"implementation", row.desc.implementation},
+      {"threads", row.threads},
+      {"cold", row.cold},
+      {"ms", row.timing.best_ms},
+      {"median_ms", row.timing.median_ms},
+      {"spread", row.timing.spread},
+      {"gb_per_s", row.bytes == 0 ? 0 : row.gigabytes_a_second()},
+      {"floor_ms", row.floor_ms},
+      {"from_layout", name(row.from)},
+      {"reorder_ms", row.reorder_ms},
+      {"estimated_ms", row.desc.cost / 1e3},
+      {"create_ms", row.create_ms},
+      {"scratch_bytes", row.scratch_bytes}};
   if (!row.step.empty()) object["step"] = row.step;
   object["op"] = row.subject.op;
   object["dialect"] = row.subject.dialect;
@@ -72,6 +74,12 @@ std::vector<std::string> headings(const Table& table) {
   return all;
 }
 
+std::string precisions_of(const Row& row) {
+  const std::string own(name(row.desc.precision));
+  return row.options.out_precision ? fmt::format("{}>{}", own, name(*row.options.out_precision))
+                                   : own;
+}
+
 std::vector<std::string> cells(const Row& row) {
   const auto ms = [](double time) {
     return fmt::format("{:.{}f}", time, time < 0.1 ? 4 : time < 10 ? 3 : 2);
@@ -79,7 +87,7 @@ std::vector<std::string> cells(const Row& row) {
   const PrimitiveDesc& desc = row.desc;
   std::vector<std::string> all{std::string(name(desc.layout)),
                                std::string(name(desc.out_layout)),
-                               std::string(name(desc.precision)),
+                               precisions_of(row),
                                desc.implementation,
                                desc.device == Device::cpu ? std::to_string(row.threads) : "-",
                                ms(row.timing.best_ms),

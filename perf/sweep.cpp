@@ -84,16 +84,11 @@ Subject subject_of(const cases::Case& workload) {
 
 // Options under which `desc` is listed first. They name no more than they must.
 Options options_for(const Node& node, Descs inputs, const PrimitiveDesc& desc) {
-  const auto has = [](const std::vector<Port>& ports, PortRole role) {
-    return std::ranges::count(ports, role, &Port::role) > 0;
-  };
-  Options options;
-  if (has(node.inputs(), PortRole::features)) options.layout = desc.layout;
-  if (has(node.outputs(), PortRole::features) && desc.out_layout != desc.layout)
+  Options options{.out_precision = out_precision_of(node, desc)};
+  if (has_role(node.inputs(), PortRole::features)) options.layout = desc.layout;
+  if (has_role(node.outputs(), PortRole::features) && desc.out_layout != desc.layout)
     options.out_layout = desc.out_layout;
-  if (options.layout || has(node.inputs(), PortRole::values) ||
-      has(node.outputs(), PortRole::values))
-    options.precision = desc.precision;
+  if (has_precision(node)) options.precision = desc.precision;
   if (desc.device != Device::cpu) options.device = desc.device;
   for (const Isa cap : {Isa::best, Isa::avx2, Isa::ref}) {
     options.max_isa = cap;

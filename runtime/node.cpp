@@ -80,6 +80,8 @@ std::vector<PrimitiveDesc> Node::descriptors(Descs inputs, Options options) cons
     if (options.precision && !is_real(*options.precision)) {
       fail("precision is {}; must be f32, bf16, f16 or f64", name(*options.precision));
     }
+    if (options.out_precision && !is_real(*options.out_precision))
+      fail("out_precision is {}; must be f32, bf16, f16 or f64", name(*options.out_precision));
     const std::vector<TensorView> views = without_data(inputs);
     check_inputs(views);
     std::vector<std::string> declined;
@@ -140,7 +142,8 @@ Primitive Node::create(const PrimitiveDesc& desc) const {
                        .out_layout = desc.out_layout,
                        .precision = desc.precision,
                        .device = desc.device,
-                       .optional_outputs = desc.outputs.size() == outputs_.size()};
+                       .optional_outputs = desc.outputs.size() == outputs_.size(),
+                       .out_precision = out_precision_of(*this, desc)};
     for (const PrimitiveDesc& own : offer(views, same, declined)) {
       if (own.implementation == desc.implementation && own.inputs == desc.inputs &&
           own.outputs == desc.outputs) {

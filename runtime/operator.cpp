@@ -11,10 +11,6 @@
 namespace roikit {
 namespace {
 
-bool has(const std::vector<Port>& ports, PortRole role) {
-  return std::any_of(ports.begin(), ports.end(), [&](const Port& p) { return p.role == role; });
-}
-
 // The values that one choice of a descriptor may take. An operator without it ignores the option.
 template <class T>
 std::vector<T> choices(bool applies, const std::optional<T>& wanted, List<T> all) {
@@ -44,6 +40,14 @@ std::string what_it_takes(const Implementation& implementation, bool mixes_layou
 }
 
 }  // namespace
+
+std::optional<DataType> out_precision_of(const Node& node, const PrimitiveDesc& desc) {
+  for (std::size_t i = 0; i < std::min(desc.outputs.size(), node.outputs().size()); ++i) {
+    if (node.outputs()[i].role == PortRole::features && desc.outputs[i].type != desc.precision)
+      return desc.outputs[i].type;
+  }
+  return std::nullopt;
+}
 
 std::vector<Implementation> cpu_implementations(VectorCode code, const MakeForIsa& make,
                                                 std::vector<Implementation> before) {
@@ -112,9 +116,9 @@ DataType Operator::output_type(std::size_t port, const PrimitiveDesc& desc) cons
 
 std::vector<PrimitiveDesc> Operator::formats(Views given, const Options& options,
                                              const std::vector<Layout>& layouts) const {
-  const bool maps_in = has(inputs(), PortRole::features);
-  const bool maps_out = has(outputs(), PortRole::features);
-  const bool typed = maps_in || has(inputs(), PortRole::values) || has(outputs(), PortRole::values);
+  const bool maps_in = has_role(inputs(), PortRole::features);
+  const bool maps_out = has_role(outputs(), PortRole::features);
+  const bool typed = has_precision(*this);
   const auto wanted_out = options.out_layout ? options.out_layout : options.layout;
   std::vector<PrimitiveDesc> all;
   PrimitiveDesc desc;
@@ -155,6 +159,17 @@ void Operator::fill_ports(PrimitiveDesc& desc, Views given, const Options& optio
   }
 }
 
+std::string Operator::set_out_precision(PrimitiveDesc& desc, DataType wanted) const {
+  for (std::size_t i = 0; i < desc.outputs.size(); ++i) {
+    if (outputs()[i].role != PortRole::features || desc.outputs[i].type == wanted) continue;
+    if (!widens() || desc.device != Device::cpu) return "its precision is the same in and out";
+    if (wanted != DataType::f32 || desc.precision == DataType::f64)
+      return "out_precision may differ only as f32, from bf16 or f16";
+    desc.outputs[i].type = wanted;
+  }
+  return "";
+}
+
 std::vector<PrimitiveDesc> Operator::offer(Views inputs, const Options& options,
                                            std::vector<std::string>& declined) const {
   const auto decline = [&](const Implementation& implementation, const std::string& why) {
@@ -186,8 +201,10 @@ std::vector<PrimitiveDesc> Operator::offer(Views inputs, const Options& options,
         continue;
       }
       fill_ports(desc, inputs, options);
-      const std::string why =
-          implementation.why_not ? implementation.why_not(desc, options.max_isa) : "";
+      std::string why =
+          options.out_precision ? set_out_precision(desc, *options.out_precision) : "";
+      if (why.empty() && implementation.why_not)
+        why = implementation.why_not(desc, options.max_isa);
       if (!why.empty()) {
         decline(implementation, why);
         continue;

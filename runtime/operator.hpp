@@ -21,6 +21,19 @@ constexpr bool stays_on_host(PortRole role) {
   return role == PortRole::sizes || role == PortRole::settings;
 }
 
+inline bool has_role(const std::vector<Port>& ports, PortRole role) {
+  return std::ranges::count(ports, role, &Port::role) > 0;
+}
+
+/// Whether a descriptor's precision means anything to the node.
+inline bool has_precision(const Node& node) {
+  return has_role(node.inputs(), PortRole::features) || has_role(node.inputs(), PortRole::values) ||
+         has_role(node.outputs(), PortRole::values);
+}
+
+/// That of the output maps, if it is not the descriptor's own.
+std::optional<DataType> out_precision_of(const Node& node, const PrimitiveDesc& desc);
+
 inline bool is_reference(const PrimitiveDesc& desc) { return desc.implementation == "ref"; }
 
 using jit::VectorCode;
@@ -75,6 +88,8 @@ class Operator : public Node {
   virtual double cost(const PrimitiveDesc& desc, Isa isa) const = 0;
   /// Whether an output's layout may differ from the input's.
   virtual bool mixes_layouts() const { return false; }
+  /// Whether, on the CPU, it can write f32 maps from bf16 or f16 ones.
+  virtual bool widens() const { return false; }
   /// By default it follows from the port's role. `desc` has its precision and its inputs.
   virtual DataType output_type(std::size_t port, const PrimitiveDesc& desc) const;
 
@@ -86,6 +101,8 @@ class Operator : public Node {
   std::vector<PrimitiveDesc> formats(Views inputs, const Options& options,
                                      const std::vector<Layout>& layouts) const;
   void fill_ports(PrimitiveDesc& desc, Views inputs, const Options& options) const;
+  /// Gives the output maps that precision, or says why they cannot have it.
+  std::string set_out_precision(PrimitiveDesc& desc, DataType wanted) const;
 };
 
 }  // namespace roikit

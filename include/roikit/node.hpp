@@ -44,6 +44,9 @@ struct Options {
   std::optional<Device> device{};  ///< The CPU, if it is unset.
   Isa max_isa = Isa::best;         ///< `ROIKIT_MAX_ISA` can lower it further.
   bool optional_outputs = false;   ///< Whether the descriptors have the node's optional outputs.
+  /// Sets the precision of output maps apart. Pooling on the CPU can read bf16 or f16 and write
+  /// f32, with no rounding between. Such descriptors are listed only when this asks for them.
+  std::optional<DataType> out_precision{};
 };
 
 /// What a call does with the rows of an output that lie past its count.

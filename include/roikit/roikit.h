@@ -68,6 +68,7 @@ typedef struct roikit_options {
   size_t size;
   int32_t layout, out_layout, precision, device, max_isa;
   int32_t optional_outputs; /* not 0: descriptors have the node's optional outputs */
+  int32_t out_precision;
 } roikit_options;
 
 /* ---- Contexts. Give each concurrent caller its own. */

@@ -14,7 +14,8 @@
 //           stream a little of the last box's output to memory             drain
 //
 // A bin mostly has at most four y taps, so its row loads one band for all its bins. `samples` takes
-// the place of `pixels` for a maximum of samples, and `sum_in_runs` for a very large bin.
+// the place of `pixels` for a maximum of samples, `mean` for a mean, and `sum_in_runs` for a very
+// large bin.
 //
 // Registers are listed at the end of the class. Loop counters that change once a bin or less often
 // live in PoolArgs. rax is a temporary, and holds nothing from one method to the next.
@@ -36,14 +37,12 @@ namespace {
 using Xbyak::Label;
 using Xbyak::Reg64;
 
-constexpr int accumulators = 8;
-constexpr int unrolled_rows = PoolArgs::tap_slack;
+constexpr int accumulators = PoolConfig::accumulators;
+constexpr int unrolled_rows = band_rows;
+static_assert(unrolled_rows == PoolArgs::tap_slack);
 // From this many y taps on, each band is summed by itself first, so that the rounding error of a
 // bin grows with its side and not with its area.
 constexpr int tall_bin = 12;
-// A bin with more taps than this on an axis is summed in runs of so many, and the runs in f64. A
-// sum of n terms of one sign is off by at most n / 2^25 of itself, which keeps a run under 10^-5.
-constexpr int longest_run = 256;
 constexpr int tap_size = sizeof(Tap), weight_at = offsetof(Tap, weight);
 
 // The lanes that are pooled together, each vector of them in an accumulator.
@@ -202,7 +201,9 @@ class Pool final : public Generator {
         config_.from == DataType::bf16 && config_.block != PoolConfig::scattered;
     return {.lanes = count,
             .is_paired = reads_vectors_of_bf16 && count % (2 * lanes()) == 0 &&
-                         config_.reduce != Reduce::sample_max};
+                         config_.reduce != Reduce::sample_max &&
+                         // Only AVX2 can put even and odd lanes of f32 back in order with no table.
+                         (config_.to == DataType::bf16 || !avx512())};
   }
 
   // One bin's value in a group's lanes.
@@ -213,13 +214,11 @@ class Pool final : public Generator {
     je(finish);
     cmp(ARG(y_count), 0);
     je(finish);
-    if (config_.reduce == Reduce::sum) {
+    if (config_.is_mean) {
+      mean(g);
+    } else if (config_.reduce == Reduce::sum) {
       Label large;
-      cmp(ARG(y_count), longest_run);
-      ja(large);
-      lea(col_, ptr[x_ + longest_run * tap_size]);
-      cmp(col_, x_end_);
-      jb(large);
+      jump_if_over(longest_run, large);
       pixels(g);
       jmp(finish);
       L(large);
@@ -232,6 +231,15 @@ class Pool final : public Generator {
     L(finish);
     store_group(g);
     drain(g);
+  }
+
+  // Jumps if the bin has more rows than that, or more columns than one run.
+  void jump_if_over(int rows, const Label& label) {
+    cmp(ARG(y_count), rows);
+    ja(label);
+    lea(col_, ptr[x_ + longest_run * tap_size]);
+    cmp(col_, x_end_);
+    jb(label);
   }
 
   template <class Body>
@@ -321,7 +329,51 @@ class Pool final : public Generator {
     if_tall([&](int k) { vaddps(sum(g, k), sum(g, k), total(k)); });
   }
 
-  // A large bin, one row of pixels at a time. `y_tap_` counts the rows that are done.
+  void mean(const Group& g) {
+    Label in_runs, scale;
+    jump_if_over(unrolled_rows, in_runs);
+    mov(rax, ARG(y_count));
+    add_columns(g);
+    jmp(scale);
+    L(in_runs);
+    sum_in_runs(g);
+    L(scale);
+    vbroadcastss(wide(weight_), ptr[x_end_ - tap_size + weight_at]);
+    vmulps(wide(weight_), wide(weight_), wide(y_weight_));
+    for_vectors(g, [&](int k) { vmulps(sum(g, k), sum(g, k), like(sum(g, k), weight_)); });
+  }
+
+  // Adds a band with no weights, each column summed by itself first. rax has the rows that are
+  // left.
+  void add_columns(const Group& g) {
+    Label done;
+    for (int rows = 1; rows <= unrolled_rows; ++rows) {
+      Label more;
+      if (rows < unrolled_rows) {
+        cmp(rax, rows);
+        ja(more);
+      }
+      for_x_taps(1, [&] { for_vectors(g, [&](int k) { add_column(g, k, rows); }); });
+      jmp(done);
+      L(more);
+    }
+    L(done);
+  }
+
+  void add_column(const Group& g, int k, int rows) {
+    const Vec column = like(sum(g, k), weight_);
+    for (int row = 0; row < rows; ++row) {
+      lea(pixel_, ptr[col_ + row_[row]]);
+      LaneCursor from = cursor(pixel_);
+      read(g, from, pixel_, k, [&](const Xbyak::Operand& pixel) {
+        if (row == 0) return vmovups(column, pixel);
+        vaddps(column, column, pixel);
+      });
+    }
+    vaddps(sum(g, k), sum(g, k), column);
+  }
+
+  // A large bin, a row at a time, or for a mean a band. `y_tap_` counts the rows that are done.
   void sum_in_runs(const Group& g) {
     // Calls `body(half, its f64 total in memory)` for the lower and upper lanes of sum k.
     const auto for_halves = [&](int k, auto body) {
@@ -334,16 +386,22 @@ class Pool final : public Generator {
     });
     mov(ARG(first_x), x_);
     mov(ARG(run_end), x_end_);
-    for_y_taps(1, [&](const Xbyak::RegExp& y_tap) {
+    for_y_taps(config_.is_mean ? unrolled_rows : 1, [&](const Xbyak::RegExp& y_tap) {
       Label next_run;
-      offset_of(row_[0], y_tap);
-      vbroadcastss(wide(y_weight_), ptr[y_tap + weight_at]);
+      lea(col_, ptr[y_tap]);
+      load_band(col_);
       mov(x_, ARG(first_x));
       L(next_run);
       lea(x_end_, ptr[x_ + longest_run * tap_size]);
       cmp(x_end_, ARG(run_end));
       cmova(x_end_, ARG(run_end));
-      band(g, 1);
+      if (config_.is_mean) {
+        mov(rax, ARG(y_count));
+        sub(rax, y_tap_);
+        add_columns(g);
+      } else {
+        band(g, 1);
+      }
       for_vectors(g, [&](int k) {
         const Vec doubles = like(sum(g, k), value_);
         for_halves(k, [&](int half, const auto& total) {
@@ -505,10 +563,13 @@ class Pool final : public Generator {
   void store_group(const Group& g) {
     // Two vectors are rounded to bf16 for little more than one. AVX-512 has an instruction for one.
     const bool joins = config_.to == DataType::bf16 && !avx512() && g.lanes % (2 * lanes()) == 0;
-    const int step = g.is_paired || joins ? 2 : 1;
+    const bool in_pairs = config_.to == DataType::bf16 && (g.is_paired || joins);
+    const int step = in_pairs ? 2 : 1;
     const bool are_exact = config_.reduce == Reduce::max;  // each is one of the pixels
     for (int k = 0; k * lanes() < g.lanes; k += step) {
-      if (g.is_paired) {
+      if (g.is_paired && !in_pairs) {
+        if (k % 2 == 0) io_.interleave(sum(g, k), sum(g, k + 1));
+      } else if (g.is_paired) {
         io_.interleave_as_bf16(sum(g, k), sum(g, k + 1), are_exact);
       } else if (joins) {
         io_.join_as_bf16(sum(g, k), sum(g, k + 1), are_exact);
@@ -585,9 +646,9 @@ Function<PoolArgs> make_pool(const PoolConfig& c) {
       fmt::format(
           "pool_{}_{}_{}_block{}_stride{}_padded{}_to_{}_block{}_stride{}_lanes{}_drain{}_ahead{}"
           "_from{}",
-          name(c.isa), reductions.at(static_cast<std::size_t>(c.reduce)), name(c.from), c.block,
-          c.pixel_stride, c.padded ? 1 : 0, name(c.to), c.dst_block, c.dst_block_stride, c.lanes,
-          c.drain_per_lane, c.prefetches ? 1 : 0, c.lowest),
+          name(c.isa), c.is_mean ? "mean" : reductions.at(static_cast<std::size_t>(c.reduce)),
+          name(c.from), c.block, c.pixel_stride, c.padded ? 1 : 0, name(c.to), c.dst_block,
+          c.dst_block_stride, c.lanes, c.drain_per_lane, c.prefetches ? 1 : 0, c.lowest),
       c);
 }
 

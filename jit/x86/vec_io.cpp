@@ -158,6 +158,14 @@ void VecIo::round_to_bf16(const Vec& v) {
   }
 }
 
+void VecIo::interleave(const Vec& even, const Vec& odd) {
+  const Ymm low(spare0_), high(spare1_);
+  g_.vunpcklps(low, even, odd);
+  g_.vunpckhps(high, even, odd);
+  g_.vinsertf128(Ymm(even.getIdx()), low, half(high), 1);
+  g_.vperm2f128(Ymm(odd.getIdx()), low, high, 0x31);  // both upper halves
+}
+
 void VecIo::interleave_as_bf16(const Vec& even, const Vec& odd, bool are_exact) {
   if (!are_exact && even.isYMM()) {
     // With the kept halves in one vector and the dropped ones in another, one pass rounds both.

@@ -56,6 +56,8 @@ class VecIo {
   /// Leaves the bf16 value in the high half of each lane, and garbage in the low half.
   void round_to_bf16(const Vec& v);
 
+  /// Takes the lanes of two ymm registers by turns. The first eight go to `even`.
+  void interleave(const Vec& even, const Vec& odd);
   /// Rounds both to bf16, and leaves them in `even` by turns. NaNs must have come from bf16.
   void interleave_as_bf16(const Vec& even, const Vec& odd, bool are_exact);
   /// The same, but all of `low` is followed by all of `high`. Both are ymm registers.

@@ -8,7 +8,7 @@
 namespace roikit::jit {
 
 /// Works in place on the `count` vectors in registers 0, 3, 6 and 9, with their steps interleaved.
-/// Each uses the two registers after it, and all use register 12.
+/// Each uses the two registers after it, and all use registers 12 and 13.
 class VecMath {
  public:
   static constexpr int most_vectors = 4;

@@ -56,6 +56,7 @@ class PoolNode final : public Operator {
   }
 
   bool mixes_layouts() const override { return true; }
+  bool widens() const override { return true; }
 
   std::vector<Implementation> implementations() const override {
     return implementations_of(definition_);

@@ -121,6 +121,7 @@ PoolProblem PoolSignature::problem(Views inputs, Views outputs) const {
   }
   if (!outputs.empty()) {
     p.y = outputs[0].data();
+    p.out_type = outputs[0].type();
     p.out_layout = outputs[0].layout();
   }
   return p;
@@ -134,6 +135,7 @@ PoolProblem PoolSignature::problem(const PrimitiveDesc& desc) const {
         nullptr, TensorDesc{desc.input_shapes[i], desc.inputs[i].type, desc.inputs[i].layout});
   }
   PoolProblem p = problem(views);
+  p.out_type = desc.outputs[0].type;
   p.out_layout = desc.out_layout;
   return p;
 }

@@ -41,6 +41,9 @@ struct PoolShape {
   bool bins_apart = false;
   /// What a maximum starts from, and so gives for pixels that are all NaN or minus infinity.
   float lowest = -INFINITY;
+  /// A bin is the mean or the maximum of a rectangle of pixels, which the geometry's `window`
+  /// gives.
+  bool is_window = false;
 
   ROIKIT_HOST_DEVICE int bin_count() const { return bins[axis_y] * bins[axis_x]; }
   ROIKIT_HOST_DEVICE int group_count() const { return groups[axis_y] * groups[axis_x]; }
@@ -74,7 +77,7 @@ struct Bin {
 struct PoolProblem {
   const void* x;
   void* y;
-  DataType type;
+  DataType type, out_type;  ///< On a GPU they are the same.
   Layout layout, out_layout;
   int64_t batch, channels;
   int pixels[2];

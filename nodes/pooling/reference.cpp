@@ -38,7 +38,7 @@ class ReferencePool final : public PoolKernel {
                                                          .image = image,
                                                          .d = d,
                                                          .bin = {{y, x}, of_class}});
-        store_real<Real>(problem.y, problem.type, out.at(row, d, y * shape.bins[axis_x] + x),
+        store_real<Real>(problem.y, problem.out_type, out.at(row, d, y * shape.bins[axis_x] + x),
                          value);
       }
     }

@@ -111,15 +111,16 @@ void bind_descriptors(nb::module_& m) {
       .def(
           "__init__",
           [](Options* self, const Name& layout, const Name& out_layout, const Name& precision,
-             const Name& device, const Name& max_isa) {
+             const Name& device, const Name& max_isa, const Name& out_precision) {
             new (self) Options{.layout = parsed<Layout>(layout),
                                .out_layout = parsed<Layout>(out_layout),
                                .precision = parsed<DataType>(precision),
                                .device = parsed<Device>(device),
-                               .max_isa = parsed<Isa>(max_isa).value_or(Isa::best)};
+                               .max_isa = parsed<Isa>(max_isa).value_or(Isa::best),
+                               .out_precision = parsed<DataType>(out_precision)};
           },
           "layout"_a = nb::none(), "out_layout"_a = nb::none(), "precision"_a = nb::none(),
-          "device"_a = nb::none(), "max_isa"_a = nb::none());
+          "device"_a = nb::none(), "max_isa"_a = nb::none(), "out_precision"_a = nb::none());
 
   using D = const PrimitiveDesc&;
   const auto formats = [](const std::vector<PortDesc>& ports) {

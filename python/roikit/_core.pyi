@@ -12,6 +12,7 @@ class Options:
         precision: str | None = None,
         device: str | None = None,
         max_isa: str | None = None,
+        out_precision: str | None = None,
     ) -> None: ...
 
 class Descriptor:

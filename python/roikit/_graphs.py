@@ -183,6 +183,7 @@ class Graph:
         layout: str | None = None,
         out_layout: str | None = None,
         precision: str | None = None,
+        out_precision: str | None = None,
         device: str | None = None,
     ) -> Graph:
         """Adds a node. The keywords narrow its descriptors."""
@@ -191,6 +192,7 @@ class Graph:
             "layout": layout,
             "out_layout": out_layout,
             "precision": precision,
+            "out_precision": out_precision,
             "device": device,
         }
         self._core.node(name, node._core, sources, _core.Options(**narrowed))

@@ -112,12 +112,13 @@ class Node:
         layout: str | None = None,
         out_layout: str | None = None,
         precision: str | None = None,
+        out_precision: str | None = None,
         device: str | None = "cpu",
         max_isa: str | None = None,
     ) -> list[Descriptor]:
         """Lists the ways to run on such inputs, best first. An input is an array or a shape."""
         given = [checked_shape(x) if is_shape(x) else library_of(x).export(x) for x in inputs]
-        options = _core.Options(layout, out_layout, precision, device, max_isa)
+        options = _core.Options(layout, out_layout, precision, device, max_isa, out_precision)
         return self._core.descriptors(given, options)
 
     def create(self, descriptor: Descriptor) -> Primitive:

@@ -42,7 +42,7 @@ class PrimitiveCache {
 
     bool fits(const Node& node, Views given, const Options& wanted) const {
       if (options.device != wanted.device || options.out_layout != wanted.out_layout ||
-          options.precision != wanted.precision ||
+          options.precision != wanted.precision || options.out_precision != wanted.out_precision ||
           options.optional_outputs != wanted.optional_outputs || given.size() != inputs.size())
         return false;
       for (std::size_t i = 0; i < given.size(); ++i) {

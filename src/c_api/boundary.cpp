@@ -38,7 +38,8 @@ Options options_from(const roikit_options* options) {
           .precision = from_c<DataType>(o.precision, "options.precision"),
           .device = from_c<Device>(o.device, "options.device"),
           .max_isa = from_c<Isa>(o.max_isa, "options.max_isa").value_or(Isa::best),
-          .optional_outputs = o.optional_outputs != 0};
+          .optional_outputs = o.optional_outputs != 0,
+          .out_precision = from_c<DataType>(o.out_precision, "options.out_precision")};
 }
 
 TensorDesc desc_from(const roikit_tensor_desc* desc, const char* what) {

@@ -126,7 +126,7 @@ Graph read_graph(const Json& file, const fs::path& folder, const HostOperators& 
               });
   for_entries(file, "nodes",
               {"name", "op", "dialect", "attributes", "inputs", "layout", "out_layout", "precision",
-               "device"},
+               "out_precision", "device"},
               [&](const std::string& name, const Json& entry) {
                 std::vector<std::string> sources;
                 for (const Json& source : as_list(member(entry, "inputs"), "inputs"))
@@ -135,6 +135,7 @@ Graph read_graph(const Json& file, const fs::path& folder, const HostOperators& 
                 read_choice(entry, "layout", options.layout);
                 read_choice(entry, "out_layout", options.out_layout);
                 read_choice(entry, "precision", options.precision);
+                read_choice(entry, "out_precision", options.out_precision);
                 read_choice(entry, "device", options.device);
                 graph.node(name, read_node(entry, host), sources, options);
               });

@@ -14,11 +14,13 @@ namespace {
 using Parts = Graph::State;
 
 Options joined(const Options& own, const Options& all) {
-  return {.layout = own.layout ? own.layout : all.layout,
-          .out_layout = own.out_layout || own.layout ? own.out_layout : all.out_layout,
-          .precision = own.precision ? own.precision : all.precision,
-          .device = own.device ? own.device : all.device,
-          .max_isa = jit::is_within(own.max_isa, all.max_isa) ? own.max_isa : all.max_isa};
+  return {
+      .layout = own.layout ? own.layout : all.layout,
+      .out_layout = own.out_layout || own.layout ? own.out_layout : all.out_layout,
+      .precision = own.precision ? own.precision : all.precision,
+      .device = own.device ? own.device : all.device,
+      .max_isa = jit::is_within(own.max_isa, all.max_isa) ? own.max_isa : all.max_isa,
+      .out_precision = own.out_precision || own.precision ? own.out_precision : all.out_precision};
 }
 
 Device find_accelerator(const Parts& graph, const GraphOptions& options) {
@@ -281,10 +283,26 @@ class Builder {
         node.descs.push_back(std::move(desc));
     };
     add();
+    add_widening_descriptors(node, inputs);
     if (!node.unifies_reals) return;
     for (const DataType half : {DataType::bf16, DataType::f16}) {
       for (TensorDesc& input : inputs) input.type = half;
       add();
+    }
+  }
+
+  // They give what an f32 descriptor gives of a converted input, and spare that conversion.
+  static void add_widening_descriptors(ModelNode& node, Descs inputs) {
+    Options options = node.options;
+    const bool is_free = !options.precision && !options.out_precision &&
+                         options.device.value_or(Device::cpu) == Device::cpu;
+    if (!is_free || dynamic_cast<const Operator*>(node.node.get()) == nullptr ||
+        node.descs.front().precision == DataType::f64)
+      return;
+    options.out_precision = DataType::f32;
+    for (PrimitiveDesc& desc :
+         without_needless_references(on_devices(*node.node, inputs, options, Device::cpu))) {
+      if (out_precision_of(*node.node, desc)) node.descs.push_back(std::move(desc));
     }
   }
 

@@ -45,7 +45,7 @@ void settle_precisions(Model& model, const Graph::State& graph) {
     for (std::size_t port = 0; port < node.writes.size(); ++port) {
       Value& value = model.values[node.writes[port]];
       if (is_real(value.type) && follows_the_precision(node, node.node->outputs()[port]))
-        value.exact_in = open;
+        value.exact_in = node.options.out_precision ? Types{value.type} : open;
     }
   }
 }

@@ -1,10 +1,12 @@
-// A call goes through its boxes in *chunks*, whose plans fit in scratch. A chunk has a *job* for
-// each image, which gets the cheapest route, and is cut into *tasks* for the threads.
+// A call takes the window route if it has one and that is cheapest. Otherwise it goes through its
+// boxes in *chunks*, whose plans fit in scratch. A chunk has a *job* for each image, which gets the
+// cheapest route, and is cut into *tasks* for the threads.
 #include "nodes/pooling/cpu/driver.hpp"
 
 #include "jit/isa.hpp"
 #include "jit/x86/stream.hpp"
 #include "nodes/pooling/cpu/slab_task.hpp"
+#include "nodes/pooling/cpu/windows.hpp"
 #include "runtime/parallel.hpp"
 
 namespace roikit {
@@ -20,20 +22,25 @@ class JitPool final : public PoolKernel {
         unpacked_(make_route(rules_, p, rules_.unpacked, rules_.unpacked_width)) {
     for (int width = rules_.widest_packed; width >= rules_.narrowest_packed; width /= 2)
       packed_.push_back(make_route(rules_, p, Access::packed, width));
+    if (rules_.window_lanes) windows_.emplace(rules_, *planner_);
   }
 
   std::size_t scratch_bytes(Views inputs, int threads) const override {
     const PoolProblem p = signature_.problem(inputs);
-    return p.boxes == 0 ? 0 : PoolScratch(rules_, *planner_, p).bytes(threads);
+    if (p.boxes == 0) return 0;
+    return std::max(PoolScratch(rules_, *planner_, p).bytes(threads),
+                    windows_ ? windows_->scratch_bytes(p, threads) : 0);
   }
 
   void run(const Call& call, const PoolProblem& p) const override {
     const int64_t live = live_rows(p);
-    if (p.boxes == 0) return;
+    if (p.boxes == 0 || pool_by_windows(call, p, live)) return;
     const PoolScratch scratch(rules_, *planner_, p);
     const SharedMemory shared = scratch.shared(call.scratch);
-    const int64_t boxes = order_boxes(p, *planner_, live, shared.order);
-    const std::size_t output_bytes = p.boxes * p.depth * rules_.shape.bin_count() * size_of(p.type);
+    const int64_t boxes =
+        order_boxes(p, *planner_, live, place_matters(p, *planner_), shared.order);
+    const std::size_t output_bytes =
+        p.boxes * p.depth * rules_.shape.bin_count() * size_of(p.out_type);
     for (int64_t first = 0, count = 0; first < boxes; first += count) {
       const PoolRun run{.planner = *planner_,
                         .problem = p,
@@ -44,7 +51,7 @@ class JitPool final : public PoolKernel {
           run.plans.place(*planner_, p, std::min(scratch.chunk(), boxes - first), scratch.taps());
       for (int of_class = 0; of_class < p.classes; ++of_class) {
         plan(call, run, count, of_class);
-        const std::span jobs(shared.jobs, make_jobs(run, count, call.threads, shared.jobs));
+        const std::span jobs(shared.jobs, make_jobs(call, run, count, shared.jobs));
         if (Probe* probe = state_of(call.context).probe) report(*probe, run, jobs, count < boxes);
         run_jobs(call, run, jobs, of_class * rules_.class_depth);
       }
@@ -53,6 +60,20 @@ class JitPool final : public PoolKernel {
   }
 
  private:
+  // Returns false if taps are cheaper.
+  bool pool_by_windows(const Call& call, const PoolProblem& p, int64_t live) const {
+    if (!windows_ || live == 0 || !windows_->fits(p)) return false;
+    Probe* const probe = state_of(call.context).probe;
+    const Demand demand = windows_->demand(p, live);
+    const double cycles = cycles_by_windows(rules_, demand, p.map_pixels(), probe);
+    if (cycles >=
+        choose_route(rules_, rules_.packed_width(p), demand, p.map_pixels(), probe).cycles)
+      return false;
+    if (probe != nullptr) probe->took("windows");
+    windows_->run(call, p, live, cycles * static_cast<double>(std::min(p.batch, live)));
+    return true;
+  }
+
   void plan(const Call& call, const PoolRun& run, int64_t boxes, int of_class) const {
     constexpr double cycles_a_bin = 60;  // of one axis
     const int bins = planner_->stream_bins(axis_y) + planner_->stream_bins(axis_x);
@@ -63,7 +84,7 @@ class JitPool final : public PoolKernel {
   }
 
   // Returns their number.
-  std::size_t make_jobs(const PoolRun& run, int64_t boxes, int threads, Job* jobs) const {
+  std::size_t make_jobs(const Call& call, const PoolRun& run, int64_t boxes, Job* jobs) const {
     std::size_t count = 0;
     for (int64_t first = 0, last = 0; first < boxes; first = last) {
       const uint32_t image = run.plans.boxes[first].image;
@@ -78,8 +99,10 @@ class JitPool final : public PoolKernel {
       }
       const int width = run.scratch.packed_width();
       job.demand = run.plans.demand(*planner_, run.problem, first, last);
-      const RouteChoice choice = choose_route(rules_, width, job.demand, run.problem.map_pixels());
-      job.route = choice.packs ? &packed_route(width, threads / run.problem.batch) : &unpacked_;
+      const RouteChoice choice = choose_route(rules_, width, job.demand, run.problem.map_pixels(),
+                                              state_of(call.context).probe);
+      job.route =
+          choice.packs ? &packed_route(width, call.threads / run.problem.batch) : &unpacked_;
       job.cycles = choice.cycles;
     }
     return count;
@@ -148,6 +171,7 @@ class JitPool final : public PoolKernel {
   RouteRules rules_;
   Route unpacked_, zeros_;
   std::vector<Route> packed_;  // widest first
+  std::optional<WindowRoute> windows_;
 };
 
 }  // namespace
@@ -160,7 +184,7 @@ std::unique_ptr<Kernel> make_jit_pool(Isa isa, const PoolSignature& signature,
 
 double estimate_pool(Isa isa, const Planner& planner, const PoolProblem& p) {
   // The boxes are not known yet, so these are a usual detector's.
-  constexpr double taps_a_bin = 9, share_of_map = 1.0 / 16;
+  constexpr double side = 3, taps_a_bin = side * side, share_of_map = 1.0 / 16;
   constexpr double cycles_a_microsecond = 3000, reference_cycles_a_tap = 12;
   const auto images =
       static_cast<double>(std::clamp<int64_t>(p.batch, 1, std::max<int64_t>(p.boxes, 1)));
@@ -170,13 +194,19 @@ double estimate_pool(Isa isa, const Planner& planner, const PoolProblem& p) {
     return 1 + images * bins * static_cast<double>(p.depth) * taps_a_bin * reference_cycles_a_tap /
                    cycles_a_microsecond;
   }
+  const double rows = boxes * planner.shape.bins[axis_y];
   const Demand demand{
-      bins * taps_a_bin,
-      std::min(3 * bins * taps_a_bin, boxes * static_cast<double>(p.map_pixels()) * share_of_map *
-                                          planner.shape.group_count()),
-      bins};
+      .boxes = boxes,
+      .taps = bins * taps_a_bin,
+      .reach = std::min(side * bins * taps_a_bin, boxes * static_cast<double>(p.map_pixels()) *
+                                                      share_of_map * planner.shape.group_count()),
+      .steps = rows,
+      .step_rows = rows * side};
   const RouteRules rules(isa, planner.shape, p);
-  const double cycles = choose_route(rules, rules.packed_width(p), demand, p.map_pixels()).cycles;
+  double cycles =
+      choose_route(rules, rules.packed_width(p), demand, p.map_pixels(), nullptr).cycles;
+  if (rules.window_lanes)
+    cycles = std::min(cycles, cycles_by_windows(rules, demand, p.map_pixels(), nullptr));
   return 1 + images * p.classes * cycles / cycles_a_microsecond;
 }
 

@@ -30,7 +30,7 @@ Place planes_of(const Packer::Work& work) {
 
 bool Packer::detours(const PoolShape& shape, const PoolProblem& problem) {
   if (problem.layout == Layout::ncsp) return false;
-  if (shape.grouping == Grouping::per_bin) return true;
+  if (shape.grouping == Grouping::per_bin) return shape.group_count() > 1;
   const int block = block_of(problem.layout);
   return shape.grouping == Grouping::per_cell && block != 0 && problem.depth % block != 0;
 }

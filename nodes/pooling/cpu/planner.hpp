@@ -35,6 +35,8 @@ class Planner {
   /// Writes a box's streams from `out` on. It may spoil the rest of the room that they could take.
   virtual Streams plan(const PoolProblem& problem, int64_t row, int of_class,
                        jit::Tap* out) const = 0;
+  /// If the shape `is_window`: those of a box's rows of bins, and then those of its columns.
+  virtual void windows(const PoolProblem& /*problem*/, int64_t /*row*/, Window* /*out*/) const {}
 
   const PoolShape shape;
   const float scale;
@@ -77,7 +79,7 @@ struct TapWriter {
 };
 
 template <class Geometry>
-class GeometryPlanner final : public Planner {
+class GeometryPlanner : public Planner {
  public:
   explicit GeometryPlanner(const Geometry& geometry)
       : Planner(geometry.shape, geometry.scale), geometry_(geometry) {}
@@ -94,6 +96,21 @@ class GeometryPlanner final : public Planner {
     jit::Tap* const x = plan_axis<axis_y>(geometry, box, of_class, out);
     return {out, x, plan_axis<axis_x>(geometry, box, of_class, x)};
   }
+
+  [[gnu::flatten]] void windows(const PoolProblem& problem, int64_t row,
+                                Window* out) const override {
+    if constexpr (requires(Box box) { geometry_.window(box, Bin{}, axis_y); }) {
+      const Geometry geometry = geometry_;
+      const Box box = problem.box(row);
+      for (const int axis : {axis_y, axis_x}) {
+        for (int at = 0; at < geometry.shape.bins[axis]; ++at)
+          *out++ = geometry.window(box, Bin{{at, at}}, axis);
+      }
+    }
+  }
+
+ protected:
+  const Geometry& geometry() const { return geometry_; }
 
  private:
   template <int axis>

@@ -1,6 +1,7 @@
 #include "nodes/pooling/cpu/routes.hpp"
 
 #include "jit/isa.hpp"
+#include "jit/windows.hpp"
 
 namespace roikit {
 namespace {
@@ -26,10 +27,10 @@ void set_source(jit::PoolConfig& config, const RouteRules& rules, const PoolProb
 }
 
 void set_destination(jit::PoolConfig& config, const RouteRules& rules, Output output) {
-  if (output != Output::channels_last) config.drain_per_lane = bytes_of(rules.type);
+  if (output != Output::channels_last) config.drain_per_lane = bytes_of(rules.out_type);
   if (output == Output::blocks) {
     config.dst_block = rules.out_block;
-    config.dst_block_stride = rules.out_block * bytes_of(rules.type) * rules.shape.bin_count();
+    config.dst_block_stride = rules.out_block * bytes_of(rules.out_type) * rules.shape.bin_count();
   }
   // Whole vectors are cheaper to move than parts, and the stage has room for them.
   if (output == Output::staged && config.padded) config.lanes = Packer::stride_for(config.lanes);
@@ -39,7 +40,8 @@ SlabCode make_slab_code(const RouteRules& rules, const PoolProblem& p, const Rou
                         int lanes) {
   jit::PoolConfig config{.isa = rules.isa,
                          .reduce = rules.shape.reduce,
-                         .to = p.type,
+                         .is_mean = rules.shape.is_window && rules.shape.reduce == jit::Reduce::sum,
+                         .to = p.out_type,
                          .lanes = lanes,
                          .lowest = rules.shape.lowest};
   set_source(config, rules, p, route.access);
@@ -48,7 +50,7 @@ SlabCode make_slab_code(const RouteRules& rules, const PoolProblem& p, const Rou
       .lanes = lanes, .pixel_stride = config.pixel_stride, .pool = jit::make_pool(config)};
   if (route.access == Access::packed) code.packer = Packer(rules.isa, rules.shape, p, lanes);
   if (route.output == Output::staged) {
-    code.unstage = Mover(rules.isa, {p.type, Layout::nspc}, {p.type, p.out_layout}, lanes,
+    code.unstage = Mover(rules.isa, {p.out_type, Layout::nspc}, {p.out_type, p.out_layout}, lanes,
                          rules.shape.bin_count());
   }
   return code;
@@ -69,21 +71,36 @@ Access unpacked_access(const PoolShape& shape, Layout layout) {
                                                                     : Access::gathered;
 }
 
+std::optional<WindowLanes> window_lanes_of(const PoolShape& shape, const PoolProblem& p) {
+  const int all = shape.bins[axis_x];
+  if (!shape.is_window || p.layout != Layout::ncsp || p.out_layout != Layout::ncsp ||
+      std::max(shape.bins[axis_y], all) > WindowLanes::most_bins)
+    return std::nullopt;
+  const int64_t runs = ceil_div(all, jit::WindowSet::most_lanes), columns = ceil_div(all, runs);
+  return WindowLanes{
+      .channels = static_cast<int>(std::min(jit::WindowSet::most_lanes / columns, p.depth)),
+      .columns = static_cast<int>(columns),
+      .runs = static_cast<int>(runs)};
+}
+
 }  // namespace
 
 RouteRules::RouteRules(Isa its_isa, const PoolShape& its_shape, const PoolProblem& p)
     : isa(its_isa),
       shape(its_shape),
       type(p.type),
+      out_type(p.out_type),
       layout(p.layout),
       class_depth(p.depth / p.classes),
+      stored_depth(padded_channels(p.out_layout, p.depth) / p.classes),
       is_channels_last(p.out_layout == Layout::nspc ||
                        (p.out_layout == Layout::ncsp && shape.bin_count() == 1)),
       out_block(block_of(p.out_layout)),
       packs_groups_singly(Packer::packs_groups_singly(shape, p)),
       packs_by_detour(Packer::detours(shape, p)),
       slab_budget(slab_budget_of(shape, packs_groups_singly)),
-      unpacked(unpacked_access(shape, layout)) {
+      unpacked(unpacked_access(shape, layout)),
+      window_lanes(window_lanes_of(shape, p)) {
   const int lanes = jit::vector_lanes(isa);
   // Slabs start on a block in both the input and the output. On a huge planar map even half a
   // vector beats gathering.
@@ -91,7 +108,7 @@ RouteRules::RouteRules(Isa its_isa, const PoolShape& its_shape, const PoolProble
 
   // Four vectors keep the multipliers busy. A group's slab is small enough to be wider.
   widest_packed = packs_groups_singly ? 64 : 4 * lanes;
-  if (is_channels_last) widest_packed = streamed_piece / bytes_of(type);
+  if (is_channels_last) widest_packed = streamed_piece / bytes_of(out_type);
   while (widest_packed > narrowest_packed && widest_packed / 2 >= class_depth) widest_packed /= 2;
 
   // A pixel's channels come from memory best in one go; blocks are separate streams, so take few.

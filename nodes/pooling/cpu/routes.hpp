@@ -1,6 +1,8 @@
 // The ways in which the pooling kernel can reach its input and its output, and their code.
 #pragma once
 
+#include <optional>
+
 #include "jit/pool.hpp"
 #include "nodes/pooling/cpu/packer.hpp"
 
@@ -46,6 +48,14 @@ struct Route {
   }
 };
 
+/// How the window kernel's lanes are filled: with some columns of bins, of some channels.
+struct WindowLanes {
+  static constexpr int most_bins = 64;  ///< On an axis, so that a box's windows fit on the stack.
+
+  int channels, columns;
+  int runs;  ///< Of columns, in a row of bins. The last one may overlap the one before.
+};
+
 /// Which routes a primitive has. It depends on formats and channels alone, and generates nothing.
 struct RouteRules {
   RouteRules(Isa its_isa, const PoolShape& its_shape, const PoolProblem& problem);
@@ -60,9 +70,10 @@ struct RouteRules {
 
   Isa isa;
   PoolShape shape;
-  DataType type;
+  DataType type, out_type;
   Layout layout;
   int64_t class_depth;    ///< Output channels that share their taps.
+  int64_t stored_depth;   ///< The same, with their share of the padding of a blocked output.
   bool is_channels_last;  ///< The output is, or has one bin and so might as well be.
   int out_block;          ///< 0 unless the kernel can write whole blocks.
   bool packs_groups_singly, packs_by_detour;
@@ -71,6 +82,7 @@ struct RouteRules {
   int unpacked_width;
   bool unpacked_splits_blocks;          ///< Several of its slabs share each block of the output.
   int widest_packed, narrowest_packed;  ///< There is a route for each power of two between.
+  std::optional<WindowLanes> window_lanes;  ///< If it has the route of windows.hpp.
 };
 
 Route make_route(const RouteRules& rules, const PoolProblem& problem, Access access, int width);

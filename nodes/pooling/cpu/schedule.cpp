@@ -16,16 +16,6 @@ uint32_t place_of(const Box& box, float scale) {
   return band << 16 | (band % 2 == 0 ? x : 0xffff - x);
 }
 
-// Not if the map stays in the cache anyway, or if sorting a box takes longer than pooling it.
-bool place_matters(const PoolProblem& p, const Planner& planner) {
-  constexpr double cached_values = 128 << 10, few_reads = 1024;
-  const auto lanes = static_cast<double>(p.depth);
-  return lanes * static_cast<double>(p.map_pixels()) > cached_values &&
-         lanes * static_cast<double>(planner.capacity(axis_y, p.pixels)) *
-                 static_cast<double>(planner.capacity(axis_x, p.pixels)) >
-             few_reads;
-}
-
 // The distance between the first and the last tap of a stream, as an estimate of its span.
 double span_of(const jit::Tap* header, const jit::Tap* end) {
   const jit::Tap *first = nullptr, *last = nullptr;
@@ -45,8 +35,7 @@ Demand demand_of(const Planner& planner, const PoolProblem& problem, int64_t row
   const double pairing = planner.shape.bins_apart ? 1.0 / rows : 1;
   const auto y_taps = static_cast<double>(xs - ys - rows),
              x_taps = static_cast<double>(x_end - xs - columns);
-  Demand demand;
-  demand.bins = planner.shape.bin_count();
+  Demand demand{.boxes = 1};
   demand.taps = y_taps * x_taps * pairing;
   if (problem.rotated) {
     const Box source = problem.box(row);
@@ -55,21 +44,27 @@ Demand demand_of(const Planner& planner, const PoolProblem& problem, int64_t row
                                         (std::abs(source.size(axis_x)) * planner.scale + 12));
     return demand;
   }
-  // Rows are packed singly, and columns in whole tiles.
-  const double tiled_columns = x_taps + columns * TouchedMap::tile;
-  demand.reach = planner.shape.grouping != Grouping::none
-                     ? y_taps * tiled_columns * pairing
-                     : std::min(y_taps, span_of(ys, xs) / problem.pixels[axis_x] + 1) *
-                           std::min(tiled_columns, span_of(xs, x_end) + TouchedMap::tile);
+  demand.reach =
+      pairing * reach_of(planner.shape, {y_taps, span_of(ys, xs) / problem.pixels[axis_x]},
+                         {x_taps, span_of(xs, x_end)}, columns);
   return demand;
 }
 
 }  // namespace
 
+// Not if the map stays in the cache anyway, or if sorting a box takes longer than pooling it.
+bool place_matters(const PoolProblem& p, const Planner& planner) {
+  constexpr double cached_values = 128 << 10, few_reads = 1024;
+  const auto lanes = static_cast<double>(p.depth);
+  return lanes * static_cast<double>(p.map_pixels()) > cached_values &&
+         lanes * static_cast<double>(planner.capacity(axis_y, p.pixels)) *
+                 static_cast<double>(planner.capacity(axis_x, p.pixels)) >
+             few_reads;
+}
+
 [[gnu::flatten]] int64_t order_boxes(const PoolProblem& problem, const Planner& planner,
-                                     int64_t live, OrderedBox* order) {
+                                     int64_t live, bool by_place, OrderedBox* order) {
   const float scale = planner.scale;
-  const bool by_place = place_matters(problem, planner);
   const bool may_be_too_large =
       planner.capacity(axis_x, problem.pixels) == Planner::most_varying_taps;
   OrderedBox* end = order;
@@ -93,6 +88,12 @@ Demand demand_of(const Planner& planner, const PoolProblem& problem, int64_t row
   };
   if (!std::is_sorted(order, end, before)) std::sort(order, end, before);
   return end - order;
+}
+
+void clear_boxes(const PoolProblem& p, const PoolShape& shape, std::span<const OrderedBox> boxes) {
+  const Place output(p.y, {p.out_type, p.out_layout}, p.depth, shape.bin_count());
+  for (const OrderedBox& box : boxes)
+    std::memset(output.at(box.row, 0, 0).data, 0, output.bytes(output.strides.image));
 }
 
 int64_t Plans::place(const Planner& planner, const PoolProblem& problem, int64_t count,
@@ -120,14 +121,9 @@ void Plans::make(const Planner& planner, const PoolProblem& problem, int of_clas
 
 Demand Plans::demand(const Planner& planner, const PoolProblem& problem, int64_t first,
                      int64_t last) const {
-  constexpr int64_t most_samples = 128;
-  const int64_t count = last - first, step = ceil_div(count, most_samples);
-  Demand sum;
-  for (int64_t box = first; box < last; box += step) {
-    sum += demand_of(planner, problem, boxes[box].row, streams[box]);
-  }
-  const double scale = static_cast<double>(count) / static_cast<double>(ceil_div(count, step));
-  return {sum.taps * scale, sum.reach * scale, sum.bins * scale};
+  return sampled_demand(last - first, [&](int64_t box) {
+    return demand_of(planner, problem, boxes[first + box].row, streams[first + box]);
+  });
 }
 
 int64_t share_out(std::span<Job> jobs, int workers) {

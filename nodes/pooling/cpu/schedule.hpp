@@ -13,10 +13,17 @@ struct OrderedBox {
   uint32_t place;  ///< Along a path that winds over the map. With no image, 0 or `too_large`.
 };
 
-/// Fills `order` with the boxes that the problem takes, by image and then, if that pays, by place.
+/// Whether ordering the boxes by place pays.
+bool place_matters(const PoolProblem& problem, const Planner& planner);
+
+/// Fills `order` with the boxes that the problem takes, by image and then, if asked, by place.
 /// Returns their number. Rows from `live` on have no image.
-int64_t order_boxes(const PoolProblem& problem, const Planner& planner, int64_t live,
+int64_t order_boxes(const PoolProblem& problem, const Planner& planner, int64_t live, bool by_place,
                     OrderedBox* order);
+
+/// Gives those boxes an output of zeros.
+void clear_boxes(const PoolProblem& problem, const PoolShape& shape,
+                 std::span<const OrderedBox> boxes);
 
 /// The tap streams of a run of ordered boxes.
 struct Plans {

@@ -27,7 +27,7 @@ double most_reads(const Planner& planner, const PoolProblem& p) {
 PoolScratch::PoolScratch(const RouteRules& rules, const Planner& planner, const PoolProblem& p)
     : boxes_(p.boxes), images_(p.batch) {
   const PoolShape& shape = rules.shape;
-  const auto element_bytes = static_cast<int64_t>(size_of(p.type));
+  const auto element_bytes = static_cast<int64_t>(size_of(rules.out_type));
   const auto lanes = static_cast<int>(
       std::min<int64_t>(std::max(rules.unpacked_width, rules.widest_packed), rules.class_depth));
   const int rows = shape.bins[axis_y];

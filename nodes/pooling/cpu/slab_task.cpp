@@ -25,7 +25,7 @@ class SlabWriter {
         problem_(run.problem),
         shape_(run.planner.shape),
         lanes_(task.code.lanes),
-        output_(problem_.y, {problem_.type, problem_.out_layout}, problem_.depth,
+        output_(problem_.y, {problem_.out_type, problem_.out_layout}, problem_.depth,
                 shape_.bin_count()) {}
 
   void write() {
@@ -133,7 +133,7 @@ class SlabWriter {
   // Turns some bins of a box, which are `stride` elements apart, to the output's layout.
   void unstage(int64_t box, const std::byte* stage, int64_t stride, int64_t first_bin,
                int64_t bins) {
-    const Place from(stage, {problem_.type, Layout::nspc}, stride, bins);
+    const Place from(stage, {problem_.out_type, Layout::nspc}, stride, bins);
     const int64_t block = std::max(block_of(problem_.out_layout), 1), end = task_.first_d + lanes_;
     const int64_t padding = end == problem_.depth ? round_up(end, block) - end : 0;
     Place to = output_.at(run_.plans.boxes[box].row, 0, first_bin);
@@ -167,11 +167,8 @@ class SlabWriter {
 // The first class's task clears all channels.
 void write_zeros(const PoolRun& run, const SlabTask& task) {
   if (task.first_d != 0) return;
-  const PoolProblem& p = run.problem;
-  const Place output(p.y, {p.type, p.out_layout}, p.depth, run.planner.shape.bin_count());
-  for (int64_t box = task.first; box < task.last; ++box)
-    std::memset(output.at(run.plans.boxes[box].row, 0, 0).data, 0,
-                output.bytes(output.strides.image));
+  clear_boxes(run.problem, run.planner.shape,
+              {run.plans.boxes + task.first, run.plans.boxes + task.last});
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include "nodes/pooling/cpu/footprint.hpp"
 #include "nodes/pooling/define.hpp"
 #include "nodes/pooling/multi_level_roi_align/kernel.hpp"
+#include "nodes/pooling/roi_align/planner.hpp"
 #include "nodes/pooling/roi_align/roi_align.hpp"
 
 namespace roikit {
@@ -48,8 +49,8 @@ class MultiLevelRoiAlign final : public Operator {
       const PoolSignature signature{geometry.shape,
                                     p.indexed ? BoxFormat::index_first : BoxFormat::no_index,
                                     BadIndex::refuse};
-      levels_.push_back(
-          define_pool(op(), label, signature, geometry, geometry_of_level<double>(p, i)));
+      levels_.push_back(define_pool<RoiAlignGeometryOf, RoiAlignPlanner>(
+          op(), label, signature, geometry, geometry_of_level<double>(p, i)));
     }
   }
 
@@ -116,6 +117,7 @@ class MultiLevelRoiAlign final : public Operator {
                : Shape{given[0].shape()[0], given[1].shape()[1], params_.out_h, params_.out_w};
   }
   bool mixes_layouts() const override { return true; }
+  bool widens() const override { return true; }
 
   static PrimitiveDesc for_level(PrimitiveDesc desc, std::size_t level) {
     desc.inputs = {desc.inputs[level + 1], desc.inputs[0]};

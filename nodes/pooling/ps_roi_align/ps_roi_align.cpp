@@ -1,5 +1,6 @@
 // PsRoiAlign: RoiAlign's geometry and reference, with channels for each bin.
 #include "nodes/pooling/define.hpp"
+#include "nodes/pooling/roi_align/planner.hpp"
 #include "nodes/pooling/roi_align/roi_align.hpp"
 
 namespace roikit {
@@ -19,8 +20,9 @@ NodePtr make(const P& p, const std::string& label) {
   check_fields(p, pool_field::out_h<P>(), pool_field::out_w<P>(), pool_field::scale<P>(),
                pool_field::sampling_ratio<P>());
   const RoiAlignGeometry geometry = geometry_for<float>(p);
-  return make_pool_node(define_pool("PsRoiAlign", label, {geometry.shape, p.boxes, p.bad_index},
-                                    geometry, geometry_for<double>(p)));
+  return make_pool_node(define_pool<RoiAlignGeometryOf, RoiAlignPlanner>(
+      "PsRoiAlign", label, {geometry.shape, p.boxes, p.bad_index}, geometry,
+      geometry_for<double>(p)));
 }
 
 }  // namespace

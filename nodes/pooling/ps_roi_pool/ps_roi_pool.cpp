@@ -41,6 +41,7 @@ NodePtr make(const P& p, const std::string& label) {
                Field<P>{"out_channels", &P::out_channels, rule::whole(0, max_channels)},
                Field<P>{"cells_y", &P::cells_y, cells}, Field<P>{"cells_x", &P::cells_x, cells});
   PoolShape shape = position_sensitive(p.out_h, p.out_w);
+  shape.is_window = true;
   if (p.mode == Mode::bilinear)
     shape = {.bins = {p.out_h, p.out_w},
              .grouping = Grouping::per_cell,

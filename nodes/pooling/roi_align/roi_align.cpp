@@ -1,5 +1,6 @@
 // RoiAlign: its node and its schema.
 #include "nodes/pooling/roi_align/roi_align.hpp"
+#include "nodes/pooling/roi_align/planner.hpp"
 
 #include "nodes/pooling/define.hpp"
 
@@ -21,8 +22,8 @@ NodePtr make(const P& p, const std::string& label) {
   const Fields f;
   check_fields(p, f.out_h, f.out_w, f.scale, f.ratio, f.alignment, f.mode);
   const RoiAlignGeometry geometry = geometry_of<float>(p);
-  PoolDefinition definition = define_pool("RoiAlign", label, {geometry.shape, p.boxes, p.bad_index},
-                                          geometry, geometry_of<double>(p));
+  PoolDefinition definition = define_pool<RoiAlignGeometryOf, RoiAlignPlanner>(
+      "RoiAlign", label, {geometry.shape, p.boxes, p.bad_index}, geometry, geometry_of<double>(p));
   constexpr std::string_view source =
 #include "embedded/nodes/pooling/roi_align/samples.h"
   // Its geometry comes first.

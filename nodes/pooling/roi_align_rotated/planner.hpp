@@ -6,6 +6,68 @@
 
 namespace roikit {
 
+/// Takes a bin's samples four at a time. If those lie close together, as they do in all but large
+/// boxes, each pixel that they share becomes one tap.
+class SampleMerger {
+ public:
+  static constexpr int batch = 4, side = 4;
+
+  SampleMerger(jit::Tap* out, int width) : out_(out), width_(width) {}
+
+  void add(const AxisSample& y, const AxisSample& x, float share) {
+    ys_[count_] = y;
+    xs_[count_] = x;
+    share_ = share;
+    if (++count_ == batch) flush();
+  }
+
+  /// Returns the end of the taps.
+  jit::Tap* flush() {
+    if (count_ < batch || !merge()) {
+      for (int i = 0; i < count_; ++i)
+        for_corners(ys_[i], xs_[i], share_, width_, [&](int pixel, float weight) {
+          *out_++ = {pixel, weight};
+        });
+    }
+    count_ = 0;
+    return out_;
+  }
+
+  /// Where the taps would end with none merged.
+  const jit::Tap* furthest() const { return out_ + 4 * count_; }
+
+ private:
+  bool merge() {
+    int top = ys_[0].low, left = xs_[0].low, bottom = ys_[0].high, right = xs_[0].high;
+    for (int i = 1; i < batch; ++i) {
+      top = std::min(top, ys_[i].low);
+      left = std::min(left, xs_[i].low);
+      bottom = std::max(bottom, ys_[i].high);
+      right = std::max(right, xs_[i].high);
+    }
+    if (bottom - top >= side || right - left >= side) return false;
+    std::array<float, std::size_t{side} * side> weights{};
+    for (int i = 0; i < batch; ++i) {
+      const AxisSample y{ys_[i].low - top, ys_[i].high - top, ys_[i].fraction},
+          x{xs_[i].low - left, xs_[i].high - left, xs_[i].fraction};
+      for_corners(y, x, share_, side, [&](int at, float weight) { weights[at] += weight; });
+    }
+    // Each place is written before it is known to be a tap. The batch has room for all sixteen.
+    for (int y = 0; y < side; ++y) {
+      for (int x = 0; x < side; ++x) {
+        *out_ = {static_cast<int32_t>(int64_t{top + y} * width_ + left + x), weights[y * side + x]};
+        out_ += bits_as<uint32_t>(weights[y * side + x]) != 0 ? 1 : 0;
+      }
+    }
+    return true;
+  }
+
+  jit::Tap* out_;
+  int width_, count_ = 0;
+  float share_ = 0;
+  std::array<AxisSample, batch> ys_{}, xs_{};
+};
+
 class RotatedPlanner final : public Planner {
  public:
   explicit RotatedPlanner(const RotatedGeometry& geometry)
@@ -50,7 +112,7 @@ class RotatedPlanner final : public Planner {
               });
             });
         for (int64_t i = 0; i < lanes; ++i)
-          store_real(p.y, p.type, out.at(row, first + i, bin), static_cast<float>(sums[i]));
+          store_real(p.y, p.out_type, out.at(row, first + i, bin), static_cast<float>(sums[i]));
       }
     }
   }
@@ -66,13 +128,13 @@ class RotatedPlanner final : public Planner {
     const jit::Tap* const end = out + x_room(box);
     for (int bin = 0; bin < shape.bin_count(); ++bin) {
       jit::Tap* header = out++;
+      SampleMerger merger(out, frame.pixels[axis_x]);
       geometry.for_samples(frame, bin, [&](const AxisSample& y, const AxisSample& x, float share) {
-        if (end - out < 3 + shape.bin_count() - bin)
+        if (end - merger.furthest() < 3 + shape.bin_count() - bin)
           fail("internal error: the taps of box {} outgrew their bound", box.row);
-        for_corners(y, x, share, frame.pixels[axis_x], [&](int pixel, float weight) {
-          *out++ = {pixel, weight};
-        });
+        merger.add(y, x, share);
       });
+      out = merger.flush();
       *header = {static_cast<int32_t>(out - header - 1), 0};
     }
     return {start, start + 2, out};

@@ -40,7 +40,8 @@ RoiPoolGeometryOf<Real> geometry_of(const P& p) {
   // OpenVINO starts from a bin's first pixel, and the other engines from the lowest finite number.
   const PoolShape shape{.bins = {p.out_h, p.out_w},
                         .reduce = bilinear ? jit::Reduce::sum : jit::Reduce::max,
-                        .lowest = p.method == Method::max ? -FLT_MAX : -INFINITY};
+                        .lowest = p.method == Method::max ? -FLT_MAX : -INFINITY,
+                        .is_window = !bilinear};
   return {shape, bilinear ? 1 : static_cast<Real>(p.scale), p.method};
 }
 
