@@ -21,6 +21,7 @@ struct ActivationArgs {
   /// pattern goes on for that much after it.
   const Activation* pattern;
   std::int64_t period, phase;
+  std::int64_t only_sigmoids;  ///< Nonzero if the pattern has nothing else, as in most planes.
   std::int64_t stream;  ///< Nonzero for streaming stores, to an aligned `dst`.
 };
 

@@ -1,6 +1,6 @@
 // Generates the element-wise kernel. Each turn of its loop takes the first of these that fits:
 //
-//   four vectors of sigmoids        by far the commonest
+//   four vectors of sigmoids        by far the commonest; a plane of them has a loop of its own
 //   four vectors of exp             as in a plane of widths
 //   one vector of sigmoids
 //   one vector of any activations   computes both, and blends them
@@ -50,11 +50,10 @@ class Activate final : public Generator {
 
   void loop(bool stream, Label& done) {
     constexpr int four = VecMath::most_vectors;
-    Label next, exps, single, blended;
+    Label sigmoids, next, exps, single, blended;
     VecMath wide(*this, four, type_), narrow(*this, 1, type_);
     const bool in_pairs = type_ == DataType::bf16;
-    const auto four_vectors_of = [&](Activation kind, const Label& otherwise) {
-      jump_unless_all(kind, four, otherwise);
+    const auto four_vectors_of = [&](Activation kind) {
       prefetch(four, stream);
       load(wide, four, in_pairs);
       if (kind == Activation::sigmoid) {
@@ -63,14 +62,27 @@ class Activate final : public Generator {
         wide.exp();
       }
       store(wide, four, in_pairs, stream);
-      advance(four, next);
     };
+    cmp(field(offsetof(ActivationArgs, only_sigmoids)), 0);
+    je(next);
+    // Where the pattern is all alike, its phase does not matter.
+    L(sigmoids);
+    cmp(count_, four * lanes());
+    jl(single);
+    four_vectors_of(Activation::sigmoid);
+    advance(four);
+    jmp(sigmoids);
+
     L(next);
     cmp(count_, four * lanes());
     jl(single);
-    four_vectors_of(Activation::sigmoid, exps);
+    jump_unless_all(Activation::sigmoid, four, exps);
+    four_vectors_of(Activation::sigmoid);
+    advance(four, next);
     L(exps);
-    four_vectors_of(Activation::exp, single);
+    jump_unless_all(Activation::exp, four, single);
+    four_vectors_of(Activation::exp);
+    advance(four, next);
 
     L(single);
     cmp(count_, lanes());
@@ -164,10 +176,15 @@ class Activate final : public Generator {
     }
   }
 
-  void advance(int vectors, const Label& next) {
+  void advance(int vectors) {
     add(src_, vectors * vector_bytes_);
     add(dst_, vectors * vector_bytes_);
     sub(count_, vectors * lanes());
+  }
+
+  // Moves on in the pattern too, and starts the next turn.
+  void advance(int vectors, const Label& next) {
+    advance(vectors);
     add(phase_, vectors * lanes());
     mov(rax, phase_);
     sub(rax, period_);

@@ -67,12 +67,13 @@ struct Window {
 };
 
 ROIKIT_GEOMETRY int length_of(struct Window window) {
-  return window.high > window.low ? window.high - window.low : 0;
+  const int length = window.high - window.low;
+  return length > 0 ? length : 0;
 }
 
 ROIKIT_GEOMETRY int clamped(int value, int most) {
-  if (value < 0) return 0;
-  return value > most ? most : value;
+  const int at_most = value < most ? value : most;
+  return at_most > 0 ? at_most : 0;
 }
 
 ROIKIT_GEOMETRY struct Window clamped_window(int low, int high, int most) {

@@ -29,6 +29,12 @@ ROIKIT_REAL_GEOMETRY Real divided(Real value, int count) {
 /// Taps, and so all but the reference, are in f32.
 using AxisSample = AxisSampleOf<float>;
 
+/// A bilinear read.
+template <class Real>
+struct SampleOf {
+  AxisSampleOf<Real> y, x;
+};
+
 /// Calls `body(pixel, weight)` for the four corners of a sample.
 template <class Body>
 ROIKIT_HOST_DEVICE void for_corners(const AxisSample& y, const AxisSample& x, float share,

@@ -24,6 +24,24 @@ struct Grid {
   int shared_bytes = 0;
   int64_t most_blocks = 1 << 30;
   int layers = 1;  ///< Copies of those blocks, along y.
+  /// Its blocks may start while the kernel before still runs. Both must have an `Overlap`.
+  bool overlaps = false;
+};
+
+/// Lets the next kernel start as soon as all of this one's blocks have, if it asks to. The two must
+/// share nothing that either writes. One block outlasts the kernel before, so that whatever waits
+/// for this kernel has waited for that one too. Before Hopper, kernels simply take turns.
+struct Overlap {
+  __device__ Overlap() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.launch_dependents;");
+#endif
+  }
+  __device__ ~Overlap() {
+#if __CUDA_ARCH__ >= 900
+    if (blockIdx.x == 0 && blockIdx.y == 0) asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+  }
 };
 
 template <class... Parameters, class... Arguments>
@@ -42,6 +60,14 @@ void launch(void (*kernel)(Parameters...), const Stream& stream, const Grid& gri
   config.blockDim = grid.threads;
   config.dynamicSmemBytes = grid.shared_bytes;
   config.stream = stream.handle();
+  // From this release on, a captured graph can hold such a launch.
+  constexpr int first_runtime = 12030, first_generation = 9;
+  cudaLaunchAttribute overlap{.id = cudaLaunchAttributeProgrammaticStreamSerialization};
+  overlap.val.programmaticStreamSerializationAllowed = 1;
+  if (grid.overlaps && CUDART_VERSION >= first_runtime && stream.generation() >= first_generation) {
+    config.attrs = &overlap;
+    config.numAttrs = 1;
+  }
   check(cudaLaunchKernelEx(&config, kernel, arguments...), "a kernel's launch");
 }
 

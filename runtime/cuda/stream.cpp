@@ -44,6 +44,7 @@ Stream::Stream(cudaStream_t stream) : stream_(stream) {
     check(cudaDeviceGetAttribute(&value, attribute, device_), "cudaDeviceGetAttribute");
   };
   read(multiprocessors_, cudaDevAttrMultiProcessorCount);
+  read(generation_, cudaDevAttrComputeCapabilityMajor);
   read(shared_bytes_, cudaDevAttrMaxSharedMemoryPerBlockOptin);
   read(reaches_host_, cudaDevAttrPageableMemoryAccess);
   // Loading code may allocate.

@@ -29,6 +29,8 @@ class Stream final : public Backend {
 
   cudaStream_t handle() const { return stream_; }
   int multiprocessors() const { return multiprocessors_; }
+  /// The major number of the compute capability.
+  int generation() const { return generation_; }
   /// The most shared memory that a block can opt into.
   int shared_bytes() const { return shared_bytes_; }
   /// Names the node whose kernels are launched next.
@@ -49,7 +51,7 @@ class Stream final : public Backend {
   void check_reach(const void* data, const char* kind, std::size_t port) const;
 
   cudaStream_t stream_;
-  int device_ = 0, multiprocessors_ = 0, shared_bytes_ = 0, reaches_host_ = 0;
+  int device_ = 0, multiprocessors_ = 0, generation_ = 0, shared_bytes_ = 0, reaches_host_ = 0;
   BorrowedFaultSlot faults_;
   std::int64_t label_ = 0;
 };

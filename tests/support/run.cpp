@@ -29,6 +29,11 @@ class Shuffler final : public Probe {
     if (std::ranges::count(routes_taken(), route) == 0) routes_taken().push_back(route);
   }
 
+  double weigh(std::string_view route, std::span<const double> /*work*/, double cycles) override {
+    constexpr double prohibitive = 1e9;
+    return forced_route().empty() || route == forced_route() ? cycles : prohibitive * (1 + cycles);
+  }
+
  private:
   int64_t seed_;
 };
@@ -50,6 +55,11 @@ void on_fresh_threads(int count, Task task) {
 std::vector<std::string_view>& routes_taken() {
   static std::vector<std::string_view> routes;
   return routes;
+}
+
+std::string_view& forced_route() {
+  static std::string_view route;
+  return route;
 }
 
 std::vector<Tensor> run(const Node& node, const PrimitiveDesc& desc, const Inputs& inputs,

@@ -53,6 +53,7 @@ void Sweep::SetUp() {
 }
 
 void Sweep::TearDown() {
+  forced_route() = {};
   if (GetParam().device == Device::opencl && !met_kernels && !IsSkipped()) skip_for_opencl();
 }
 

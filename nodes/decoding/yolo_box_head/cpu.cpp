@@ -75,13 +75,15 @@ class JitHead final : public Kernel {
           const int64_t end = std::min(last * step, total);
           for (int64_t at = first * step; at < end;) {
             const int64_t within = at % length, count = std::min(length - within, end - at);
-            run({.src = x.data<std::byte>() + at * size_,
+            const Activation* pattern = &patterns_[at / length % spans_ * (period_ + step)];
+ run({.src = x.data<std::byte>() + at * size_,
                  .dst = y.data<std::byte>() + at * size_,
                  .count = count,
-                 .pattern = &patterns_[at / length % spans_ * (period_ + step)],
+                 .pattern = pattern,
                  .period = period_,
                  .phase = within % period_,
-                 .stream = stream});
+                 .only_sigmoids = x.layout() == Layout::ncsp && *pattern == Activation::sigmoid,
+.stream = stream});
             at += count;
           }
           if (stream) fence_streams();

@@ -102,10 +102,9 @@ class GeometryPlanner : public Planner {
     if constexpr (requires(Box box) { geometry_.window(box, Bin{}, axis_y); }) {
       const Geometry geometry = geometry_;
       const Box box = problem.box(row);
-      for (const int axis : {axis_y, axis_x}) {
-        for (int at = 0; at < geometry.shape.bins[axis]; ++at)
-          *out++ = geometry.window(box, Bin{{at, at}}, axis);
-      }
+      const int rows = geometry.shape.bins[axis_y], columns = geometry.shape.bins[axis_x];
+      for (int y = 0; y < rows; ++y) out[y] = geometry.window(box, Bin{{y, 0}}, axis_y);
+      for (int x = 0; x < columns; ++x) out[rows + x] = geometry.window(box, Bin{{0, x}}, axis_x);
     }
   }
 

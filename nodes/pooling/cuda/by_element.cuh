@@ -37,6 +37,17 @@ __device__ __noinline__ float pool_wide_row(Geometry geometry, Box box, Bin bin,
   return static_cast<float>(row.value);
 }
 
+template <Reduce reduce, class Geometry, class Read>
+__device__ __noinline__ float pool_wide_bin(Geometry geometry, Box box, Bin bin, Read read) {
+  geometry.shape.reduce = reduce;
+  constexpr int step = Total<reduce, 1>::step;
+  LongTotal<reduce> rows{Total<reduce, 1>(true, geometry.shape.lowest)[0]};
+  for_taps<step>(geometry, box, bin, axis_y, [&](const Tap* y, int cell) {
+    rows.add(pool_wide_row<reduce>(geometry, box, bin, y[0], y[step - 1], cell, read));
+  });
+  return static_cast<float>(rows.value);
+}
+
 /// `read(pixel, cell)` gives one value of the input.
 template <Reduce reduce, class Geometry, class Read>
 __device__ float pool_element(const Geometry& geometry, const Box& box, const Bin& bin, Read read) {
@@ -55,13 +66,7 @@ __device__ float pool_element(const Geometry& geometry, const Box& box, const Bi
     });
   }
   if (counts[axis_y] == 0 || counts[axis_x] == 0) return 0;
-  if (counts[axis_y] > room || counts[axis_x] > room) {
-    LongTotal<reduce> rows{total[0]};
-    for_taps<total.step>(geometry, box, bin, axis_y, [&](const Tap* y, int cell) {
-      rows.add(pool_wide_row<reduce>(geometry, box, bin, y[0], y[total.step - 1], cell, read));
-    });
-    return static_cast<float>(rows.value);
-  }
+  if (counts[axis_y] > room || counts[axis_x] > room) return pool_wide_bin<reduce>(geometry, box, bin, read);
 #pragma unroll 1
   for (int y = 0; y < counts[axis_y]; y += total.step) {
 #pragma unroll 2

@@ -2,18 +2,18 @@
 // planes of a few channels in shared memory, and all boxes of that image read them there.
 #pragma once
 
-#include <cuda_pipeline_primitives.h>
-
 #include "nodes/pooling/cuda/by_element.cuh"
+#include "nodes/pooling/cuda/planes.cuh"
 
 namespace roikit::cuda {
 
 constexpr int by_plane_threads = 384, by_plane_round = 320;
 
-// In f32 the copies are asynchronous, and the caller must wait for them.
+// Returns where in `buffer` the planes start. In f32 the copies are asynchronous, and the caller
+// must wait for them.
 template <class T>
-__device__ void load_planes(const PoolProblem& p, int64_t image, int first, int channels, int lanes,
-                            float* planes) {
+__device__ const float* load_planes(const PoolProblem& p, int64_t image, int first, int channels,
+                                    int lanes, float* buffer) {
   const Strides in = Strides::of(p.layout, p.channels, p.map_pixels());
   const int pixels = static_cast<int>(p.map_pixels());
   const bool planar = p.layout == Layout::ncsp;
@@ -21,8 +21,14 @@ __device__ void load_planes(const PoolProblem& p, int64_t image, int first, int 
             step = planar ? blockDim.x : blockDim.x / lanes;
   const int count = planar ? channels * pixels : channel < channels ? pixels : 0;
   const T* source = static_cast<const T*>(p.x) + in.at(image, first + channel, 0);
+  if constexpr (sizeof(T) == 4) {
+    if (planar) {
+      copy_run(buffer, source, count, threadIdx.x, step);
+      return buffer + misalignment_of(source);
+    }
+  }
   const auto stride = static_cast<unsigned>(in.pixel * sizeof(T));
-  float* target = planes + channel * pixels;
+  float* target = buffer + channel * pixels;
   constexpr int batch = 16;
 #pragma unroll 1
   for (int start = planar ? threadIdx.x : threadIdx.x / lanes; start < count;
@@ -31,7 +37,7 @@ __device__ void load_planes(const PoolProblem& p, int64_t image, int first, int 
 #pragma unroll
     for (int k = 0, i = start; k < batch; ++k, i += step) {
       if constexpr (sizeof(T) == 4) {
-        if (i < count) __pipeline_memcpy_async(target + i, advanced(source, i, stride), sizeof(T));
+        if (i < count) copy_element(target + i, advanced(source, i, stride));
       } else {
         values[k] = __ldg(advanced(source, min(i, count - 1), stride));
       }
@@ -41,7 +47,7 @@ __device__ void load_planes(const PoolProblem& p, int64_t image, int first, int 
       if (sizeof(T) == 2 && i < count) target[i] = static_cast<float>(values[k]);
     }
   }
-  __pipeline_commit();
+  return buffer;
 }
 
 // A geometry whose bins here are plain windows needs no taps.
@@ -86,10 +92,12 @@ __global__ __launch_bounds__(by_plane_threads, 3) void pool_by_plane(const PoolJ
     const int64_t image = blockIdx.y;
     const int first = run * lanes, lane = threadIdx.x & (lanes - 1);
     const int channels = min(lanes, static_cast<int>(p.depth) * bins - first);
-    float* planes = dynamic_shared<float>();
+    const float* planes = nullptr;
     with_type(p.type, [&](auto element) {
-      load_planes<decltype(element)>(p, image, first, channels, lanes, planes);
+      planes =
+          load_planes<decltype(element)>(p, image, first, channels, lanes, dynamic_shared<float>());
     });
+    __pipeline_commit();
     const int d = (first + lane) / bins, bin = (first + lane) % bins;
     const Bin at{{bin / shape.bins[axis_x], bin % shape.bins[axis_x]},
                  d / (static_cast<int>(p.depth) / p.classes)};
@@ -97,36 +105,16 @@ __global__ __launch_bounds__(by_plane_threads, 3) void pool_by_plane(const PoolJ
     const auto size = static_cast<unsigned>(size_of(p.type)),
                row_bytes = static_cast<unsigned>(out.image) * size;
     char* target = static_cast<char*>(p.y) + out.at(0, d, bin) * size;
-    __shared__ int found;
-    __shared__ float4 corners[by_plane_round];
-    __shared__ int rows[by_plane_round];  // ~row for a box of no image, which image 0 fills
+    __shared__ RoundOfBoxes<by_plane_round> round;
     for (int64_t start = 0; start < p.boxes; start += by_plane_round) {
-      if (start > 0) __syncthreads();
-      if (threadIdx.x == 0) found = 0;
-      __syncthreads();
-      for (int64_t row = start + threadIdx.x; row < min(start + by_plane_round, p.boxes);
-           row += blockDim.x) {
-        const Box box = p.box(row);
-        const int64_t own = job.image_of(box, live);
-        if (max(own, int64_t{0}) == image) {
-          const int at = atomicAdd(&found, 1);
-          rows[at] = static_cast<int>(own < 0 ? ~row : row);
-          corners[at] = {box.low[0], box.low[1], box.high[0], box.high[1]};
-        }
-      }
+      round.collect(job, live, start);
       __pipeline_wait_prior(0);
       __syncthreads();
-      const int own_boxes = lane < channels ? found : 0;
+      const int own_boxes = lane < channels ? round.count : 0;
       for (int i = threadIdx.x / lanes; i < own_boxes; i += blockDim.x / lanes) {
-        const int row = rows[i];
-        const float4 corner = corners[i];
-        const Box box{.low = {corner.x, corner.y},
-                      .high = {corner.z, corner.w},
-                      .pixels = {p.pixels[axis_y], p.pixels[axis_x]},
-                      .row = row,
-                      .offsets = p.offsets,
-                      .classes = p.classes};
-        const float value = row < 0 ? job.unpooled(~row, live) : pool_plane(job, box, at, plane);
+        const int row = round.rows[i];
+        const float value =
+            row < 0 ? job.unpooled(~row, live) : pool_plane(job, round.box(p, i), at, plane);
         store_real(advanced(target, row < 0 ? ~row : row, row_bytes), p.type, 0, value);
       }
     }
@@ -139,17 +127,15 @@ bool launch_by_plane(const Stream& stream, const PoolJob<Geometry>& job) {
   const PoolProblem& p = job.problem;
   const int64_t plane_bytes = p.map_pixels() * int64_t{sizeof(float)};
   // Three such blocks fit on a multiprocessor of an H100.
-  const int budget = std::min(68 << 10, stream.shared_bytes() - static_shared_bytes);
-  if (p.batch == 0 || p.batch > UINT16_MAX || plane_bytes > budget ||
-      p.boxes * 128 < p.batch * p.map_pixels())
-    return false;
+  const int budget = std::min(68 << 10, stream.shared_bytes() - static_shared_bytes - spare_pack);
+  if (plane_bytes > budget || !reads_much_of_the_map(p)) return false;
   int lanes = warp_size;
   while (lanes * plane_bytes > budget) lanes /= 2;
   const auto runs = static_cast<int>(ceil_div(p.depth * job.geometry.shape.bin_count(), lanes));
   launch(pool_by_plane<Geometry>, stream,
          {.blocks = runs,
           .threads = by_plane_threads,
-          .shared_bytes = static_cast<int>(lanes * plane_bytes),
+          .shared_bytes = static_cast<int>(lanes * plane_bytes + spare_pack),
           .most_blocks = job.most_blocks(),
           .layers = static_cast<int>(p.batch)},
          job, lanes, runs);

@@ -14,6 +14,8 @@ struct PoolJob {
   Geometry geometry;
   PoolProblem problem;
   FaultRecord faults;
+  /// It is a later level of a pyramid, and reads nothing that the launch before it writes.
+  bool is_independent = false;
 
   /// Whether large boxes cost little more than small ones.
   bool bins_are_alike() const { return geometry.max_taps(axis_x, 1 << 20) < 1 << 20; }

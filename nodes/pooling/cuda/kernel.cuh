@@ -1,6 +1,7 @@
 // Chooses the CUDA kernel for a pooling call. A call is one launch, or two if it packs.
 #pragma once
 
+#include "nodes/pooling/cuda/by_bin.cuh"
 #include "nodes/pooling/cuda/by_plane.cuh"
 #include "nodes/pooling/cuda/channels_last.cuh"
 #include "nodes/pooling/cuda/planar.cuh"
@@ -48,9 +49,10 @@ void launch_plain_pool(const Stream& stream, const PoolJob<Geometry>& job) {
   });
 }
 
+/// Where each bin has channels and taps of its own.
 template <class Geometry>
 void launch_position_sensitive_pool(const Stream& stream, const PoolJob<Geometry>& job) {
-  if (job.geometry.shape.grouping == Grouping::per_bin && launch_by_plane(stream, job)) return;
+  if (launch_by_bin(stream, job) || launch_by_plane(stream, job)) return;
   launch_by_element<Reduce::sum>(stream, job);
 }
 
@@ -82,7 +84,8 @@ class CudaPool final : public PoolKernel {
       p.layout = Layout::nspc;
     }
     stream.report_as(label_);
-    if (p.boxes > 0) launch_(stream, {geometry_, p, stream.fault_record()});
+    if (p.boxes > 0)
+      launch_(stream, {geometry_, p, stream.fault_record(), p.level > 0 && p.x == given.x});
   }
 
  private:

@@ -71,7 +71,8 @@ struct BoxTasks {
             .threads = threads,
             .shared_bytes = plan_bytes + static_cast<int>(stage_bytes),
             .most_blocks = job.most_blocks(),
-            .layers = channel_runs};
+            .layers = channel_runs,
+            .overlaps = job.is_independent};
   }
 };
 

@@ -78,6 +78,7 @@ template <Reduce reduce, class T, class Geometry>
 __global__ __launch_bounds__(box_threads, 4) void pool_planar(const PoolJob<Geometry> job,
                                                               const BoxTasks tasks, int row_slots) {
   const PoolProblem& p = job.problem;
+  const Overlap overlap;
   const int64_t live = job.live_rows();
   tasks.for_each(p, job.geometry.shape.bins[axis_y], [&](auto... task) {
     const BoxPlan plan(job, job.template geometry_for<reduce>(), tasks, live, task...);

@@ -1,4 +1,5 @@
 // PsRoiPool's CUDA kernels.
+#include "nodes/pooling/cuda/by_samples.cuh"
 #include "nodes/pooling/cuda/kernel.cuh"
 #include "nodes/pooling/ps_roi_pool/geometry.hpp"
 
@@ -11,8 +12,9 @@ constexpr int channels_a_thread = 4, cell_threads = 128;
 // The sum over more would need more than f32.
 constexpr int most_cells = 64;
 
-// The bilinear mode. A thread takes one bin of a few output channels, which share its geometry.
-// Neighbouring threads read neighbouring bins in planes, and else neighbouring channels.
+// The bilinear mode, where by_samples.cuh does not serve it. A thread takes one bin of a few output
+// channels, which share its geometry. Neighbouring threads read neighbouring bins in planes, and
+// else neighbouring channels.
 template <class T>
 __global__ void pool_cells(const __grid_constant__ PoolJob<PsRoiPoolGeometry> job, int runs) {
   const PoolProblem& p = job.problem;
@@ -64,10 +66,25 @@ __global__ void pool_cells(const __grid_constant__ PoolJob<PsRoiPoolGeometry> jo
   });
 }
 
+struct CellSampler {
+  static constexpr int in_flight = 3;  // cells are mostly three by three
+
+  static int samples(const PsRoiPoolGeometry& geometry) { return geometry.shape.group_count(); }
+  __device__ static SampleOf<float> sample(const PsRoiPoolGeometry& geometry, const Box& box,
+                                           int bin, int cell) {
+    const int columns = geometry.shape.bins[axis_x], cells = geometry.shape.groups[axis_x];
+    const Bin at{{bin / columns, bin % columns}};
+    return {geometry.sample(box, at, axis_y, cell / cells),
+            geometry.sample(box, at, axis_x, cell % cells)};
+  }
+};
+
 void launch_ps_roi_pool(const Stream& stream, const PoolJob<PsRoiPoolGeometry>& job) {
   const PoolShape& shape = job.geometry.shape;
-  if (shape.grouping != Grouping::per_cell || shape.group_count() > most_cells)
-    return launch_position_sensitive_pool(stream, job);
+  if (shape.is_window ? launch_by_plane(stream, job) : launch_by_samples<CellSampler>(stream, job))
+    return;
+  if (shape.is_window || shape.group_count() > most_cells)
+    return launch_by_element<Reduce::sum>(stream, job);
   const auto runs = static_cast<int>(ceil_div(job.problem.depth, channels_a_thread));
   const Grid grid{.blocks = ceil_div(job.problem.boxes * runs * shape.bin_count(), cell_threads),
                   .threads = cell_threads,

@@ -44,6 +44,14 @@ struct RotatedGeometryOf {
             .count = sampling_ratio > 0 ? sampling_ratio : ceiling(step)};
   }
 
+  /// At `v` and `u` from the box's centre, along its own axes.
+  ROIKIT_HOST_DEVICE static SampleOf<Real> sample_at(const RotatedFrameOf<Real>& f, Real v, Real u) {
+    const auto along = [&](int axis, Real from_centre) {
+      return axis_sample(from_centre + f.centre[axis], f.pixels[axis], Real(-1), static_cast<Real>(f.pixels[axis]));
+    };
+    return {along(axis_y, v * f.cos - u * f.sin), along(axis_x, v * f.sin + u * f.cos)};
+  }
+
   /// Calls `body(y, x, share)` with each sample of a bin that is on the map. The bin is the sum of
   /// their values times their shares.
   template <class Body>
@@ -69,12 +77,8 @@ struct RotatedGeometryOf {
         narrow_to_map(crossing, us, v * f.sin + f.centre[axis_x], f.cos, width);
       }
       for (int j = crossing.low; j < crossing.high; ++j) {
-        const Real u = position_of(us, j);
-        const AxisSampleOf<Real> y = axis_sample(v * f.cos - u * f.sin + f.centre[axis_y],
-                                                 f.pixels[axis_y], Real(-1), height);
-        const AxisSampleOf<Real> x = axis_sample(v * f.sin + u * f.cos + f.centre[axis_x],
-                                                 f.pixels[axis_x], Real(-1), width);
-        if (y.inside && x.inside) body(y, x, share);
+        const SampleOf<Real> one = sample_at(f, v, position_of(us, j));
+        if (one.y.inside && one.x.inside) body(one.y, one.x, share);
       }
     }
   }
