@@ -78,6 +78,16 @@ if(ROIKIT_BUILD_TOOL OR ROIKIT_BUILD_TESTS)
   target_link_libraries(roikit_cases PUBLIC ${dependencies} ${own_dependencies})
   target_include_directories(roikit_cases PUBLIC include)
 
+  # For the drop-in's test and benchmark. OpenCV's own package file needs all of its modules.
+  find_path(OPENCV_INCLUDE_DIR opencv2/dnn.hpp PATH_SUFFIXES opencv4)
+  find_library(OPENCV_CORE_LIBRARY opencv_core)
+  find_library(OPENCV_DNN_LIBRARY opencv_dnn)
+  if(OPENCV_INCLUDE_DIR AND OPENCV_CORE_LIBRARY AND OPENCV_DNN_LIBRARY)
+    add_library(roikit_with_opencv INTERFACE)
+    target_include_directories(roikit_with_opencv SYSTEM INTERFACE ${OPENCV_INCLUDE_DIR})
+    target_link_libraries(roikit_with_opencv INTERFACE roikit ${OPENCV_DNN_LIBRARY} ${OPENCV_CORE_LIBRARY})
+  endif()
+
   add_subdirectory(perf)
 
   file(GLOB tool_sources CONFIGURE_DEPENDS cli/*.cpp)

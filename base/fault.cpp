@@ -25,6 +25,13 @@ void refuse(const Fault& f) {
         "number in [0, {})",
         real, f.row, f.limit);
   }
+  if (f.kind == Fault::image_sizes || f.kind == Fault::im_info) {
+    const char* const port = f.kind == Fault::im_info ? "im_info" : "image_sizes";
+    if (f.limit >= 2)
+      fail("{} gives image {} the scale {}; must be finite, and 0 or more", port, f.row, real);
+    fail("{} gives image {} the {} {}; must be positive and finite", port, f.row,
+         f.limit == 0 ? "height" : "width", real);
+  }
   fail("rois[{}, 0], a batch index, is {}; must be in [0, {})", f.row, real, f.limit);
 }
 

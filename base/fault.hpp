@@ -14,6 +14,9 @@ struct Fault {
     count,
     score,     ///< `value` holds the bits of a float, and `limit` its channel.
     class_id,  ///< `value` holds the bits of a float, and `limit` the number of classes.
+    /// `row` is the image, `value` holds the bits of a float, and `limit` is its column.
+    image_sizes,
+    im_info,  ///< The same.
   };
 
   Kind kind;

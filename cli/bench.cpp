@@ -117,28 +117,18 @@ void check_report(const BenchRequest& request) {
 // Each makes one table.
 using Job = std::function<perf::Table(const perf::Settings&)>;
 
-void add_jobs_of_file(std::vector<Job>& jobs, const fs::path& path, const BenchRequest& request) {
-  const auto graph_job = [&request, path](std::optional<Layout> layout) {
-    return [&request, path, layout](perf::Settings settings) {
+void add_job_of_file(std::vector<Job>& jobs, const fs::path& path, const BenchRequest& request) {
+  const bool is_graph = cases::is_graph_file(path);
+  jobs.emplace_back([&request, path, is_graph](const perf::Settings& settings) {
+    if (is_graph) {
       const Graph graph = cases::load_graph(path);
       check_report(request);
-      std::string title = cases::as_utf8(path.stem().string());
-      if (request.layouts.size() > 1) title += fmt::format(" in {}", name(*layout));
-      settings.options.layout = layout;
-      return perf::sweep_graph(graph, title, settings);
-    };
-  };
-  if (!cases::is_graph_file(path)) {
-    jobs.emplace_back([&request, path](const perf::Settings& settings) {
-      const cases::Case workload = cases::read_case(path);
-      check_report(request);
-      return perf::sweep(workload, settings);
-    });
-  } else if (request.layouts.empty()) {
-    jobs.emplace_back(graph_job(std::nullopt));
-  } else {
-    for (const Layout layout : request.layouts) jobs.emplace_back(graph_job(layout));
-  }
+      return perf::sweep_graph(graph, cases::as_utf8(path.stem().string()), settings);
+    }
+    const cases::Case workload = cases::read_case(path);
+    check_report(request);
+    return perf::sweep(workload, settings);
+  });
 }
 
 std::vector<Job> jobs_of(const Request& request) {
@@ -155,7 +145,7 @@ std::vector<Job> jobs_of(const Request& request) {
   if (paths.empty()) fail("{}: there is no .json workload in it", request.paths.front().string());
   for (const fs::path& path : paths) remember_read(path);
   check_report(request.bench);
-  for (const fs::path& path : paths) add_jobs_of_file(jobs, path, request.bench);
+  for (const fs::path& path : paths) add_job_of_file(jobs, path, request.bench);
   return jobs;
 }
 
@@ -189,9 +179,9 @@ std::vector<perf::Table> measure_all(const Request& request) {
 
 int bench(const Request& request) {
   const BenchRequest& own = request.bench;
-  if (!own.onnx.empty())
+  if (!own.model.empty())
     fail(
-        "--onnx needs the roikit command that the Python package brings: pip install "
+        "--model needs the roikit command that the Python package brings: pip install "
         "'.[onnxruntime]'");
   if (request.paths.empty())
     fail("bench needs workloads, graphs, folders of them, or an operator's name");

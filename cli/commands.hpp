@@ -14,7 +14,7 @@ struct BenchRequest {
   std::vector<Layout> layouts;  ///< Empty for all.
   Layout from = Layout::ncsp;
   bool cold = false, csv = false;
-  std::filesystem::path html, compare, onnx;
+  std::filesystem::path html, compare, model;
   /// For a workload that is made from flags.
   std::vector<std::string> shapes;
   std::string dialect;

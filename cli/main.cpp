@@ -107,7 +107,12 @@ CLI::App& add_bench(CLI::App& app, Request& request) {
   command.add_option("--html", own.html, "Also write a report with charts")->type_name("FILE.html");
   command.add_option("--compare", own.compare, "Fail on regressions from a run saved with --json")
       ->type_name("FILE");
-  command.add_option("--onnx", own.onnx, "Time the operators of an ONNX model")->type_name("MODEL");
+  command.add_option("--model,--onnx", own.model, "Time the head of an ONNX or OpenVINO IR model")
+      ->type_name("MODEL");
+  command.add_option("--input", request.inputs, "With a model: a sample to run it on")
+      ->allow_extra_args(false)
+      ->needs("--model")
+      ->type_name("NAME=FILE.npy");
   const char* group = "With an operator's name";
   command.add_option("--shape", own.shapes, "Of the feature map. Repeat it to time several")
       ->allow_extra_args(false)

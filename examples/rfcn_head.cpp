@@ -30,7 +30,7 @@ int main() try {
     std::fill_n(weights.data<float>() + c * depth, depth, static_cast<float>(c) / depth);
 
   const HostOperators own{{"Convolution", [&](const Attributes&) {
-                             return std::make_shared<example::Convolution>(weights);
+                             return std::make_shared<example::Convolution>(example::Layer{weights});
                            }}};
   // Left to itself, the graph would weigh a reorder against pooling from blocks, which is slower.
   const Layout blocked = system_info().isa == Isa::avx512 ? Layout::nChw16c : Layout::nChw8c;

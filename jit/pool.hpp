@@ -72,7 +72,8 @@ struct alignas(64) PoolArgs {
   Drain drain;
 };
 
-/// Every configuration combines a bin's pixels in the same order, so all give the same bits.
+/// For one `reduce` and `is_mean`, every configuration combines a bin's pixels in the same order,
+/// so all give the same bits.
 Function<PoolArgs> make_pool(const PoolConfig& config);
 
 }  // namespace roikit::jit

@@ -48,13 +48,32 @@ struct CornersOf {
   }
 
   /// The one decoder: `deltas` move the centre by fractions of the size, and scale the size by
-  /// their exp. With `extra` at 1, the far edges are inclusive.
-  ROIKIT_HOST_DEVICE CornersOf moved_by(const CornersOf& deltas, Real extra) const {
+  /// their exp. With `extra` at 1, this box's far edges are inclusive.
+  ROIKIT_HOST_DEVICE CornersOf stretched_by(const CornersOf& deltas, Real extra) const {
     const Real width = x2 - x1 + extra, height = y2 - y1 + extra;
-    const CornersOf box =
-        around(x1 + width / 2 + deltas.x1 * width, y1 + height / 2 + deltas.y1 * height,
-               same_exp(deltas.x2) * width, same_exp(deltas.y2) * height);
+    return around(x1 + width / 2 + deltas.x1 * width, y1 + height / 2 + deltas.y1 * height,
+                  same_exp(deltas.x2) * width, same_exp(deltas.y2) * height);
+  }
+  /// The same, where the result's far edges are inclusive too.
+  ROIKIT_HOST_DEVICE CornersOf moved_by(const CornersOf& deltas, Real extra) const {
+    const CornersOf box = stretched_by(deltas, extra);
     return {box.x1, box.y1, box.x2 - extra, box.y2 - extra};
+  }
+  /// As deltas: with a size that grows at most 62.5-fold, which is Detectron's 1000 / 16.
+  ROIKIT_HOST_DEVICE CornersOf with_bounded_growth() const {
+    constexpr auto most = static_cast<Real>(4.135166556742356);
+    return {x1, y1, lesser(most, x2), lesser(most, y2)};
+  }
+
+  /// Within [0, right] and [0, bottom]. A NaN stays.
+  ROIKIT_HOST_DEVICE CornersOf clipped(Real right, Real bottom) const {
+    const auto clip = [](Real v, Real most) { return greater(Real{0}, lesser(most, v)); };
+    return {clip(x1, right), clip(y1, bottom), clip(x2, right), clip(y2, bottom)};
+  }
+  /// The same, but a NaN becomes 0.
+  ROIKIT_HOST_DEVICE CornersOf clipped_to_numbers(Real right, Real bottom) const {
+    const auto clip = [](Real v, Real most) { return greater(lesser(most, v), 0); };
+    return {clip(x1, right), clip(y1, bottom), clip(x2, right), clip(y2, bottom)};
   }
 
   ROIKIT_HOST_DEVICE void write(Real* to) const {

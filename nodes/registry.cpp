@@ -33,6 +33,11 @@ const std::vector<OperatorSchema>& registry() {
       SCHEMA(select_detections_schema),
       SCHEMA(concat_schema),
       SCHEMA(pairwise_iou_schema),
+      SCHEMA(anchors_schema),
+      SCHEMA(default_boxes_schema),
+      SCHEMA(proposal_schema),
+      SCHEMA(roi_detections_schema),
+      SCHEMA(dense_detections_schema),
   };
   return all;
 }
@@ -69,6 +74,12 @@ NodePtr make_node(std::string_view op, Dialect dialect, const Attributes& attrib
 Attributes in_dialect(std::string_view op, Dialect dialect, Attributes attributes) {
   return with_dialect(op, dialect, [&](const DialectSchema& schema, const std::string& /*label*/) {
     return schema.from_common_names(std::move(attributes));
+  });
+}
+
+Attributes known_attributes(std::string_view op, Dialect dialect, const Attributes& attributes) {
+  return with_dialect(op, dialect, [&](const DialectSchema& schema, const std::string& /*label*/) {
+    return schema.known_among(attributes);
   });
 }
 

@@ -83,20 +83,37 @@ std::string as_cpp(const Options& options) {
   return fmt::format("Options{{{}}}", fmt::join(members, ", "));
 }
 
+std::string layouts_of(const Row& whole) {
+  if (!whole.options.layout) return "the graph's own layouts";
+  return fmt::format("{} throughout", name(*whole.options.layout));
+}
+
+// As for one node, the precision is not for the tool to change.
 Advice advise_on_graph(const Table& table) {
-  const Rows tied =
-      unbeaten(rows_where(table, [](const Row& row) { return row.step.empty(); }), alone);
-  const Row& whole = *tied.front();
-  std::string line =
-      fmt::format("Use these descriptors{}: {:.3g} ms", on_threads(whole), whole.timing.best_ms);
-  const Rows steps = rows_where(
-      table, [&](const Row& row) { return !row.step.empty() && row.threads == whole.threads; });
+  const Rows totals = rows_where(table, [](const Row& row) { return row.step.empty(); });
+  Rows alike = totals;
+  std::erase_if(
+      alike, [&](const Row* row) { return row->desc.precision != table.front().desc.precision; });
+  const Row &best = *unbeaten(alike, alone).front(), &of_all = *unbeaten(totals, alone).front();
+  std::string line = fmt::format("Use {}{}: {:.3g} ms with any reorders from {}", layouts_of(best),
+                                 on_threads(best), best.timing.best_ms, name(best.from));
+  const Rows steps = rows_where(table, [&](const Row& row) {
+    return !row.step.empty() && row.threads == best.threads &&
+           row.options.layout == best.options.layout;
+  });
   if (!steps.empty()) {
     const Row* slowest =
         std::ranges::max(steps, {}, [](const Row* row) { return row->timing.best_ms; });
     line += fmt::format(", of which {} takes the most", slowest->step);
   }
-  return {&whole, line + (tied.size() > 1 ? ". More threads are no clear gain." : ".")};
+  if (of_all.desc.precision != best.desc.precision &&
+      is_clearly_faster(alone(of_all), alone(best))) {
+    line += fmt::format("; {} with {} takes {:.3g} ms", name(of_all.desc.precision),
+                        layouts_of(of_all), of_all.timing.best_ms);
+  }
+  if (best.options.layout)
+    line += fmt::format(". To get it, give all nodes {}", as_cpp(best.options));
+  return {&best, line + "."};
 }
 
 }  // namespace

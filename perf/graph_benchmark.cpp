@@ -76,16 +76,16 @@ BENCHMARK(mask_rcnn_pair)->UseManualTime()->Iterations(20)->Unit(benchmark::kMil
 
 #ifdef ROIKIT_HAS_DNNL
 void rfcn_head(benchmark::State& state) {
-  compare_plans(
-      state,
-      Graph()
-          .input("map", graph::normal_tensor({1, 1024, 38, 57}, 0))
-          .input("rois", proposals(300, 912, 608))
-          .node("scores",
-                std::make_shared<example::Convolution>(graph::normal_tensor({1029, 1024, 1, 1}, 1)),
-                {"map"})
-          .node("pooled", make_node(PsRoiPoolParams{7, 7, 0.0625F}), {"scores", "rois"})
-          .output("pooled", "pooled", {Layout::ncsp}));
+  compare_plans(state,
+                Graph()
+                    .input("map", graph::normal_tensor({1, 1024, 38, 57}, 0))
+                    .input("rois", proposals(300, 912, 608))
+                    .node("scores",
+                          std::make_shared<example::Convolution>(
+                              example::Layer{graph::normal_tensor({1029, 1024, 1, 1}, 1)}),
+                          {"map"})
+                    .node("pooled", make_node(PsRoiPoolParams{7, 7, 0.0625F}), {"scores", "rois"})
+                    .output("pooled", "pooled", {Layout::ncsp}));
 }
 BENCHMARK(rfcn_head)->UseManualTime()->Iterations(10)->Unit(benchmark::kMillisecond);
 #endif

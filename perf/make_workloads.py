@@ -188,11 +188,6 @@ def write_heads() -> None:
         ],
     )
 
-    centres = 16 * np.stack(np.meshgrid(np.arange(20), np.arange(16)), -1)[:, :, None] + 8
-    halves = np.array([[24, 48], [34, 34], [48, 24]])
-    anchors = np.concatenate([centres - halves, centres + halves], -1).astype(np.float16)
-    np.save(FOLDER.parents[1] / "examples" / "graphs" / "two_stage.anchors.npy", anchors)
-
 
 if __name__ == "__main__":
     main()

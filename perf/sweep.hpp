@@ -25,7 +25,8 @@ struct WrongAnswer : std::runtime_error {
 /// Each descriptor is verified before it is timed. The rows go by precision, threads and time.
 Table sweep(const cases::Case& workload, const Settings& settings);
 
-/// For each thread count, a row for the whole graph and then one for each step.
+/// A row for the whole graph in each precision, thread count and layout, where the compiler's own
+/// choice counts as one more layout. Then come the steps of the first of those plans.
 Table sweep_graph(const Graph& file, const std::string& name, const Settings& settings);
 
 }  // namespace roikit::perf

@@ -28,13 +28,14 @@ struct Example {
 
 struct ExampleInput {
   enum class Holds {
-    activations,         ///< Standard normal values.
-    deltas,              ///< Small values around 0.
-    scores,              ///< In (0, 1]. One in a few hundred is high.
-    corners,             ///< Boxes within `height` by `width` that crowd around a few objects.
-    rotated_boxes,       ///< The same, as a centre, a size and an angle.
-    priors,              ///< `[1, 2, 4 * P]`: corners as fractions, and then their variances.
-    prediction,          ///< `[1, 4 + C, B]`: centres and sizes, and then scores.
+    activations,    ///< Standard normal values.
+    deltas,         ///< Small values around 0.
+    scores,         ///< In (0, 1]. One in a few hundred is high.
+    logits,         ///< `numbers[1]` of them are above `numbers[0]`. With `classes`, class 0 has 0.
+    corners,        ///< Boxes within `height` by `width` that crowd around a few objects.
+    rotated_boxes,  ///< The same, as a centre, a size and an angle.
+    priors,         ///< `[1, 2, 4 * P]`: corners as fractions, and then their variances.
+    prediction,     ///< `[1, 4 + C, B]`: centres and sizes, and then scores.
     prediction_by_rows,  ///< The same as `[1, B, 4 + C]`.
     image_indices,       ///< They rise evenly through the `images`.
     class_ids,           ///< They go round the `classes`.

@@ -79,6 +79,9 @@ class Operator : public Node {
   /// What a call of those sizes is given in a usual detector.
   virtual std::vector<ExampleInput> example_inputs(const ExampleSizes& sizes) const = 0;
 
+  /// If its boxes must all be on one image: a node that is alike but for taking `rois [R, 5]`.
+  virtual NodePtr for_any_batch() const { return nullptr; }
+
  protected:
   using Node::Node;
 

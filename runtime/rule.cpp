@@ -84,7 +84,48 @@ void check_entry(const Rule& rule, std::string_view name, double value) {
   }
 }
 
+bool opens_a_list(char c) { return c == '[' || c == '('; }
+
+std::vector<double> lists_in(const Rule& rule, std::string_view name, const std::string& text) {
+  std::string_view rest = without(" \t\n", text);
+  rest = rest.substr(1, rest.size() - 2);
+  std::vector<double> all;
+  while (!(rest = without(" \t\n,", rest)).empty()) {
+    const std::size_t end = rest.find_first_of("[]()", 1);
+    if (!opens_a_list(rest.front()) || end == std::string_view::npos || opens_a_list(rest[end]))
+      fail("{} is \"{:.80}\"; must be a list of numbers, or a list of such lists", name, text);
+    const std::vector<double> inner = numbers_in(name, std::string(rest.substr(0, end)));
+    rest.remove_prefix(end + 1);
+    all.insert(all.end(), inner.begin(), inner.end());
+    if (rule.may_nest) {
+      rule.check(name, inner);
+      all.push_back(NAN);
+    } else if (inner.size() != 2) {  // YOLO's anchors often come in pairs
+      fail_as(ErrorKind::invalid_type,
+              "{} is {:.80}; must be a number, or a list of numbers or of pairs", name, text);
+    }
+  }
+  if (!rule.may_nest) rule.check(name, all);
+  return all;
+}
+
 }  // namespace
+
+std::vector<Numbers> inner_lists(Numbers all) {
+  std::vector<Numbers> lists;
+  for (std::size_t first = 0, at = 0; at < all.size(); ++at) {
+    if (!std::isnan(all[at])) continue;
+    lists.push_back(all.subspan(first, at - first));
+    first = at + 1;
+  }
+  return lists;
+}
+
+Rule Rule::nested() const {
+  Rule all = *this;
+  all.may_nest = true;
+  return all;
+}
 
 Rule Rule::list(std::size_t fewest, std::size_t longest) const {
   Rule all = *this;
@@ -95,6 +136,8 @@ Rule Rule::list(std::size_t fewest, std::size_t longest) const {
 
 std::vector<double> Rule::read(std::string_view name, const Attribute& value) const {
   if (kind == Kind::word) return {place_of_word(name, value, words)};
+  if (value.text() != nullptr && std::ranges::count_if(*value.text(), opens_a_list) > 1)
+    return lists_in(*this, name, *value.text());
   std::vector<double> values =
       value.text() != nullptr ? numbers_in(name, *value.text()) : *value.numbers();
   check(name, values);

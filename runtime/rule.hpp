@@ -28,9 +28,13 @@ struct Rule {
   double least = -INFINITY, most = INFINITY;
   std::vector<std::string_view> words{};
   std::size_t fewest_entries = 1, most_entries = 1;
+  bool may_nest = false;
 
   /// The same for each entry of a list.
   Rule list(std::size_t fewest = 0, std::size_t longest = SIZE_MAX) const;
+  /// A list, or as text a list of lists, such as "[[32], [64, 128]]". `read` ends each inner list
+  /// with a NaN, and `inner_lists` takes them apart again.
+  Rule nested() const;
   /// Height and width, or one number for both.
   Rule pair() const { return list(1, 2); }
 
@@ -39,6 +43,9 @@ struct Rule {
   std::vector<double> read(std::string_view name, const Attribute& value) const;
   void check(std::string_view name, Numbers values) const;
 };
+
+/// Of what a nested rule has read. It is empty for a plain list.
+std::vector<Numbers> inner_lists(Numbers all);
 
 namespace rule {
 

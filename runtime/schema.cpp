@@ -136,12 +136,24 @@ Attributes DialectSchema::in_force(const Attributes& given) const {
       all.emplace(attribute.name, std::string(rule.words[static_cast<std::size_t>(numbers[0])]));
       continue;
     }
+    if (!inner_lists(numbers).empty()) {
+      all.emplace(attribute.name, *value);
+      continue;
+    }
     const bool is_square =
         rule.most_entries == 2 && numbers.size() == 2 && numbers[0] == numbers[1];
     if (is_square) numbers.pop_back();
     all.emplace(attribute.name, numbers);
   }
   return all;
+}
+
+Attributes DialectSchema::known_among(const Attributes& given) const {
+  Attributes known;
+  for (const AttributeSchema& attribute : attributes) {
+    if (const auto* entry = find(given, attribute)) known.insert(*entry);
+  }
+  return known;
 }
 
 Attributes DialectSchema::with_examples(Attributes given) const {

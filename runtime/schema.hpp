@@ -83,6 +83,7 @@ struct DialectSchema {
   Attributes from_common_names(Attributes given) const;
   /// What `given` means: each attribute under its own name and in one spelling, with the defaults.
   Attributes in_force(const Attributes& given) const;
+  Attributes known_among(const Attributes& given) const;
   /// `given`, with the example's value for each attribute that it lacks.
   Attributes with_examples(Attributes given) const;
 };

@@ -14,7 +14,7 @@ add_library(roikit_test_support OBJECT ${support_sources})
 roikit_test_target(roikit_test_support)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp)
-list(FILTER test_sources EXCLUDE REGEX "/runtime/(cuda|opencl)_test\\.cpp$")
+list(FILTER test_sources EXCLUDE REGEX "/(cuda|opencl|opencv)_test\\.cpp$")
 add_executable(roikit_tests ${test_sources} support/sweep.cpp)
 if(ROIKIT_HAS_CUDA)
   target_sources(roikit_tests PRIVATE runtime/cuda_test.cpp)
@@ -27,6 +27,14 @@ roikit_test_target(roikit_tests)
 target_link_libraries(roikit_tests PRIVATE roikit_perf roikit_test_support rapidcheck GTest::gtest_main)
 add_test(NAME roikit_tests COMMAND roikit_tests)
 
+if(TARGET roikit_with_opencv)
+  add_executable(roikit_opencv_tests engines/opencv_test.cpp)
+  roikit_own_target(roikit_opencv_tests)
+  target_compile_options(roikit_opencv_tests PRIVATE -O1)
+  target_link_libraries(roikit_opencv_tests PRIVATE roikit_with_opencv GTest::gtest_main)
+  add_test(NAME opencv_drop_in COMMAND roikit_opencv_tests)
+endif()
+
 # All that a build for ThreadSanitizer needs.
 add_executable(roikit_thread_tests EXCLUDE_FROM_ALL runtime/threads_test.cpp support/inputs.cpp support/guarded.cpp)
 roikit_test_target(roikit_thread_tests)
@@ -34,7 +42,7 @@ target_link_libraries(roikit_thread_tests PRIVATE GTest::gtest_main)
 
 # The part of the sweep that is quick enough to build and run under ASan while one works.
 add_executable(roikit_short_sweep EXCLUDE_FROM_ALL nodes/properties_test.cpp nodes/pooling/roi_align_test.cpp
-               nodes/selection/selection_test.cpp support/sweep.cpp)
+               nodes/selection/selection_test.cpp nodes/selection/stages_test.cpp support/sweep.cpp)
 roikit_test_target(roikit_short_sweep)
 target_link_libraries(roikit_short_sweep PRIVATE roikit_test_support rapidcheck GTest::gtest_main)
 

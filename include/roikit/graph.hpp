@@ -60,6 +60,8 @@ class ROIKIT_API CompiledGraph {
   Device device() const;
 
   TensorDesc output_desc(std::size_t port, Views inputs) const;
+  /// All of them, in the time that one takes.
+  std::vector<TensorDesc> output_descs(Views inputs) const;
   /// What a call takes from the scratch of `context`, and from that of `context.host()` if that is
   /// another. It covers the intermediate tensors.
   struct Scratch {
@@ -113,6 +115,7 @@ class ROIKIT_API Graph {
   struct State;
 
  private:
+  friend struct Internals;
   State& edit();
   std::shared_ptr<State> state_;  // copied before a change if it is shared
 };

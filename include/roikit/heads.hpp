@@ -31,6 +31,11 @@ struct NmsParams {
   bool per_class = false;
   Encoding encoding = Encoding::corners;
   double iou_threshold = 0.5;  ///< For one list.
+  /// OpenVINO's form of `per_class`: it has NmsRotated's outputs, an IoU that equals the threshold
+  /// suppresses, and a score threshold that is left out is 0.
+  bool with_scores = false;
+  bool by_score = false;  ///< With scores: rows go by score, across images and classes.
+  DataType index_type = DataType::i64;  ///< With scores.
 };
 ROIKIT_API NodePtr make_node(const NmsParams& params);
 
@@ -42,16 +47,25 @@ struct NmsRotatedParams {
 ROIKIT_API NodePtr make_node(const NmsRotatedParams& params);
 
 struct DetectionOutputParams {
+  enum class Form {
+    openvino,  ///< Priors in pixels each follow a tag, and are divided by the input's size.
+    opencv,  ///< Boxes in pixels stay so, and their sides count one more. Rows have no end marker.
+  };
+
   double iou_threshold = 0.45, score_threshold = 0;
   int top_k = -1, keep_top_k = -1;  ///< Before and after suppression. Negative is no cut.
   int background = 0;               ///< -1 for none.
   bool best_class_only = false;     ///< The class that is written is then one less.
   bool centre_size = true;          ///< Or else `loc` moves the corners.
   bool share_location = true, variance_in_target = false;
-  bool normalized = true;  ///< Or else priors are in pixels, each after a tag.
+  bool normalized = true;  ///< Or else priors are in pixels.
   int input_height = 1, input_width = 1;
   bool clip_before = false, clip_after = false;
   int classes = 0;  ///< What the inputs must have; 0 for any number.
+  Form form = Form::openvino;
+  double objectness_threshold = 0;  ///< For RefineDet's two further inputs.
+  bool by_score = false;            ///< An image's rows go by score, and not by class.
+  bool y_first = false;             ///< In `loc`.
 };
 ROIKIT_API NodePtr make_node(const DetectionOutputParams& params);
 

@@ -130,6 +130,12 @@ struct Port {
   /// Inputs only: axes whose size is fixed when a primitive is created. A feature map's channels
   /// always are.
   std::vector<int> bound_axes{};
+  /// Boxes only: the port on the same side that holds each row's image, or -1. An output that has
+  /// one can feed any reader of boxes in a graph. Its rows end with their corners, and the image -1
+  /// marks a row that holds no box.
+  int images_in = -1;
+  /// Inputs of boxes only: a row starts with its image; a box is a centre, a size and an angle.
+  bool image_first = false, rotated = false;
 
   bool takes(Count::Kind count) const {
     if (count == Count::Kind::whole) return takes_whole_count || role == PortRole::boxes;

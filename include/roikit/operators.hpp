@@ -26,6 +26,11 @@ ROIKIT_API std::optional<std::string> why_unsupported(std::string_view op, Diale
 /// as the dialect's own attributes. Other entries pass unchanged.
 ROIKIT_API Attributes in_dialect(std::string_view op, Dialect dialect, Attributes attributes);
 
+/// Leaves out the entries that the dialect has no use for. It is for a host whose layers hold other
+/// settings beside their attributes.
+ROIKIT_API Attributes known_attributes(std::string_view op, Dialect dialect,
+                                       const Attributes& attributes);
+
 struct OperatorInfo {
   std::string name;
   std::vector<Dialect> dialects;
@@ -81,14 +86,17 @@ struct PsRoiAlignParams {
   int sampling_ratio = 0;
   BoxFormat boxes = BoxFormat::index_first;
   BadIndex bad_index = BadIndex::refuse;
+  bool vote = false;  ///< The output is the mean of each box's bins, `[R, C, 1, 1]`.
 };
 ROIKIT_API NodePtr make_node(const PsRoiAlignParams& params);
 
 struct RoiPoolParams {
   enum class Method {
-    max,        ///< The largest pixel of a bin, whose edges are worked out in f32.
-    max_exact,  ///< The same, with edges in exact arithmetic.
-    bilinear,   ///< One read a bin. Boxes are fractions of the map, and `scale` is ignored.
+    max,         ///< The largest pixel of a bin, whose edges are worked out in f32.
+    max_exact,   ///< The same, with edges in exact arithmetic.
+    bilinear,    ///< One read a bin. Boxes are fractions of the map, and `scale` is ignored.
+    max_summed,  ///< `max`, but a bin's near edge is rounded down after the corner is added, in
+                 ///< f32.
   };
 
   int out_h = 1, out_w = 1;
@@ -113,6 +121,7 @@ struct PsRoiPoolParams {
   int cells_y = 1, cells_x = 1;
   BoxFormat boxes = BoxFormat::index_first;
   BadIndex bad_index = BadIndex::refuse;
+  bool vote = false;  ///< The output is the mean of each box's bins, `[R, C, 1, 1]`.
 };
 ROIKIT_API NodePtr make_node(const PsRoiPoolParams& params);
 
@@ -124,6 +133,7 @@ struct DeformablePsRoiPoolParams {
   double offset_scale = 1;           ///< An offset of 1 moves a bin by this much of the box.
   BoxFormat boxes = BoxFormat::index_first;
   BadIndex bad_index = BadIndex::refuse;
+  bool vote = false;  ///< The output is the mean of each box's bins, `[R, C, 1, 1]`.
 };
 ROIKIT_API NodePtr make_node(const DeformablePsRoiPoolParams& params);
 
@@ -178,7 +188,7 @@ struct MultiLevelRoiAlignParams {
   int canonical_level = 4;
   bool shifted = false;       ///< By half a pixel.
   bool indexed = true;        ///< `rois [R, 5]`, or else `[R, 4]` on one image.
-  bool copies_boxes = false;  ///< To a second output.
+  bool copies_boxes = false;  ///< Their corners, to a second output.
 };
 ROIKIT_API NodePtr make_node(const MultiLevelRoiAlignParams& params);
 

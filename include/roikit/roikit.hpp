@@ -9,6 +9,7 @@
 #include "roikit/node.hpp"
 #include "roikit/operators.hpp"
 #include "roikit/reorder.hpp"
+#include "roikit/stages.hpp"
 #include "roikit/system.hpp"
 #include "roikit/tensor.hpp"
 #include "roikit/types.hpp"

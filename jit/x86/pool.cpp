@@ -18,7 +18,7 @@
 // large bin.
 //
 // Registers are listed at the end of the class. Loop counters that change once a bin or less often
-// live in PoolArgs. rax is a temporary, and holds nothing from one method to the next.
+// live in PoolArgs. rax is a temporary, except that `add_columns` takes its row count in it.
 #include "jit/pool.hpp"
 
 #include <fmt/core.h>
@@ -201,7 +201,7 @@ class Pool final : public Generator {
         config_.from == DataType::bf16 && config_.block != PoolConfig::scattered;
     return {.lanes = count,
             .is_paired = reads_vectors_of_bf16 && count % (2 * lanes()) == 0 &&
-                         config_.reduce != Reduce::sample_max &&
+                         config_.reduce != Reduce::sample_max && !config_.is_mean &&
                          // Only AVX2 can put even and odd lanes of f32 back in order with no table.
                          (config_.to == DataType::bf16 || !avx512())};
   }

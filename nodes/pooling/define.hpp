@@ -62,6 +62,12 @@ Field<P> out_size(const Rule& rule = bins().pair()) {
           }};
 }
 
+/// R-FCN's vote, which is roikit's own attribute.
+template <class P>
+AttributeOf<P> vote() {
+  return {"vote", &P::vote, {.optional = true}};
+}
+
 /// In PyTorch's libraries any ratio below 1 is the adaptive one.
 template <class P>
 Field<P> signed_sampling_ratio() {

@@ -4,6 +4,7 @@
 
 #include "nodes/pooling/cpu/driver.hpp"
 #include "nodes/pooling/cpu/footprint.hpp"
+#include "nodes/pooling/vote.hpp"
 
 namespace roikit {
 namespace {
@@ -49,6 +50,8 @@ class PoolNode final : public Operator {
   void check(Views inputs) const override { signature().check(inputs); }
 
   Shape output_shape(std::size_t /*port*/, Views inputs) const override {
+    if (definition_.votes)
+      return {inputs[1].shape()[0], signature().depth_for(inputs[0].shape()[1]), 1, 1};
     const int rows =
         signature().rotated_rows > 0 ? signature().rotated_rows : signature().shape.bins[axis_y];
     return {inputs[1].shape()[0], signature().depth_for(inputs[0].shape()[1]), rows,
@@ -59,10 +62,17 @@ class PoolNode final : public Operator {
   bool widens() const override { return true; }
 
   std::vector<Implementation> implementations() const override {
-    return implementations_of(definition_);
+    std::vector<Implementation> all = implementations_of(definition_);
+    if (!definition_.votes) return all;
+    for (Implementation& one : all) {
+      one.make = [pool = one.make](const PrimitiveDesc& desc) {
+        return with_vote(pool(before_vote(desc)));
+      };
+    }
+    return all;
   }
   double cost(const PrimitiveDesc& desc, Isa isa) const override {
-    return cost_of(definition_, desc, isa);
+    return cost_of(definition_, definition_.votes ? before_vote(desc) : desc, isa);
   }
 
   PoolDefinition definition_;

@@ -16,6 +16,7 @@ struct PoolDefinition {
   PoolReference<double> in_f64;
   std::vector<Implementation> on_devices;
   bool takes_fractions = false;  ///< Boxes are fractions of the map.
+  bool votes = false;            ///< The output is the mean of each box's bins.
 };
 
 NodePtr make_pool_node(PoolDefinition definition);

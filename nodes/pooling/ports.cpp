@@ -53,7 +53,12 @@ int PoolSignature::columns() const {
 std::vector<Port> PoolSignature::input_ports() const {
   check_range("boxes", static_cast<int>(boxes), 0, static_cast<int>(BoxFormat::no_index));
   check_range("bad_index", static_cast<int>(bad_index), 0, static_cast<int>(BadIndex::zero_row));
-  std::vector<Port> ports{{"x", PortRole::features}, {"rois", PortRole::boxes}};
+  std::vector<Port> ports{{"x", PortRole::features},
+                          {.name = "rois",
+                           .role = PortRole::boxes,
+                           .images_in = boxes == BoxFormat::separate_indices ? 2 : -1,
+                           .image_first = leads_with_index(boxes),
+                           .rotated = rotated_rows > 0}};
   if (boxes == BoxFormat::separate_indices)
     ports.push_back(
         {.name = "batch_indices", .role = PortRole::integers, .takes_whole_count = true});

@@ -77,7 +77,7 @@ struct Bin {
 struct PoolProblem {
   const void* x;
   void* y;
-  DataType type, out_type;  ///< On a GPU they are the same.
+  DataType type, out_type;  ///< On a GPU they differ only before a vote.
   Layout layout, out_layout;
   int64_t batch, channels;
   int pixels[2];

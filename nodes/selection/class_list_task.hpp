@@ -5,6 +5,15 @@
 
 namespace roikit {
 
+/// Where the kept boxes go. Only OpenVINO's forms have `scores` and `valid`.
+struct SelectedRows {
+  DataType index_type;
+  int columns;  ///< 3 for image, class and box, or 1 for the box.
+  void *indices, *valid;
+  float* scores;
+  int64_t* count;
+};
+
 /// What Nms and NmsRotated share: scores [N, C, B], of which those above a threshold compete.
 struct ClassLists : TaskDefaults {
   Selection plan;
@@ -13,6 +22,7 @@ struct ClassLists : TaskDefaults {
   float threshold;  ///< NaN if there is none.
   float least;
   RowCounts counts;
+  SelectedRows selected;
 
   ROIKIT_HOST_DEVICE Scan scan(int64_t list) const {
     return {scores, list * plan.candidates, 1, least};
@@ -26,6 +36,28 @@ struct ClassLists : TaskDefaults {
   ROIKIT_HOST_DEVICE int64_t box_at(int64_t list, uint32_t index) const {
     return int64_t{static_cast<uint32_t>(list) / static_cast<uint32_t>(classes)} * plan.candidates +
            index;
+  }
+
+  ROIKIT_HOST_DEVICE void write(int64_t row, int64_t list, uint32_t index, float score) const {
+    if (selected.columns == 1)
+      return store_integer(selected.indices, selected.index_type, row, index);
+    const int64_t image = static_cast<uint32_t>(list) / static_cast<uint32_t>(classes);
+    const int64_t values[3] = {image, list - image * classes, index};
+    for (int i = 0; i < 3; ++i) {
+      store_integer(selected.indices, selected.index_type, 3 * row + i, values[i]);
+      if (selected.scores != nullptr)
+        selected.scores[3 * row + i] = i == 2 ? score : static_cast<float>(values[i]);
+    }
+  }
+  ROIKIT_HOST_DEVICE void fill(int64_t row, bool /*first*/) const {
+    for (int64_t i = row * selected.columns; i < (row + 1) * selected.columns; ++i) {
+      store_integer(selected.indices, selected.index_type, i, -1);
+      if (selected.scores != nullptr) selected.scores[i] = 0;
+    }
+  }
+  ROIKIT_HOST_DEVICE void finish(int64_t /*merge*/, int64_t /*count*/, int64_t total) const {
+    if (selected.valid != nullptr) store_integer(selected.valid, selected.index_type, 0, total);
+    *selected.count = total;
   }
 };
 

@@ -3,7 +3,8 @@
 namespace roikit {
 namespace {
 
-constexpr std::array settings{"max_output_boxes_per_class", "iou_threshold", "score_threshold"};
+constexpr std::array settings{"max_output_boxes_per_class", "iou_threshold", "score_threshold",
+                              "soft_nms_sigma"};
 
 }  // namespace
 
@@ -13,6 +14,24 @@ std::vector<Port> class_list_ports(bool optional) {
           {settings[0], PortRole::sizes, optional},
           {settings[1], PortRole::settings, optional},
           {settings[2], PortRole::settings, optional}};
+}
+
+std::vector<Port> scored_row_ports() {
+  return {{.name = "selected_indices", .role = PortRole::integers, .counted_by = 3},
+          {.name = "selected_scores", .role = PortRole::reals, .counted_by = 3},
+          {.name = "valid_outputs", .role = PortRole::integers},
+          {.name = "count", .role = PortRole::integers}};
+}
+
+SelectedRows selected_rows_of(Views outputs) {
+  if (outputs.empty()) return {};
+  const bool has_scores = outputs.size() > 2;
+  return {.index_type = outputs[0].type(),
+          .columns = outputs[0].shape().rank() == 1 ? 1 : 3,
+          .indices = outputs[0].data(),
+          .valid = has_scores ? outputs[2].data() : nullptr,
+          .scores = has_scores ? outputs[1].data<float>() : nullptr,
+          .count = outputs.back().data<int64_t>()};
 }
 
 void check_class_lists(Views inputs, int numbers) {
@@ -29,14 +48,19 @@ void check_class_lists(Views inputs, int numbers) {
   }
 }
 
-ClassLists class_lists_of(Views inputs, bool reads_settings) {
+ClassLists class_lists_of(Views inputs, bool reads_settings, bool reaching) {
   const Shape& scores = inputs[1].shape();
   const int64_t limit = inputs.size() > 2 ? load_integer(inputs[2].data(), inputs[2].type(), 0) : 0;
   const auto setting = [&](std::size_t port, float fallback) {
     return reads_settings && inputs.size() > port ? reals_of(inputs[port])[0] : fallback;
   };
-  const float iou = setting(3, 0), threshold = setting(4, NAN);
-  if (!(iou >= 0 && iou <= 1)) fail("iou_threshold is {}; must be in [0, 1]", iou);
+  const float iou = setting(3, 0), threshold = setting(4, reaching ? 0 : NAN);
+  if (!(iou >= 0 && (iou <= 1 || reaching)))
+    fail("iou_threshold is {}; must be {}", iou, reaching ? "0 or more" : "in [0, 1]");
+  if (const float sigma = setting(5, 0); sigma != 0) {
+    fail_as(ErrorKind::unsupported,
+            "soft_nms_sigma is {}; must be 0, as roikit has no soft suppression", sigma);
+  }
   if (reads_settings && inputs.size() > 4 && std::isnan(threshold))
     fail("score_threshold is nan; must be a number");
   // One empty list stands in for none, so that the count is still written.
@@ -52,6 +76,11 @@ ClassLists class_lists_of(Views inputs, bool reads_settings) {
                .rule = {iou},
                .lists_a_merge = lists,
                .rows = lists * kept};
+  if (reaching && reads_settings) {
+    task.plan.rule.threshold = std::min(std::nextafter(iou, 0.F), 1.F);
+    // Even boxes that lie apart reach an IoU of 0.
+    if (iou == 0) task.plan.kept = std::min<int64_t>(kept, 1);
+  }
   task.boxes = reals_of(inputs[0]);
   task.scores = reals_of(inputs[1]);
   task.classes = scores[1];

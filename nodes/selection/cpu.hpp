@@ -13,6 +13,8 @@ namespace roikit {
 template <class Task>
 class CpuSelection {
  public:
+  using FirstStep = typename Task::FirstStepOnCpu;
+
   /// Lays its memory out with `carver`, which need have none if it is not to run.
   CpuSelection(Isa isa, const Task& task, Carver& carver, int threads)
       : isa_(isa),
@@ -33,6 +35,12 @@ class CpuSelection {
     [[maybe_unused]] const Worker measured(one, plan_);
     worker_bytes_ = one.used();
     worker_memory_ = carver.take<std::byte>(workers_ * worker_bytes_);
+  }
+
+  static void refuse_bad_values(Context& /*context*/, const Task& task) {
+    for (int64_t check = 0; check < task.checks(); ++check) {
+      if (const Fault fault = task.fault_of(check); fault.kind != Fault::none) refuse(fault);
+    }
   }
 
   static void find_ends(Context& /*context*/, const Task& task, int* live) {
@@ -182,8 +190,10 @@ class CpuSelection {
     const Scan scan = task.scan(unit);
     const Collector collector{keys, counts, task.plan.candidates};
     std::array<uint16_t, scan_piece + 16> places;  // NOLINT(cppcoreguidelines-pro-type-member-init)
-    for (int64_t first = 0; first < task.plan.scanned; first += scan_piece) {
-      const auto count = static_cast<int>(std::min<int64_t>(scan_piece, task.plan.scanned - first));
+    const ScanRange range = task.useful_range(unit);
+    const int64_t end = std::min(range.end, task.plan.scanned);
+    for (int64_t first = range.first; first < end; first += scan_piece) {
+      const auto count = static_cast<int>(std::min<int64_t>(scan_piece, end - first));
       const int passing = find_passing(isa_, scan, first, count, places);
       for (int i = 0; i < passing; ++i) {
         const auto element = static_cast<uint32_t>(first + places[i]);

@@ -14,6 +14,7 @@ namespace roikit {
 template <class Box>
 class GridIndex {
  public:
+  /// It is 0 for a few boxes, which never get a grid.
   static int64_t chains_for(int64_t boxes) {
     return static_cast<int64_t>(
         std::bit_floor(static_cast<std::uint64_t>(boxes / BoxPages<Box>::page_size)));

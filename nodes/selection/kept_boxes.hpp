@@ -24,7 +24,7 @@ class KeptBoxes {
     by_area_.start(table_, rule, most);
   }
 
-  /// Keeps the box, unless a kept one suppresses it.
+  /// Whether no kept box suppresses it. It is then kept too, unless it can overlap nothing.
   template <int bytes>
   bool admit(const Box& box, VectorBytes<bytes> width) {
     if (!can_overlap(box)) return true;

@@ -27,7 +27,8 @@ class SelectionKernel final : public Kernel {
 
   std::size_t scratch_bytes(Views inputs, int threads) const override {
     Carver carver;
-    const Task task = source_.make(inputs, {});
+    Task task = source_.make(inputs, {});
+    [[maybe_unused]] const typename Runner<Task>::FirstStep first_step(isa_, task, carver, threads);
     if constexpr (Gated<Task>) {
       carver.take<int>(task.lists_with_ends());
       const auto gate = task.gate();
@@ -44,7 +45,9 @@ class SelectionKernel final : public Kernel {
     Task task = source_.make(call.inputs, call.outputs);
     task.plan.fills = call.filler == Filler::written || !source_.may_skip_filler;
     if (before_) before_(call);
+    Runner<Task>::refuse_bad_values(call.context, task);
     Carver carver(call.scratch);
+    typename Runner<Task>::FirstStep(isa_, task, carver, call.threads).run(call.context);
     if constexpr (Gated<Task>) {
       int* live = carver.take<int>(task.lists_with_ends());
       if (task.lists_with_ends() > 0) {

@@ -47,6 +47,11 @@ inline void check_score_count(std::string_view port, const Shape& scores, int64_
   }
 }
 
+/// What an operator's reference must have room for. `reference::Workspace` explains them.
+struct ReferenceSizes {
+  int64_t candidates, walked, kept;
+};
+
 /// The operator declares `reference::run(params, inputs, outputs, workspace)`: itself in plain
 /// loops.
 template <class Task, class Params>
@@ -60,6 +65,11 @@ class SelectionNode : public Operator {
   virtual Task task(Views inputs, Views outputs) const = 0;
   /// Refuses bad values in the inputs that stay on the host.
   virtual void check_settings(Views /*inputs*/) const {}
+  virtual ReferenceSizes reference_sizes(const Selection& plan) const {
+    return {.candidates = (plan.by_score ? plan.lists : plan.lists_a_unit) * plan.candidates,
+            .walked = plan.walked,
+            .kept = plan.lists_a_unit > 1 ? plan.walked : plan.kept};
+  }
 
   const Params params_;
 
@@ -86,10 +96,8 @@ class SelectionNode : public Operator {
    private:
     // It takes only sizes from the plan.
     reference::Workspace<Real> workspace(Carver& carver, Views inputs) const {
-      const Selection plan = node_.task(inputs, {}).plan;
-      const int64_t lists = plan.by_score ? plan.lists : plan.lists_a_unit;
-      return {carver, lists * plan.candidates, plan.walked,
-              plan.lists_a_unit > 1 ? plan.walked : plan.kept};
+      const ReferenceSizes sizes = node_.reference_sizes(node_.task(inputs, {}).plan);
+      return {carver, sizes.candidates, sizes.walked, sizes.kept};
     }
 
     const SelectionNode& node_;
@@ -100,9 +108,10 @@ class SelectionNode : public Operator {
         .make = [this](Views inputs, Views outputs) { return task(inputs, outputs); },
         .check = [this](Views inputs) { check_settings(inputs); },
         .may_skip_filler = outputs()[0].counted_by >= 0};
+    // Those that stay on the host come last.
+    const auto first_on_host = std::ranges::find_if(inputs(), stays_on_host, &Port::role);
     [[maybe_unused]] const std::size_t on_device =
-        std::count_if(inputs().begin(), inputs().end(),
-                      [](const Port& port) { return !stays_on_host(port.role); });
+        first_on_host == inputs().end() ? SIZE_MAX : first_on_host - inputs().begin();
     [[maybe_unused]] const std::string own_label = label();
     return cpu_implementations(
         VectorCode::compiled,

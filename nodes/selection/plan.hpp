@@ -13,6 +13,10 @@
 //   DetectionOutput    a class of an image  an image    an image       keep_top_k
 //   GenerateProposals  an image             a list      a list         none
 //   SelectDetections   an image             a list      a list         none
+//   Proposal           an image             a list      a list         none
+//   RoiDetections      an image             a list      a list         none
+//   DenseDetections    an image             a list      a list         none
+//     for SSD          a class of an image  an image    an image       detections_per_img
 //
 // Where one list holds several classes, each box has a *group*, and only boxes of a group meet.
 //
@@ -29,8 +33,10 @@
 // `Box` is Upright, or another type with its members and a `suppresses` of its own.
 #pragma once
 
+#include "base/carver.hpp"
 #include "base/counts.hpp"
 #include "nodes/boxes.hpp"
+#include "roikit/context.hpp"
 
 namespace roikit {
 
@@ -127,9 +133,30 @@ ROIKIT_HOST_DEVICE bool is_counted_in(const RowCounts& counts, int64_t image, in
   return false;
 }
 
+/// A task's *first step* turns a network's maps into the values that it scans. It is a class for
+/// each device, which lays out its memory and tells the task where its results will lie.
+struct NoFirstStep {
+  template <class Task>
+  NoFirstStep(Isa /*isa*/, Task& /*task*/, Carver& /*carver*/, int /*threads*/) {}
+  void run(Context& /*context*/) const {}
+};
+
+/// The elements [first, end) of a scan.
+struct ScanRange {
+  int64_t first = 0, end = INT64_MAX;
+};
+
 /// What a task need not define.
 struct TaskDefaults {
   using Box = Upright;
+  using FirstStepOnCpu = NoFirstStep;
+  using FirstStepOnGpu = NoFirstStep;
+
+  /// Values that are refused before anything runs, if they are bad.
+  ROIKIT_HOST_DEVICE int64_t checks() const { return 0; }
+  ROIKIT_HOST_DEVICE Fault fault_of(int64_t /*check*/) const { return {}; }
+  /// No value outside it makes a candidate, so the CPU need not look.
+  ScanRange useful_range(int64_t /*unit*/) const { return {}; }
   ROIKIT_HOST_DEVICE void finish(int64_t /*merge*/, int64_t /*count*/, int64_t /*total*/) const {}
 };
 

@@ -12,8 +12,9 @@ namespace roikit {
 constexpr int scan_piece = 1024;
 
 /// The places, counted from `first`, of those of `count` values that pass. Returns their number.
+/// Place p is looked at only if bit `p % 64` of `wanted` is set.
 int find_passing(Isa isa, const Scan& scan, int64_t first, int count,
-                 std::array<uint16_t, scan_piece + 16>& places);
+                 std::array<uint16_t, scan_piece + 16>& places, std::uint64_t wanted = UINT64_MAX);
 
 /// Spreads keys over buckets by their high bits, and sorts a bucket only when it is reached.
 class Ranking {

@@ -62,16 +62,34 @@ Box<Real> with_sorted_corners(Box<Real> b) {
   return b;
 }
 /// Moves an anchor's centre by fractions of its size, and scales its size by an exp. With `extra`
-/// at 1 its far edges are pixels of it.
+/// at 1 the anchor's far edges are pixels of it.
 template <class Real>
-Box<Real> moved(const Box<Real>& anchor, const Box<Real>& deltas, Real extra) {
+Box<Real> stretched(const Box<Real>& anchor, const Box<Real>& deltas, Real extra) {
   Box<Real> box{};
   for (int axis = 0; axis < 2; ++axis) {
     const Real side = anchor[axis + 2] - anchor[axis] + extra;
     const Real centre = anchor[axis] + side / 2 + deltas[axis] * side;
     const Real new_side = exp_of(deltas[axis + 2]) * side;
     box[axis] = centre - new_side / 2;
-    box[axis + 2] = centre + new_side / 2 - extra;
+    box[axis + 2] = centre + new_side / 2;
+  }
+  return box;
+}
+/// The same, where a side grows at most 62.5-fold, and the result's far edges are like the
+/// anchor's.
+template <class Real>
+Box<Real> moved(const Box<Real>& anchor, Box<Real> deltas, Real extra) {
+  for (int i = 2; i < 4; ++i) deltas[i] = std::min(deltas[i], static_cast<Real>(std::log(62.5)));
+  Box<Real> box = stretched(anchor, deltas, extra);
+  for (int i = 2; i < 4; ++i) box[i] -= extra;
+  return box;
+}
+/// Within [0, right] and [0, bottom]. A NaN becomes `for_nan`.
+template <class Real>
+Box<Real> clipped(Box<Real> box, Real right, Real bottom, Real for_nan) {
+  for (int i = 0; i < 4; ++i) {
+    const Real inside = std::max<Real>(std::min(box[i], i % 2 == 0 ? right : bottom), 0);
+    box[i] = std::isnan(box[i]) ? for_nan : inside;
   }
   return box;
 }

@@ -113,9 +113,9 @@ void GraphTrial::stage() {
       return graph::staged(data, port.format, context_);
     })));
   }
-  for (std::size_t i = 0; i < graph_.outputs().size(); ++i) {
-    output_views_.push_back(outputs_.emplace_back(graph::allocated(
-        graph_.output_desc(i, input_views_).shape, graph_.outputs()[i].format, context_)));
+  for (const TensorDesc& desc : graph_.output_descs(input_views_)) {
+    const PortDesc& format = graph_.outputs()[outputs_.size()].format;
+    output_views_.push_back(outputs_.emplace_back(graph::allocated(desc.shape, format, context_)));
   }
 }
 
@@ -139,10 +139,11 @@ std::vector<Tensor> GraphTrial::planar_outputs() {
   planar.reserve(ports.size());
   for (std::size_t i = 0; i < ports.size(); ++i)
     planar.push_back(to_planar(graph::on_host(outputs_[i], ports[i].format.device, context_)));
-  std::vector<Tensor> own;
-  own.reserve(own_outputs());
-  for (std::size_t i = 0; i < own_outputs(); ++i)
-    own.push_back(valid_rows(planar, i, ports[i].counted_by));
+  std::vector<Tensor> own(own_outputs());
+  for (std::size_t i = 0; i < own.size(); ++i) {
+    const int count = ports[i].counted_by;
+    own[i] = count < 0 ? planar[i] : valid_rows({planar[i], planar[count]}, 0, 1);
+  }
   return own;
 }
 

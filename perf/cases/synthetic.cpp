@@ -108,6 +108,7 @@ class Maker {
     switch (input.holds) {
       case Holds::deltas: return (unit() - 0.5) / 4;
       case Holds::scores: return score();
+      case Holds::logits: return logit(input, i);
       case Holds::corners:
       case Holds::rotated_boxes: return box_column(input, i / last, i % last);
       case Holds::priors:
@@ -123,6 +124,15 @@ class Maker {
       case Holds::activations: break;
     }
     return 0;
+  }
+
+  // They have the logistic distribution.
+  double logit(const ExampleInput& input, int64_t i) {
+    const int64_t pixels = input.shape.rank() == 4 ? input.shape[2] * input.shape[3] : 1;
+    if (input.classes > 0 && i / pixels % input.classes == 0) return 0;
+    const auto odds = [](double share) { return share / (1 - share); };
+    constexpr double half_a_step = 0x1p-25;  // of `unit`, which may be 0
+    return input.numbers[0] + std::log(odds(input.numbers[1]) * odds(unit() + half_a_step));
   }
 
   double image_of(int64_t row, const ExampleInput& input) const {

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include "runtime/operator.hpp"
+
 namespace roikit::cases {
 namespace {
 
@@ -22,11 +24,6 @@ double root_mean_square(const Tensor& tensor) {
     ++count;
   }
   return count == 0 ? 0 : std::sqrt(sum / count);
-}
-
-bool has_role(const std::vector<Port>& ports, PortRole role) {
-  return std::any_of(ports.begin(), ports.end(),
-                     [&](const Port& port) { return port.role == role; });
 }
 
 }  // namespace

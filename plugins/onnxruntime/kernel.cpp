@@ -7,8 +7,17 @@
 namespace roikit::ort {
 namespace {
 
-// Attributes that a node lacks are left to the dialect's defaults.
-NodePtr read_node(const Api* api, const KernelInfo* info, Kind kind) {
+std::optional<std::string> read_text(const Api* api, const KernelInfo* info, const char* name) {
+  size_t size = 0;
+  if (!succeeded(api, KernelInfoGetAttribute_string(api, info, name, nullptr, &size)))
+    return std::nullopt;
+  std::vector<char> text(size + 1);
+  check(api, KernelInfoGetAttribute_string(api, info, name, text.data(), &size));
+  return text.data();
+}
+
+// Those that a node lacks are left to the dialect's defaults.
+Attributes read_attributes(const Api* api, const KernelInfo* info) {
   Attributes found;
   for (const char* name : {"output_height", "output_width", "sampling_ratio", "center_point_box"}) {
     if (int64_t value = 0; succeeded(api, KernelInfoGetAttribute_int64(api, info, name, &value)))
@@ -18,11 +27,7 @@ NodePtr read_node(const Api* api, const KernelInfo* info, Kind kind) {
       succeeded(api, KernelInfoGetAttribute_float(api, info, "spatial_scale", &value)))
     found["spatial_scale"] = value;
   for (const char* name : {"mode", "coordinate_transformation_mode"}) {
-    size_t size = 0;
-    if (!succeeded(api, KernelInfoGetAttribute_string(api, info, name, nullptr, &size))) continue;
-    std::vector<char> text(size + 1);
-    check(api, KernelInfoGetAttribute_string(api, info, name, text.data(), &size));
-    found[name] = text.data();
+    if (const std::optional<std::string> text = read_text(api, info, name)) found[name] = *text;
   }
   if (size_t size = 0; succeeded(
           api, KernelInfoGetAttributeArray_int64(api, info, "pooled_shape", nullptr, &size))) {
@@ -30,10 +35,12 @@ NodePtr read_node(const Api* api, const KernelInfo* info, Kind kind) {
     check(api, KernelInfoGetAttributeArray_int64(api, info, "pooled_shape", sizes.data(), &size));
     found["pooled_shape"] = sizes;
   }
-  return make_node(kind == Kind::roi_align ? "RoiAlign"
-                   : kind == Kind::nms     ? "Nms"
-                                           : "RoiPool",
-                   Dialect::onnx, found);
+  return found;
+}
+
+const char* operator_of(Kind kind) {
+  if (kind == Kind::roi_align) return "RoiAlign";
+  return kind == Kind::nms ? "Nms" : "RoiPool";
 }
 
 // A thread's context, whose loop goes through the call that the thread is in.
@@ -74,7 +81,9 @@ Kernel::Kernel(const Api* api, const KernelInfo* info, const Signature& signatur
     : api_(api),
       signature_(signature),
       threads_(threads),
-      primitives_(read_node(api, info, signature.kind)) {}
+      primitives_(
+          make_node(operator_of(signature.kind), Dialect::onnx, read_attributes(api, info))),
+      watched_(read_text(api, info, "roikit_name").value_or(""), read_attributes(api, info)) {}
 
 std::vector<TensorView> Kernel::inputs_of(KernelContext* call) const {
   // Only NonMaxSuppression has optional inputs. One may be left out before another that is given,
@@ -119,6 +128,7 @@ TensorView Kernel::output_of(KernelContext* call, const TensorDesc& desc) const 
 void Kernel::compute(KernelContext* call) const {
   const std::vector<TensorView> inputs = inputs_of(call);
   const Primitive primitive = primitives_.get(inputs);
+  watched_.report(primitives_.node(), inputs);
   Context& context = context_for(api_, call, threads_);
   if (signature_.kind != Kind::nms) {
     primitive.execute(context, inputs, {output_of(call, primitive.output_desc(0, inputs))});

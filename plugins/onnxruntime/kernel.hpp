@@ -5,6 +5,7 @@
 
 #include "plugins/onnxruntime/abi.hpp"
 #include "runtime/host/primitive_cache.hpp"
+#include "runtime/host/watcher.hpp"
 
 namespace roikit::ort {
 
@@ -42,6 +43,7 @@ class Kernel {
   const Signature& signature_;
   int threads_;
   host::PrimitiveCache primitives_;
+  host::WatchedNode watched_;
 };
 
 }  // namespace roikit::ort

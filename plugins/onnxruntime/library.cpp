@@ -135,4 +135,9 @@ extern "C" [[gnu::visibility("default")]] std::uint64_t roikit_onnxruntime_calls
   return Kernel::calls;
 }
 
+/// For the perf tool. Null ends the watch.
+extern "C" [[gnu::visibility("default")]] void roikit_onnxruntime_watch(host::Watcher watcher) {
+  host::WatchedNode::watcher = watcher;
+}
+
 }  // namespace roikit::ort

@@ -8,6 +8,7 @@
 #include <openvino/op/non_max_suppression.hpp>
 #include <openvino/op/prior_box.hpp>
 #include <openvino/op/prior_box_clustered.hpp>
+#include <openvino/op/proposal.hpp>
 #include <openvino/op/psroi_pooling.hpp>
 #include <openvino/op/roi_align.hpp>
 #include <openvino/op/roi_align_rotated.hpp>
@@ -103,6 +104,8 @@ const std::vector<Pair>& pairs() {
       pair_of<v0::DetectionOutput>("DetectionOutput"),
       pair_of<v8::DetectionOutput>("DetectionOutput"),
       pair_of<v9::GenerateProposals>("GenerateProposals"),
+      pair_of<v0::Proposal>("Proposal"),
+      pair_of<v4::Proposal>("Proposal"),
   };
   return all;
 }
@@ -167,4 +170,10 @@ OPENVINO_CREATE_EXTENSIONS(roikit::openvino::extensions())
 /// How many calls roikit has served in this process.
 extern "C" [[gnu::visibility("default")]] std::uint64_t roikit_openvino_calls() {
   return roikit::openvino::Runner::calls;
+}
+
+/// For the perf tool. Null ends the watch.
+extern "C" [[gnu::visibility("default")]] void roikit_openvino_watch(
+    roikit::host::Watcher watcher) {
+  roikit::host::WatchedNode::watcher = watcher;
 }

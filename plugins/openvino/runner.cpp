@@ -91,17 +91,6 @@ void require_no_sigma(const ov::Output<ov::Node>& input) {
   }
 }
 
-// The dialect has the attributes of OpenVINO's files, but for suppression.
-NodePtr node_for(std::string_view op, ov::Node& node) {
-  Attributes attributes = attributes_of(node);
-  if (op == "Nms") {
-    if (node.get_input_size() > sigma_port) require_no_sigma(node.input_value(sigma_port));
-    return make_node(op, Dialect::onnx,
-                     {{"center_point_box", *attributes.at("box_encoding").text() == "center"}});
-  }
-  return make_node(op, Dialect::openvino, attributes);
-}
-
 DataType type_of(const ov::element::Type& type) {
   if (type == ov::element::f32) return DataType::f32;
   if (type == ov::element::i32) return DataType::i32;
@@ -197,9 +186,11 @@ Settings settings_of(Views inputs) {
 
 }  // namespace
 
-Runner::Runner(std::string_view op, ov::Node& node) : op_(op), primitives_(node_for(op, node)) {
-  if (op == "Nms")
-    by_score_ = attributes_of(node).at("sort_result_descending").numbers()->at(0) != 0;
+Runner::Runner(std::string_view op, ov::Node& node)
+    : primitives_(make_node(op, Dialect::openvino, attributes_of(node))),
+      watched_(node.get_friendly_name(), attributes_of(node)) {
+  if (op == "Nms" && node.get_input_size() > sigma_port)
+    require_no_sigma(node.input_value(sigma_port));
   const std::size_t taken =
       op == "Nms" ? std::min(node.get_input_size(), sigma_port) : node.get_input_size();
   const std::vector<Port>& ports = primitives_.node().inputs();
@@ -234,17 +225,18 @@ void Runner::execute(ov::TensorVector& outputs, const ov::TensorVector& inputs) 
   thread_local Context context;
   std::vector<TensorView> given;
   for (const ov::Tensor& input : inputs) given.push_back(view_of(input));
-  if (op_ == "Nms") return suppress(context, outputs, std::move(given));
-  if (op_ == "NmsRotated") return suppress_rotated(context, outputs, std::move(given));
+  const std::string& op = primitives_.node().op();
+  if (op == "Nms" || op == "NmsRotated") return suppress(context, outputs, std::move(given));
   execute_as_given(context, outputs, given);
 }
 
-void Runner::suppress_rotated(Context& context, ov::TensorVector& outputs,
-                              std::vector<TensorView> inputs) const {
+void Runner::suppress(Context& context, ov::TensorVector& outputs,
+                      std::vector<TensorView> inputs) const {
   auto [limit, least_overlap, least_score] = settings_of(inputs);
-  // roikit's threshold is at most 1. Above that nothing is suppressed, as among boxes of no area.
+  // NmsRotated's threshold is at most 1. Above that nothing is suppressed, as among boxes of no
+  // area.
   std::vector<float> no_areas;
-  if (least_overlap > 1) {
+  if (least_overlap > 1 && primitives_.node().op() == "NmsRotated") {
     no_areas.resize(inputs[0].shape().elements());
     inputs[0] = {no_areas.data(), {inputs[0].shape(), DataType::f32}};
     least_overlap = 1;
@@ -256,6 +248,7 @@ void Runner::suppress_rotated(Context& context, ov::TensorVector& outputs,
 
 void Runner::execute_as_given(Context& context, ov::TensorVector& outputs, Views given) const {
   const Primitive primitive = primitives_.get(given);
+  watched_.report(primitives_.node(), given);
   const std::vector<Port>& ports = primitives_.node().outputs();
   bool direct = primitive.desc().outputs.size() == outputs.size();
   for (std::size_t i = 0; i < outputs.size(); ++i)
@@ -274,37 +267,6 @@ void Runner::execute_as_given(Context& context, ov::TensorVector& outputs, Views
   for (std::size_t i = 0; i < outputs.size(); ++i)
     copy_into(resized(outputs[i], host::valid_rows(found, i, ports[i].counted_by).shape()),
               found[i]);
-}
-
-// OpenVINO's NonMaxSuppression is ONNX's, but that an IoU equal to the threshold suppresses, a
-// missing score threshold is 0, and it gives scores too, maybe sorted.
-void Runner::suppress(Context& context, ov::TensorVector& outputs,
-                      std::vector<TensorView> inputs) const {
-  auto [limit, least_overlap, least_score] = settings_of(inputs);
-  if (least_overlap == 0) limit = std::min<std::int64_t>(limit, 1);
-  const float overlap = std::clamp(std::nextafter(least_overlap, 0.F), 0.F, 1.F);
-  inputs.resize(2);
-  inputs.insert(inputs.end(), {{&limit, {1}}, {&overlap, {1}}, {&least_score, {1}}});
-
-  host::ReusedTensors reused;
-  const std::vector<TensorView> found = reused.execute(primitives_.get(inputs), context, inputs);
-  const std::int64_t count = *found[1].data<std::int64_t>();
-  const std::span rows(found[0].data<std::array<std::int64_t, 3>>(), count);
-  const Tensor scores = in_f32(inputs[1]);
-  const auto score_of = [&](const std::array<std::int64_t, 3>& row) {
-    return scores.data<float>()[(row[0] * scores.shape()[1] + row[1]) * scores.shape()[2] + row[2]];
-  };
-  if (by_score_) {
-    std::stable_sort(rows.begin(), rows.end(),
-                     [&](const auto& a, const auto& b) { return score_of(a) > score_of(b); });
-  }
-  std::vector<float> scored;
-  for (const auto& row : rows)
-    scored.insert(scored.end(),
-                  {static_cast<float>(row[0]), static_cast<float>(row[1]), score_of(row)});
-  copy_into(resized(outputs[0], {count, 3}), found[0]);
-  copy_into(resized(outputs[1], {count, 3}), {scored.data(), {count, 3}});
-  copy_into(resized(outputs[2], {1}), found[1]);
 }
 
 }  // namespace roikit::openvino

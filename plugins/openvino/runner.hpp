@@ -5,6 +5,7 @@
 #include <openvino/core/node.hpp>
 
 #include "runtime/host/primitive_cache.hpp"
+#include "runtime/host/watcher.hpp"
 
 namespace roikit::openvino {
 
@@ -21,13 +22,10 @@ class Runner {
  private:
   void execute(ov::TensorVector& outputs, const ov::TensorVector& inputs) const;
   void execute_as_given(Context& context, ov::TensorVector& outputs, Views given) const;
-  void suppress_rotated(Context& context, ov::TensorVector& outputs,
-                        std::vector<TensorView> inputs) const;
   void suppress(Context& context, ov::TensorVector& outputs, std::vector<TensorView> inputs) const;
 
-  std::string op_;
-  bool by_score_ = false;
   host::PrimitiveCache primitives_;
+  host::WatchedNode watched_;
 };
 
 }  // namespace roikit::openvino

@@ -39,6 +39,7 @@ from ._functions import (
 from ._graphs import CompiledGraph, Graph
 from ._nodes import Descriptor, Node, Primitive, info, operators, reorder
 from ._run import set_num_threads, synchronize
+from ._stages import anchors, default_boxes, dense_detections, proposal, roi_detections
 
 __version__ = _core.version
 __all__ = [
@@ -47,9 +48,12 @@ __all__ = [
     "Graph",
     "Node",
     "Primitive",
+    "anchors",
     "batched_nms",
     "concat",
+    "default_boxes",
     "deformable_ps_roi_pool",
+    "dense_detections",
     "detection_output",
     "generate_proposals",
     "info",
@@ -60,12 +64,14 @@ __all__ = [
     "pairwise_iou",
     "prior_box",
     "prior_box_clustered",
+    "proposal",
     "ps_roi_align",
     "ps_roi_pool",
     "region_yolo",
     "reorder",
     "roi_align",
     "roi_align_rotated",
+    "roi_detections",
     "roi_pool",
     "select_detections",
     "set_num_threads",

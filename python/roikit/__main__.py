@@ -1,4 +1,4 @@
-"""The `roikit` command. The native program does all but `convert` and `bench --onnx`."""
+"""The `roikit` command. The native program does all but `convert` and `bench --model`."""
 
 from __future__ import annotations
 
@@ -65,26 +65,31 @@ def _shape(text: str) -> list[int]:
     return [int(size) for size in sizes]
 
 
-def _bench_onnx(arguments: list[str]) -> int:
-    from ._onnx_workloads import write_workloads
+def _bench_model(arguments: list[str]) -> int:
+    from ._model_bench import USUAL_ROIS, USUAL_SHAPE, SampleRequest, write_graph
 
     parser = _Parser("roikit bench", allow_abbrev=False)
-    parser.add_argument("--onnx", type=Path, required=True)
-    parser.add_argument("--shape", type=_shape, help="for the sizes that the model leaves free")
-    parser.add_argument("--rois", type=int, default=1000, help="likewise")
+    parser.add_argument("--model", "--onnx", type=Path, required=True)
+    parser.add_argument("--input", action="append", default=[], metavar="NAME=FILE.npy")
+    parser.add_argument(
+        "--shape", type=_shape, default=list(USUAL_SHAPE), help="for the free sizes of drawn inputs"
+    )
+    parser.add_argument("--rois", type=int, default=USUAL_ROIS, help="likewise")
     given, rest = parser.parse_known_args(arguments)
     if not 1 <= given.rois <= 10**7:
         raise ValueError(f"--rois is {given.rois}; must be in [1, 10000000]")
+    request = SampleRequest(given.input, given.shape, given.rois)
     with tempfile.TemporaryDirectory() as folder:
-        paths = write_workloads(given.onnx, Path(folder), given.shape, given.rois)
-        return subprocess.run([_PROGRAM, "bench", *paths, *rest], check=False).returncode
+        graph = write_graph(given.model, Path(folder), request)
+        return subprocess.run([_PROGRAM, "bench", graph, *rest], check=False).returncode
 
 
 def main() -> int:
     command, *arguments = sys.argv[1:] or ["--help"]
     try:
-        if command == "bench" and any(a.partition("=")[0] == "--onnx" for a in arguments):
-            return _bench_onnx(arguments)
+        flags = {argument.partition("=")[0] for argument in arguments}
+        if command == "bench" and flags & {"--model", "--onnx"}:
+            return _bench_model(arguments)
         if command != "convert":
             if command in ("-h", "--help"):
                 _say("Beside the commands below: roikit convert MODEL OUT\n")

@@ -72,7 +72,7 @@ def roi_pool(
 ) -> Array:
     """Takes the largest pixel in each bin of each box. The arguments are as in `roi_align`.
 
-    The dialects are `torchvision`, `onnx`, `openvino` and `mnn`.
+    The dialects are `torchvision`, `onnx`, `openvino`, `mnn` and `opencv`.
     """
     given = {"output_size": output_size, "spatial_scale": spatial_scale, **attributes}
     node = node_for("RoiPool", dialect, given)
@@ -89,12 +89,14 @@ def ps_roi_align(
     dialect: str = "torchvision",
     batch_indices: Array | None = None,
     out_layout: str | None = None,
+    vote: bool = False,
 ) -> Array:
-    """`roi_align` in which each bin reads channels of its own."""
+    """`roi_align` in which each bin reads channels of its own. `vote` gives the bins' mean."""
     given = {
         "output_size": output_size,
         "spatial_scale": spatial_scale,
         "sampling_ratio": sampling_ratio,
+        "vote": vote,
     }
     node = node_for("PsRoiAlign", dialect, given)
     return _run(node, (input, index_first(boxes, batch_indices)), out_layout)
@@ -111,7 +113,10 @@ def ps_roi_pool(
     out_layout: str | None = None,
     **attributes: Any,
 ) -> Array:
-    """Averages each bin of each box over channels of its own. `openvino` needs `output_dim`."""
+    """Averages each bin of each box over channels of its own. `vote=True` gives the bins' mean.
+
+    `openvino` and `opencv` need `output_dim`.
+    """
     given = {"output_size": output_size, "spatial_scale": spatial_scale, **attributes}
     node = node_for("PsRoiPool", dialect, given)
     return _run(node, (input, index_first(boxes, batch_indices)), out_layout)
@@ -195,14 +200,15 @@ def nms(
     max_output_boxes_per_class: int | None = None,
     score_threshold: float | None = None,
     **attributes: Any,
-) -> Array:
+) -> Any:
     """Drops each box whose IoU with a kept box of a higher score is above the threshold.
 
     In `torchvision`, `boxes [B, 4]` and `scores [B]` give the kept indices, best first. In `onnx`,
-    `boxes [N, B, 4]` and `scores [N, C, B]` give rows of image, class and box. Only `onnx` has the
-    limit and the score threshold, and by default there is neither.
+    `boxes [N, B, 4]` and `scores [N, C, B]` give rows of image, class and box. It has the limit and
+    the score threshold, and by default there is neither. `openvino` takes the same, and returns
+    what `nms_rotated` does.
     """
-    if dialect == "onnx":
+    if dialect in ("onnx", "openvino"):
         more = () if score_threshold is None else (_real(score_threshold),)
         inputs = (boxes, scores, _limit(max_output_boxes_per_class), _real(iou_threshold), *more)
         return _run(node_for("Nms", dialect, attributes), inputs)
@@ -282,10 +288,18 @@ def select_detections(
 
 
 def detection_output(
-    loc: Array, conf: Array, priors: Array, *, dialect: str = "openvino", **attributes: Any
+    loc: Array,
+    conf: Array,
+    priors: Array,
+    *more: Array,
+    dialect: str = "openvino",
+    **attributes: Any,
 ) -> Array:
-    """SSD's last step. Returns `[1, 1, rows, 7]` of image, class, score and box; -1 ends them."""
-    return _run(node_for("DetectionOutput", dialect, attributes), (loc, conf, priors))
+    """SSD's last step. Returns `[1, 1, rows, 7]` of image, class, score and box.
+
+    `more` is RefineDet's `arm_conf` and `arm_loc` in `openvino`, and `image_size` in `opencv`.
+    """
+    return _run(node_for("DetectionOutput", dialect, attributes), (loc, conf, priors, *more))
 
 
 def generate_proposals(

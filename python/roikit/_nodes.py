@@ -21,19 +21,25 @@ def _as_lists(name: str, value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value
 
 
+def _floats(entries: list[Any]) -> list[float]:
+    if any(isinstance(entry, str | bytes) for entry in entries):
+        raise TypeError("text is no number")
+    return [float(entry) for entry in entries]
+
+
 def plain_attribute(name: str, value: object) -> str | tuple[float, ...]:
     if isinstance(value, str | bytes):
         return value if isinstance(value, str) else value.decode(errors="replace")  # as ONNX has it
     plain = _as_lists(name, value)
     entries = plain if isinstance(plain, list) else [plain]
-    if all(isinstance(entry, list) and len(entry) == 2 for entry in entries):
-        entries = [number for pair in entries for number in pair]  # as anchors often come
     try:
-        if not any(isinstance(entry, str | bytes) for entry in entries):
-            return tuple(float(entry) for entry in entries)
+        if entries and all(isinstance(entry, list) for entry in entries):
+            return str([_floats(entry) for entry in entries])  # as the core takes a list of lists
+        return tuple(_floats(entries))
     except (TypeError, ValueError, OverflowError):
-        pass
-    raise TypeError(f"{name} is {value!r:.80}; must be a string, a number or a list of numbers")
+        raise TypeError(
+            f"{name} is {value!r:.80}; must be a string, a number or a list of numbers"
+        ) from None
 
 
 @functools.lru_cache(maxsize=64)

@@ -1,4 +1,4 @@
-"""Runs a model's RoI pooling, prior box and NMS operations with roikit, inside OpenVINO.
+"""Runs a model's RoI pooling, prior box, proposal and NMS operations with roikit, inside OpenVINO.
 
 >>> compiled = roikit.openvino.compile_model("model.xml")
 """
@@ -141,21 +141,23 @@ def _with_extension(core: Any) -> Any:
     return core
 
 
+def read(model: Any, core: Any) -> Any:
+    """`core.read_model`, whose every failure is a RuntimeError."""
+    try:
+        return core.read_model(model)
+    except _READ_FAILURES as error:
+        what = model if isinstance(model, str | os.PathLike) else "the model"
+        raise RuntimeError(f"OpenVINO cannot read {what}: {error}") from None
+
+
 def convert(model: Any, *, core: Any = None) -> tuple[Any, Report]:
     """Returns a copy of the model whose operations, in subgraphs too, are roikit's, and a report.
 
     `model` is an `openvino.Model`, or a file that `core` reads. The copy is for the CPU plugin. To
     read it back after saving it, add `library_path()` to the core as an extension.
     """
-    if isinstance(model, ov.Model):
-        converted = model.clone()
-    else:
-        core = _with_extension(core)
-        try:
-            converted = core.read_model(model)
-        except _READ_FAILURES as error:
-            what = model if isinstance(model, str | os.PathLike) else "the model"
-            raise RuntimeError(f"OpenVINO cannot read {what}: {error}") from None
+    is_read = isinstance(model, ov.Model)
+    converted = model.clone() if is_read else read(model, _with_extension(core))
     report = Report([], [])
     _convert(converted, report)
     converted.validate_nodes_and_infer_types()

@@ -147,9 +147,7 @@ bool Call::is_cut(const TargetPort& port) const {
 
 void Call::make_outputs(AllocatingBinding& binding, bool only_results) {
   if (only_results) cuts_for_ = &binding;
-  output_views_.reserve(target_.outputs());
-  for (std::size_t i = 0; i < target_.outputs(); ++i)
-    output_views_.emplace_back(nullptr, output_desc(i));
+  target_.add_output_views(input_views_, output_views_);
   for (std::size_t i = 0; i < target_.outputs(); ++i) {
     const TargetPort port = target_.output(i);
     const TensorDesc desc = output_views_[i].desc();

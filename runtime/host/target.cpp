@@ -68,6 +68,15 @@ TensorDesc Target::output_desc(std::size_t port, Views inputs) const {
                                : graph_->output_desc(port, inputs);
 }
 
+void Target::add_output_views(Views inputs, std::pmr::vector<TensorView>& views) const {
+  views.reserve(outputs());
+  if (primitive_ == nullptr) {
+    for (const TensorDesc& desc : graph_->output_descs(inputs)) views.emplace_back(nullptr, desc);
+    return;
+  }
+  for (std::size_t i = 0; i < outputs(); ++i) views.emplace_back(nullptr, output_desc(i, inputs));
+}
+
 CompiledGraph::Scratch Target::scratch(Context& context, Views inputs) const {
   if (primitive_ == nullptr) return graph_->scratch(context, inputs);
   return {.bytes = primitive_->scratch_bytes(context, inputs), .host_bytes = 0};

@@ -1,6 +1,8 @@
 // A primitive or a compiled graph, as one thing that a binding can call.
 #pragma once
 
+#include <memory_resource>
+
 #include "base/internals.hpp"
 #include "roikit/graph.hpp"
 
@@ -32,6 +34,8 @@ class Target {
   bool may_run_in_place() const;
 
   TensorDesc output_desc(std::size_t port, Views inputs) const;
+  /// Appends a view with no data for each output.
+  void add_output_views(Views inputs, std::pmr::vector<TensorView>& views) const;
   CompiledGraph::Scratch scratch(Context& context, Views inputs) const;
   void execute(Context& context, Views inputs, Views outputs, Filler filler) const;
 

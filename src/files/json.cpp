@@ -17,20 +17,20 @@ constexpr std::uintmax_t largest_file = std::uintmax_t{16} << 20;
 Attribute as_attribute(const Json& value, const std::string& key) {
   const auto number = [&](const Json& one) {
     if (!one.is_number() && !one.is_boolean())
-      refuse(value, key, "a string, a number, a flag, or a list of numbers or of pairs");
+      refuse(value, key, "a string, a number, a flag, or a list of numbers or of such lists");
     return one.is_boolean() ? static_cast<double>(one.get<bool>()) : one.get<double>();
   };
   const Json& lone = value.is_array() && value.size() == 1 ? value.front() : value;
   if (lone.is_string()) return lone.get<std::string>();
   if (!value.is_array()) return number(value);
   std::vector<double> numbers;
-  const auto is_pair = [](const Json& one) { return one.is_array() && one.size() == 2; };
-  const bool pairs = std::all_of(value.begin(), value.end(), is_pair);
+  const bool is_nested = !value.empty() && std::ranges::all_of(value, &Json::is_array);
   for (const Json& one : value) {
-    numbers.push_back(number(pairs ? one.front() : one));
-    if (pairs) numbers.push_back(number(one.back()));
+    if (!is_nested) numbers.push_back(number(one));
+    if (is_nested) std::ranges::for_each(one, number);
   }
-  return numbers;
+  // An attribute holds a list of lists as text, and its rule says whether it may be one.
+  return is_nested ? Attribute(value.dump()) : Attribute(numbers);
 }
 
 }  // namespace

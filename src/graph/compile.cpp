@@ -68,6 +68,7 @@ class Compiler {
       : graph_(graph),
         model_(model_of(graph, options)),
         costs_(model_, options),
+        outputs_of_(model_.values.size()),
         origins_(model_.values.size()) {}
 
   CompiledGraph::State compile() {
@@ -97,10 +98,12 @@ class Compiler {
   void list_stages() {
     input_stages_.assign(graph_.inputs.size(), -1);
     output_stages_.assign(model_.outputs.size(), -1);
+    for (int i = 0; i < std::ssize(model_.outputs); ++i)
+      outputs_of_[model_.outputs[i].value].push_back(i);
     for (const ModelNode& node : model_.nodes) {
       list_node(node);
-      for (std::size_t i = 0; i < model_.outputs.size(); ++i) {
-        if (std::ranges::count(node.writes, model_.outputs[i].value) > 0) list_output(i);
+      for (const int value : node.writes) {
+        for (const int output : outputs_of_[value]) list_output(output);
       }
     }
     for (int value = 0; value < std::ssize(graph_.inputs); ++value) list_input(value);
@@ -240,9 +243,8 @@ class Compiler {
     program_.output_buffers.push_back(buffer);
     GraphPort port{
         .name = output.name, .format = format, .shape = value.shape, .is_added = output.is_added};
-    const auto count = std::ranges::find(model_.outputs, value.count, &ModelOutput::value);
-    if (value.has_filler && count != model_.outputs.end())
-      port.counted_by = static_cast<int>(count - model_.outputs.begin());
+    if (value.has_filler && !outputs_of_[value.count].empty())
+      port.counted_by = outputs_of_[value.count].front();
     program_.outputs.push_back(std::move(port));
   }
 
@@ -251,6 +253,7 @@ class Compiler {
   Costs costs_;
   std::vector<Stage> stages_;
   std::vector<int> input_stages_, node_stages_, output_stages_;
+  std::vector<std::vector<int>> outputs_of_;  // each value
 
   CompiledGraph::State program_;
   std::vector<PortDesc> origins_;               // of each value

@@ -30,6 +30,11 @@ double microseconds_of(Context& context, Device device, const std::function<void
 
 Costs::Costs(Model& model, const GraphOptions& options)
     : model_(model), context_(options.time_with), max_isa_(options.nodes.max_isa) {
+  std::map<std::vector<int64_t>, int> first_of_shape;
+  for (const Value& value : model.values) {
+    const std::vector shape(value.shape.begin(), value.shape.end());
+    first_alike_.push_back(first_of_shape.emplace(shape, first_alike_.size()).first->second);
+  }
   if (context_ == nullptr) return;
   if (context_->device() != model.accelerator && model.accelerator != Device::cpu) {
     fail("time_with is a context for {}; the graph may use {}", name(context_->device()),
@@ -66,8 +71,9 @@ void Costs::time_node(ModelNode& node) {
 
 const Costs::Priced& Costs::move(int value, const PortDesc& from, const PortDesc& to) {
   const auto number = [](auto choice) { return static_cast<int>(choice); };
-  const std::array key{value,           number(from.type), number(from.layout), number(from.device),
-                       number(to.type), number(to.layout), number(to.device)};
+  const std::array key{first_alike_[value], number(from.type), number(from.layout),
+                       number(from.device), number(to.type),   number(to.layout),
+                       number(to.device)};
   if (const auto found = moves_.find(key); found != moves_.end()) return found->second;
   const Value& moved = model_.values[value];
   const Move move = within(fmt::format("tensor \"{}\"", moved.name),

@@ -15,6 +15,7 @@ class Costs {
     Move move;
     double cost;
   };
+  /// Values of one shape share their moves.
   const Priced& move(int value, const PortDesc& from, const PortDesc& to);
 
  private:
@@ -23,6 +24,7 @@ class Costs {
   Model& model_;
   Context* context_;
   Isa max_isa_;
+  std::vector<int> first_alike_;  // for each value, the first that has its shape
   std::map<std::array<int, 7>, Priced> moves_;
 };
 

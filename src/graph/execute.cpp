@@ -6,6 +6,7 @@
 #include "runtime/context.hpp"
 #include "runtime/primitive.hpp"
 #include "src/graph/model.hpp"
+#include "src/graph/overlaps.hpp"
 #include "src/graph/program.hpp"
 #include "src/graph/staging.hpp"
 
@@ -171,15 +172,8 @@ class GraphCall {
              to_string(output_desc(i).shape));
       }
       check_output_pointer(port.name, outputs[i]);
-      const auto keep_apart = [&](const GraphPort& other, const TensorView& view) {
-        if (other.format.device == port.format.device &&
-            overlap(outputs[i], view, port.format.device)) {
-          fail("output \"{}\" overlaps \"{}\"; they must be apart", port.name, other.name);
-        }
-      };
-      for (std::size_t j = 0; j < inputs.size(); ++j) keep_apart(program_.inputs[j], inputs[j]);
-      for (std::size_t j = 0; j < i; ++j) keep_apart(program_.outputs[j], outputs[j]);
     }
+    refuse_overlaps(program_, inputs, outputs, pool_);
     for (const Instruction& instruction : program_.instructions) {
       if (instruction.checks_early)
         within(instruction.label,
@@ -225,6 +219,13 @@ double CompiledGraph::cost() const {
 TensorDesc CompiledGraph::output_desc(std::size_t port, Views inputs) const {
   if (port >= outputs().size()) fail("output is {}; must be in [0, {})", port, outputs().size());
   return graph::GraphCall(*state_, inputs, nullptr).output_desc(port);
+}
+
+std::vector<TensorDesc> CompiledGraph::output_descs(Views inputs) const {
+  const graph::GraphCall call(*state_, inputs, nullptr);
+  std::vector<TensorDesc> descs(outputs().size());
+  for (std::size_t port = 0; port < descs.size(); ++port) descs[port] = call.output_desc(port);
+  return descs;
 }
 
 CompiledGraph::Scratch CompiledGraph::scratch(Context& context, Views inputs) const {

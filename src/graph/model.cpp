@@ -4,6 +4,7 @@
 
 #include "base/fail.hpp"
 #include "runtime/operator.hpp"
+#include "src/graph/boxes.hpp"
 #include "src/graph/order.hpp"
 #include "src/graph/staged_call.hpp"
 #include "src/graph/staging.hpp"
@@ -155,33 +156,63 @@ class Builder {
 
   void add_node(int index) {
     const Parts::NamedNode& part = graph_.nodes[index];
-    ModelNode node{
-        .name = part.name, .node = part.node, .options = joined(part.options, options_.nodes)};
-    for (const Source& source : order_.sources[index]) {
-      const std::size_t port = node.reads.size();
-      node.reads.push_back(
-          within(port_label(part, port), [&] { return read_for(node, port, value_of(source)); }));
+    std::vector<int> sources;
+    for (const Source& source : order_.sources[index]) sources.push_back(value_of(source));
+    ModelNode node{.name = part.name,
+                   .node = reader_for(model_, part.node, sources),
+                   .options = joined(part.options, options_.nodes)};
+    node.options.optional_outputs = order_.optional_outputs_are_read[index];
+    for (std::size_t port = 0; port < sources.size(); ++port) {
+      within(port_label(part, port), [&] {
+        adapt_boxes(*node.node, port, sources);
+        node.reads.push_back(read_for(node, port, sources[port]));
+      });
     }
+    first_value_[index] = within(fmt::format("node \"{}\"", part.name), [&] { return add(node); });
+  }
+
+  // Replaces a source by the outputs of the node that gives it the port's form, if it needs one.
+  void adapt_boxes(const Node& reader, std::size_t port, std::vector<int>& sources) {
+    if (reader.inputs().empty()) return;
+    const std::optional<BoxRowsParams> form = adapter_for(model_, reader, port, sources);
+    if (!form) return;
+    const int given = sources[port];
+    const auto [adapted, is_new] = adapted_.try_emplace({given, form->image_first, form->rotated});
+    if (is_new) {
+      ModelNode node{.name = model_.values[given].name + " as rows", .node = make_box_rows(*form)};
+      node.reads.push_back(read_for(node, 0, given));
+      if (!form->by_image) node.reads.push_back(read_for(node, 1, model_.values[given].images));
+      adapted->second = add(node);
+    }
+    sources[port] = adapted->second;
+    if (form->image_first) return;
+    const int place = std::min<int>(reader.input(port).images_in, std::ssize(sources));
+    sources.insert(sources.begin() + place, adapted->second + 1);
+  }
+
+  // For a node that has its reads. Returns the first of its outputs.
+  int add(ModelNode& node) {
     const bool is_constant =
         !node.reads.empty() && std::ranges::all_of(node.reads, [&](const Read& read) {
           return model_.values[read.value].constant;
         });
     if (is_constant) node.options.device = Device::cpu;
-    node.options.optional_outputs =
-        order_.optional_outputs_are_read[index] || makes_an_optional_count(node);
+    if (makes_an_optional_count(node)) node.options.optional_outputs = true;
 
-    within(fmt::format("node \"{}\"", part.name), [&] {
-      std::vector<TensorView> views = views_of(node);
-      node.unifies_reals = unify_reals(*part.node, views);
-      const std::vector<Shape> shapes = part.node->output_shapes(views, node.options);
-      list_descriptors(node, views);
-      const auto in_f32 = std::ranges::find(node.descs, DataType::f32, &PrimitiveDesc::precision);
-      const PrimitiveDesc& typical = in_f32 != node.descs.end() ? *in_f32 : node.descs.front();
-      first_value_[index] = static_cast<int>(model_.values.size());
-      add_writes(node, shapes, typical);
-      if (is_constant) return fold(node, typical);
+    std::vector<TensorView> views = views_of(node);
+    node.unifies_reals = unify_reals(*node.node, views);
+    const std::vector<Shape> shapes = node.node->output_shapes(views, node.options);
+    list_descriptors(node, views);
+    const auto in_f32 = std::ranges::find(node.descs, DataType::f32, &PrimitiveDesc::precision);
+    const PrimitiveDesc& typical = in_f32 != node.descs.end() ? *in_f32 : node.descs.front();
+    const auto first = static_cast<int>(model_.values.size());
+    add_writes(node, shapes, typical);
+    if (is_constant) {
+      fold(node, typical);
+    } else {
       model_.nodes.push_back(std::move(node));
-    });
+    }
+    return first;
   }
 
   Read read_for(const ModelNode& node, std::size_t index, int given) {
@@ -313,6 +344,8 @@ class Builder {
       Value value{.name = shapes.size() == 1 ? node.name : node.name + "." + port.name,
                   .shape = shapes[i],
                   .type = typical.outputs[i].type};
+      if (port.images_in >= 0 && port.images_in < std::ssize(shapes))
+        value.images = first + port.images_in;
       if (port.rows_of >= 0) value.count = node.reads.at(port.rows_of).count;
       if (port.counted_by >= 0 && port.counted_by < std::ssize(shapes)) {
         value.count = first + port.counted_by;
@@ -358,6 +391,8 @@ class Builder {
   const Order order_;
   Model model_;
   std::set<int> already_read_;
+  // Boxes in a form, by their value and the form's `image_first` and `rotated`.
+  std::map<std::tuple<int, bool, bool>, int> adapted_;
   std::vector<int> first_value_;  // of each node's outputs, once it is added
 };
 

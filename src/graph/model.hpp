@@ -1,7 +1,8 @@
 // A graph as the compiler works on it. `model_of` makes it in three passes:
 //
 //   order.cpp       resolves names, and puts each node after its sources
-//   model.cpp       works out shapes, types, counts and descriptors, and folds constants
+//   model.cpp       works out shapes, types, counts and descriptors, and folds constants. It asks
+//                   boxes.cpp where boxes need another form
 //   precisions.cpp  drops the descriptors that would lower a precision unasked
 #pragma once
 
@@ -20,7 +21,8 @@ struct Value {
   std::optional<Tensor> data{};  ///< Planar: a constant's value, or a sample.
   bool constant = false;
   bool sets_a_shape = false;
-  int count = no_value;  ///< The value that counts its valid rows.
+  int count = no_value;   ///< The value that counts its valid rows.
+  int images = no_value;  ///< Of boxes: the value that holds each row's image.
   /// Its rows past the count are filler, which a reader must not take for data. Otherwise they are
   /// what a node made of filler, such as pooled zeros, and a reader may pass over the count.
   bool has_filler = false;

@@ -7,18 +7,10 @@
 namespace roikit {
 namespace {
 
-template <class Parts>
-bool has_name(const Parts& parts, const std::string& name) {
-  return std::any_of(parts.begin(), parts.end(),
-                     [&](const auto& part) { return part.name == name; });
-}
-
 void check_new_name(const Graph::State& graph, const std::string& name) {
   if (name.empty()) fail("a name is empty; every input, constant and node must have one");
-  if (has_name(graph.inputs, name) || has_name(graph.constants, name) ||
-      has_name(graph.nodes, name)) {
+  if (graph.names.contains(name))
     fail("the name \"{}\" is taken; inputs, constants and nodes must each have their own", name);
-  }
 }
 
 // The graph keeps a planar copy, which the host cannot change.
@@ -40,6 +32,7 @@ Graph::State& Graph::edit() {
 
 Graph& Graph::input(std::string name, const Shape& shape, const PortRule& rule) {
   check_new_name(*state_, name);
+  edit().names.emplace(name, state_->inputs.size());
   edit().inputs.push_back({std::move(name), shape, rule});
   return *this;
 }
@@ -53,17 +46,18 @@ Graph& Graph::input(std::string name, const Tensor& sample, const PortRule& rule
 }
 
 Graph& Graph::count(const std::string& rows, std::string count) {
-  for (State::Input& input : edit().inputs) {
-    if (input.name != rows) continue;
-    input.count = std::move(count);
-    return *this;
-  }
-  fail("\"{}\" is given a count; it must be an input that was already added", rows);
+  const auto found = state_->names.find(rows);
+  const int index = found == state_->names.end() ? State::no_input : found->second;
+  if (index == State::no_input)
+    fail("\"{}\" is given a count; it must be an input that was already added", rows);
+  edit().inputs[index].count = std::move(count);
+  return *this;
 }
 
 Graph& Graph::constant(std::string name, const Tensor& value) {
   check_new_name(*state_, name);
   const Tensor copy = own_copy(name, value);
+  edit().names.emplace(name, State::no_input);
   edit().constants.push_back({std::move(name), copy});
   return *this;
 }
@@ -72,12 +66,13 @@ Graph& Graph::node(std::string name, NodePtr node, std::vector<std::string> sour
                    const Options& options) {
   check_new_name(*state_, name);
   if (!node) fail("node \"{}\" is a null pointer", name);
+  edit().names.emplace(name, State::no_input);
   edit().nodes.push_back({std::move(name), std::move(node), std::move(sources), options});
   return *this;
 }
 
 Graph& Graph::output(std::string name, std::string source, const PortRule& rule) {
-  if (name.empty() || has_name(state_->outputs, name))
+  if (name.empty() || !edit().output_names.insert(name).second)
     fail("an output is named \"{}\"; each must have a name of its own", name);
   edit().outputs.push_back({std::move(name), std::move(source), rule});
   return *this;

@@ -1,6 +1,8 @@
 // A graph as the host described it.
 #pragma once
 
+#include <set>
+
 #include "roikit/graph.hpp"
 
 namespace roikit {
@@ -32,6 +34,11 @@ struct Graph::State {
   std::vector<Constant> constants;
   std::vector<NamedNode> nodes;
   std::vector<Output> outputs;
+
+  /// Of each input, constant and node: its place among the inputs, or `no_input`.
+  std::map<std::string, int> names;
+  static constexpr int no_input = -1;
+  std::set<std::string> output_names;
 };
 
 }  // namespace roikit

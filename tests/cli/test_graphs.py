@@ -75,3 +75,14 @@ def test_bench_times_the_graph_and_each_step():
         "detections (DetectionOutput)",
     ]
     assert all(row["ms"] > 0 for row in rows)
+
+
+def test_bench_gives_a_graphs_total_in_each_layout_and_precision():
+    flags = ("--json", "--threads", 1, "--from", "nspc")
+    rows = json.loads(roikit("bench", GRAPHS / "yolo.json", *flags))
+    totals = [row for row in rows if "step" not in row]
+    forced = {(r["layout"], r["precision"]) for r in totals if r["implementation"] == "one layout"}
+    # YoloBox has no blocked layout.
+    assert forced == {(a, b) for a in ("ncsp", "nspc") for b in ("f32", "bf16", "f16")}
+    assert [row["precision"] for row in rows if row["advised"]] == ["f32"]
+    assert {row["layout"] for row in totals if row["implementation"] == "graph"} == {"nspc"}

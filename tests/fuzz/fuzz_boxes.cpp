@@ -17,7 +17,8 @@ extern "C" int LLVMFuzzerTestOneInput(const unsigned char* data, std::size_t siz
   };
   const int which = choose(0, 255), threads = choose(0, 1) == 0 ? 1 : 5;
   const auto guard = static_cast<Guard>(choose(0, 1));
-  const Problem problem = choose(0, 2) < 2 ? draw_pooling(choose) : draw_selection(choose);
+  constexpr std::array draws{draw_pooling, draw_pooling, draw_selection, draw_stage};
+  const Problem problem = draws.at(choose(0, draws.size() - 1))(choose);
   std::vector<PrimitiveDesc> descs =
       problem.node->descriptors(cases::descs_of(problem.inputs), {.device = Device::cpu});
   if (system_info().isa != Isa::ref)

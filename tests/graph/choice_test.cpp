@@ -60,11 +60,11 @@ class Priced final : public Node {
 // Tensors 0 and 1 are inputs, and tensor i + 2 comes from node i. The first input is planar, and
 // the second is free. Every node's tensor is an output.
 struct RandomGraph {
-  explicit RandomGraph(int seed) {
+  RandomGraph(int seed, unsigned most_sources) {
     std::mt19937 random(seed);
     const auto layout = [&] { return all_layouts.at(random() % 4); };
     for (int node = 0; node < 5; ++node) {
-      sources.emplace_back(1 + random() % 2);
+      sources.emplace_back(1 + random() % most_sources);
       for (int& source : sources.back()) source = static_cast<int>(random() % (node + 2));
       offers.emplace_back(3);
       for (Offer& offer : offers.back())
@@ -120,12 +120,36 @@ TEST(GraphChoice, EqualsAnExhaustiveSearch) {
                                       .cost;
     }
   }
-  for (int seed = 0; seed < 200; ++seed) {
-    const RandomGraph graph(seed);
+  for (int seed = 0; seed < 400; ++seed) {
+    const RandomGraph graph(seed, seed % 2 == 0 ? 2 : 5);  // a node with four sources is wide
     double best = 1e30;
     for (int choice = 0; choice < 4 * 243; ++choice)
       best = std::min(best, graph.cost_of(choice, reorder));
     ASSERT_NEAR(graph.build().compile().cost(), best, 1e-9) << "seed " << seed;
+  }
+}
+
+// Each branch is a little cheaper in the layout that costs it a reorder, so that a search which
+// followed the cheapest states would go wrong.
+TEST(GraphChoice, AWideGraphGetsTheBestPlan) {
+  constexpr int branches = 200;
+  constexpr double saving = 1e-3;
+  const auto branch =
+      std::make_shared<Priced>(std::vector<Offer>{{Layout::ncsp, Layout::nChw8c, 1 - saving},
+                                                  {Layout::ncsp, Layout::nspc, 1},
+                                                  {Layout::ncsp, Layout::ncsp, 1}});
+  const std::vector<std::vector<Offer>> joins{
+      {{Layout::nspc, Layout::ncsp, 1}},
+      {{Layout::nChw16c, Layout::ncsp, 0}, {Layout::nspc, Layout::ncsp, 1}}};
+  for (const std::vector<Offer>& join : joins) {
+    Graph graph;
+    graph.input("x", map_shape, {Layout::ncsp});
+    std::vector<std::string> names(branches);
+    for (int i = 0; i < branches; ++i) graph.node(names[i] = std::to_string(i), branch, {"x"});
+    const CompiledGraph compiled =
+        graph.node("y", std::make_shared<Priced>(join), names).output("y", "y").compile();
+    EXPECT_EQ(compiled.steps().size(), branches + 1U);
+    EXPECT_EQ(compiled.cost(), branches + 1);
   }
 }
 

@@ -31,8 +31,9 @@ class Property : public LargeSweep {
   }
 
   static Problem any_problem() {
-    const int kind = choose(0, 3);
+    const int kind = choose(0, 4);
     return kind < 2    ? draw_pooling(choose)
+           : kind == 4 ? draw_stage(choose)
            : kind == 2 ? draw_selection(choose)
                        : draw_decoding(choose);
   }

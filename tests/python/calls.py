@@ -16,6 +16,8 @@ POOL = roikit.Node("RoiAlign", "torchvision", output_size=3)
 REGION = {"coords": 4, "classes": 4, "num": 2, "axis": 1, "end_axis": 3, "do_softmax": True}
 PROPOSALS = {"min_size": 0, "nms_threshold": 0.3, "pre_nms_count": 20, "post_nms_count": 20}
 SELECTION = {"score_threshold": 0.2, "iou_threshold": 0.5, "max_output_boxes": 5}
+HEAD = [scores(1, 2, 3, 4), features(1, 8, 3, 4), np.float32([20, 20]), GRID.reshape(24, 4)]
+CAFFE = {"ratio": 1, "scale": 1, "dialect": "opencv", "post_nms_topn": 5}
 
 
 def pooling_graph():
@@ -89,6 +91,24 @@ CALLS = {
     "generate_proposals": (
         lambda *a: roikit.generate_proposals(*a, **PROPOSALS),
         [np.float32([[20, 20, 1]]), GRID, features(1, 8, 3, 4), scores(1, 2, 3, 4)],
+    ),
+    "anchors": (lambda size, x: roikit.anchors(size, [x]), [np.float32([80, 96]), X]),
+    "default_boxes": (
+        lambda size, x: roikit.default_boxes(size, [x], aspect_ratios=[[2, 3]]),
+        [np.float32([80, 96]), X],
+    ),
+    "proposal": (lambda s, d, *a: roikit.proposal([s], [d], *a), HEAD),
+    "proposal, opencv": (
+        lambda *a: roikit.proposal(*a, **CAFFE),
+        [HEAD[0], features(1, 4, 3, 4), np.float32([48, 64, 1])],
+    ),
+    "roi_detections": (
+        roikit.roi_detections,
+        [features(9, 3), features(9, 12), ROIS, np.float32([[20, 24]] * 2)],
+    ),
+    "dense_detections": (
+        lambda s, d, *a: roikit.dense_detections([s], [d], *a, model="retinanet"),
+        HEAD,
     ),
     "prior_box": (lambda *a: roikit.prior_box(*a, min_size=20), SIZES),
     "prior_box_clustered": (lambda *a: roikit.prior_box_clustered(*a, width=9, height=5), SIZES),

@@ -1,6 +1,5 @@
 """Models in the real ONNX Runtime, with and without roikit."""
 
-import json
 import sys
 
 import numpy as np
@@ -170,27 +169,3 @@ def test_the_command_writes_a_model_with_its_outside_data(tmp_path, monkeypatch,
     assert roikit.__main__.main() == 2
     assert "not an ONNX model" in capsys.readouterr().err
     assert [path.name for path in tmp_path.iterdir()] == ["from"]
-
-
-def test_bench_times_a_models_operators(tmp_path, monkeypatch, capfd):
-    text = f"""(float[1,8,H,W] x, float[R,4] r, int64[R] i, float[1,30,4] b, float[1,2,30] v)
-        => (float[R,8,3,2] y, float[R,8,3,2] again, int64[K,3] z) <int64[1] m = {{5}}>
-        {{ y = {ALIGN} again = {ALIGN} z = NonMaxSuppression(b, v, m) }}"""
-    onnx.save(model(text), tmp_path / "a.onnx")
-    flags = [
-        "--shape",
-        "4x4x20x30",
-        "--rois",
-        "7",
-        "--precision",
-        "f32",
-        "--layout",
-        "ncsp",
-        "--json",
-    ]
-    monkeypatch.setattr(
-        sys, "argv", ["roikit", "bench", "--onnx", str(tmp_path / "a.onnx"), *flags]
-    )
-    assert roikit.__main__.main() == 0
-    names = {row["workload"] for row in json.loads(capfd.readouterr().out)}
-    assert names == {"y (RoiAlign 1x8x20x30, 7 boxes)", "z (NonMaxSuppression 1x2x30)"}

@@ -38,6 +38,9 @@ SSD = [
     np.stack([corners(6, 1).ravel(), np.full(24, 0.1, "f4")])[None],
 ]
 DETECTION = {"nms_threshold": 0.5, "keep_top_k": [5], "normalized": True}
+PROPOSAL = {"base_size": 16, "feat_stride": 16, "min_size": 4, "ratio": [0.5, 2.0], "scale": [2.0]}
+PROPOSAL |= {"pre_nms_topn": 30, "post_nms_topn": 8, "nms_thresh": 0.5}
+RPN = [scores(2, 4, 5, 6), features(2, 8, 5, 6) / 4, np.float32([80, 96, 1])]
 OPERATIONS = [
     ("ROIAlign", 3, ALIGN | {"mode": "max"}, APART),
     ("ROIAlign", 9, ALIGN | {"mode": "avg", "aligned_mode": "half_pixel"}, APART),
@@ -84,6 +87,14 @@ OPERATIONS = [
             features(1, 8, 3, 4),
             scores(1, 2, 3, 4),
         ],
+    ),
+    ("Proposal", 1, PROPOSAL, RPN),
+    ("Proposal", 4, PROPOSAL | {"framework": "tensorflow", "normalize": True}, RPN),
+    (
+        "DetectionOutput",
+        8,
+        DETECTION | {"objectness_score": 0.3},
+        [*SSD, scores(1, 12), features(1, 24)[:, ::-1].copy()],
     ),
 ]
 

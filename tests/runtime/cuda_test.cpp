@@ -4,6 +4,7 @@
 #include "perf/cases/graph_trial.hpp"
 #include "roikit/roikit.h"
 #include "tests/support/refused.hpp"
+#include "tests/support/stages.hpp"
 
 namespace roikit::test {
 namespace {
@@ -24,6 +25,14 @@ TEST_F(Cuda, EveryOperatorCanBeCapturedInAGraph) {
        {pooling[1], pooling[0], pooling[0]}},
       {make_node(NmsParams{}), {with_separate_indices(pooling[0], pooling[1])[1], normal({30})}}};
   for (const auto& [node, inputs] : calls) check_captured(*node, inputs);
+}
+
+TEST_F(Cuda, EveryStageCanBeCapturedInAGraph) {
+  for (const cases::Case& stage : stage_examples({2, 3, 29, 43}))
+    check_captured(*stage.node(), stage.inputs);
+  const Shape x{2, 72, 12, 14};
+  check_captured(*make_node(PsRoiPoolParams{.out_h = 3, .out_w = 3, .vote = true}),
+                 {normal(x), random_rois(x, 30)});
 }
 
 TEST_F(Cuda, AWholeHeadIsOneGraph) {
@@ -50,8 +59,7 @@ TEST_F(Cuda, AWholeHeadIsOneGraph) {
   heads.constant("anchors", tensor_of({9, 9, 1, 4}, values_of(anchors)))
       .node("rpn", make_node(GenerateProposalsParams{}),
             {"info", "anchors", "deltas", "objectness"})
-      .node("pooled", make_node(RoiAlignParams{2, 2, 0.25F}),
-            {"map", "rpn.rois", "rpn.batch_indices"})
+      .node("pooled", make_node(RoiAlignParams{2, 2, 0.25F}), {"map", "rpn.rois"})
       .output("pooled", "pooled", on_gpu);
 
   const CompiledGraph graph = heads.compile({.nodes = {.device = Device::cuda}});

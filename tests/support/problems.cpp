@@ -106,7 +106,7 @@ Problem draw_pooling(const Choose& choose) {
     }
     case 1: return on(PsRoiAlignParams{rows, columns, scale, ratio}, few * rows * columns);
     case 2: {
-      const auto method = d.up_to(RoiPoolParams::Method::bilinear);
+      const auto method = d.up_to(RoiPoolParams::Method::max_summed);
       return on(RoiPoolParams{rows, columns, scale, method}, depth,
                 method == RoiPoolParams::Method::bilinear);
     }
@@ -166,18 +166,34 @@ Problem draw_selection(const Choose& choose) {
       return exactly(NmsParams{.iou_threshold = overlap},
                      {d.reals({boxes, 4}, 8), d.reals({boxes}, 1), tensor_of({boxes}, groups)});
     }
-    case 1: return exactly(NmsParams{true, d.up_to(NmsParams::Encoding::centre)}, by_class(4));
+    case 1: {
+      NmsParams p{.per_class = true,
+                  .encoding = d.up_to(NmsParams::Encoding::centre),
+                  .with_scores = d.flag()};
+      p.by_score = p.with_scores && d.flag();
+      return exactly(p, by_class(4));
+    }
     case 2: return exactly(NmsRotatedParams{d.flag(), d.flag()}, by_class(5));
     case 3: {
-      const DetectionOutputParams p{
-          overlap,  least,    d.number(-1, 20), d.number(-1, 20), 0,
-          d.flag(), d.flag(), d.flag(),         d.flag(),         d.flag(),
-          3,        5,        d.flag(),         d.flag()};
-      const int priors = boxes + 1, all = classes + 1;
-      return exactly(
-          p, {d.reals({images, priors * 4 * (p.share_location ? 1 : all)}, 1),
-              d.reals({images, priors * all}, 1),
-              d.reals({1, p.variance_in_target ? 1 : 2, priors * (p.normalized ? 4 : 5)}, 1)});
+      DetectionOutputParams p{overlap,  least,    d.number(-1, 20), d.number(-1, 20), 0,
+                              d.flag(), d.flag(), d.flag(),         d.flag(),         d.flag(),
+                              3,        5,        d.flag(),         d.flag()};
+      p.form = d.up_to(DetectionOutputParams::Form::opencv);
+      p.objectness_threshold = 0.5;
+      p.by_score = d.flag();
+      p.y_first = d.flag();
+      const bool is_opencv = p.form == DetectionOutputParams::Form::opencv;
+      const int priors = boxes + 1, all = classes + 1, size = p.normalized || is_opencv ? 4 : 5;
+      Inputs inputs{d.reals({images, priors * 4 * (p.share_location ? 1 : all)}, 1),
+                    d.reals({images, priors * all}, 1),
+                    d.reals({1, p.variance_in_target ? 1 : 2, priors * size}, 1)};
+      if (is_opencv) {
+        inputs.push_back(tensor_of<int32_t>({2}, {2, 3}));
+      } else if (d.flag()) {
+        inputs.insert(inputs.end(),
+                      {d.reals({images, 2 * priors}, 1), d.reals(inputs[0].shape(), 1)});
+      }
+      return exactly(p, inputs);
     }
     case 4: {
       const int height = d.number(1, 3), width = d.number(1, 4);
@@ -213,6 +229,87 @@ Problem draw_selection(const Choose& choose) {
       const int columns =
           (p.source == Source::yolo_v5 ? 5 : 4) + classes + (p.classes > 0 ? d.number(0, 3) : 0);
       return exactly(p, {d.prediction(images, boxes, columns, p.source != Source::yolo_v8)});
+    }
+  }
+}
+
+Problem draw_stage(const Choose& choose) {
+  const Drawing d(choose);
+  const int images = d.number(1, 2), anchors = d.number(1, 3), classes = d.number(2, 5);
+  const int before = d.number(1, 40), after = d.number(1, 30);
+  const double overlap = d.one_of({0.5, 0.0, 0.2, 0.9}),
+               least = d.one_of({0.0, 0.05, 0.3, 0.6, 1.0});
+  const auto side = [&] { return static_cast<float>(d.number(2, 80)) / 2; };
+  const auto sizes = [&](int columns) {
+    std::vector<float> all(images * columns);
+    for (int i = 0; i < std::ssize(all); ++i) all[i] = i % columns < 2 ? side() : side() / 20;
+    return tensor_of({images, columns}, all);
+  };
+  const auto exactly = [](const auto& params, Inputs inputs) {
+    return Problem{make_node(params), std::move(inputs), {}, true};
+  };
+  // `channels` are those of an anchor in each map of a level.
+  const auto pyramid = [&](std::initializer_list<int> channels) {
+    Inputs inputs{sizes(2), {}};
+    int64_t all = 0;
+    for (int level = d.number(1, 3); level > 0; --level) {
+      const int rows = d.number(1, 3), columns = d.number(1, 6);
+      for (const int each : channels)
+        inputs.push_back(d.reals({images, anchors * each, rows, columns}, 2));
+      all += anchors * rows * columns;
+    }
+    inputs[1] = d.reals({all, 4}, 30);
+    return inputs;
+  };
+  switch (d.number(0, 4)) {
+    case 0: {
+      const ProposalParams p{d.up_to(ProposalParams::Form::opencv),
+                             {0.5F, 2},
+                             std::vector<float>(anchors, side() / 8),
+                             d.number(1, 8),
+                             d.number(1, 8),
+                             before,
+                             after,
+                             overlap,
+                             20 * least,
+                             d.flag(),
+                             d.flag(),
+                             d.flag(),
+                             d.flag(),
+                             10,
+                             5};
+      const int rows = d.number(1, 4), columns = d.number(1, 5);
+      return exactly(p, {d.reals({images, 4 * anchors, rows, columns}, 1),
+                         d.reals({images, 8 * anchors, rows, columns}, 3), sizes(d.number(3, 4))});
+    }
+    case 1:
+      return exactly(PyramidProposalParams{before, after, overlap, least, 2 * overlap},
+                     pyramid({1, 4}));
+    case 2: {
+      const DenseDetectionsParams p{d.up_to(DenseDetectionsParams::Model::ssd), least, overlap,
+                                    before, after};
+      return exactly(p, p.model == DenseDetectionsParams::Model::fcos ? pyramid({classes, 4, 1})
+                                                                      : pyramid({classes, 4}));
+    }
+    case 3: {
+      const int rows = d.number(0, 40);
+      const Tensor rois = d.reals({rows, 5}, 30);
+      for (int row = 0; row < rows; ++row)
+        rois.data<float>()[5 * row] = static_cast<float>(d.number(-1, images - 1));
+      return exactly(RoiDetectionsParams{least, overlap, after},
+                     {d.reals({rows, classes}, 4),
+                      d.reals({rows, d.one_of({4 * classes, 4, 8})}, 5), rois, sizes(2)});
+    }
+    default: {
+      AnchorsParams p{d.up_to(AnchorsParams::Grid::centres)};
+      Inputs inputs{tensor_of({2}, {2 * side(), 2 * side()})};
+      for (int level = 0; level < images; ++level) {
+        p.levels.push_back(
+            {std::vector(anchors, std::array{side(), side()}), d.one_of({0.0, 8.0})});
+        p.levels.back().sizes.push_back({side(), side()});
+        inputs.push_back(d.map(1));
+      }
+      return exactly(p, inputs);
     }
   }
 }

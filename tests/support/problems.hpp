@@ -23,6 +23,8 @@ struct Problem {
 
 Problem draw_pooling(const Choose& choose);
 Problem draw_selection(const Choose& choose);
+/// Anchors, proposals, and the detections of one-stage and two-stage detectors.
+Problem draw_stage(const Choose& choose);
 /// Prior boxes, and the YOLO operators.
 Problem draw_decoding(const Choose& choose);
 

@@ -65,13 +65,13 @@ class Estimate {
 
   double by_windows() {
     const WindowLanes lanes = rules_.window_lanes.value();
-    const double sets = demand_.boxes * rules_.shape.bins[axis_y] * lanes.runs,
+    const double sets = demand_.boxes * rules_.shape.bins[axis_y] * lanes.sets_a_row,
                  groups = std::ceil(depth_ / lanes.channels);
     add(Work::window_box, demand_.boxes);
     add(Work::window_set, sets);
     add(Work::window_start, sets * groups);
-    add(Work::window_step, demand_.steps * lanes.runs * groups);
-    add(Work::window_load, demand_.step_rows * lanes.runs * lanes.columns * depth_);
+    add(Work::window_step, demand_.steps * lanes.sets_a_row * groups);
+    add(Work::window_load, demand_.step_rows * lanes.sets_a_row * lanes.columns * depth_);
     add_reading(touched());
     return cycles("windows");
   }

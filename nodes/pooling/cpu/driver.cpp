@@ -46,7 +46,7 @@ class JitPool final : public PoolKernel {
                         .problem = p,
                         .scratch = scratch,
                         .plans = {shared.order + first, shared.taps, shared.streams},
-                        .streams = output_bytes >= streaming_threshold};
+                        .streams_output = output_bytes >= streaming_threshold};
       count =
           run.plans.place(*planner_, p, std::min(scratch.chunk(), boxes - first), scratch.taps());
       for (int of_class = 0; of_class < p.classes; ++of_class) {
@@ -108,8 +108,8 @@ class JitPool final : public PoolKernel {
     return count;
   }
 
-  // Where each bin is a plain window on its own channels, packing is most of the work. Threads that
-  // shared a slab's boxes would each pack it all, so they get narrower slabs.
+  // Where each bin has its own channels, and its row's and column's taps, packing is most of the
+  // work. Threads that shared a slab's boxes would each pack it all, so they get narrower slabs.
   const Route& packed_route(int width, int64_t threads_an_image) const {
     auto route = std::ranges::find(packed_, width, &Route::width);
     const bool packing_leads =
@@ -153,7 +153,7 @@ class JitPool final : public PoolKernel {
 
   void report(Probe& probe, const PoolRun& run, std::span<const Job> jobs, bool in_chunks) const {
     if (in_chunks) probe.took("planned in chunks");
-    if (run.streams) probe.took("streamed");
+    if (run.streams_output) probe.took("streamed");
     if (run.scratch.staged_rows() < rules_.shape.bins[axis_y]) probe.took("staged by rows");
     for (const Job& job : jobs) {
       const Route& route = *job.route;
@@ -174,6 +174,31 @@ class JitPool final : public PoolKernel {
   std::optional<WindowRoute> windows_;
 };
 
+// Before the boxes are known, each is taken to be like a usual detector's.
+Demand usual_box(const Planner& planner, const PoolProblem& p) {
+  constexpr double share_of_a_side = 0.25, shared_pixels = 1;  // between a bin and the next
+  constexpr double usual_taps = 3;  // of a bin on one axis, where rows and columns do not tell
+  const PoolShape& shape = planner.shape;
+  const bool has_plain_bins =
+      !planner.varies() && !shape.bins_apart && shape.grouping != Grouping::per_cell;
+  const auto extent_on = [&](int axis) {
+    const double bins = shape.bins[axis], span = share_of_a_side * p.pixels[axis];
+    if (!has_plain_bins) return Extent{usual_taps * bins, span};
+    const auto most = static_cast<double>(planner.capacity(axis, p.pixels)) - bins;
+    return Extent{std::min(most, span + shared_pixels * bins), span};
+  };
+  const Extent y = extent_on(axis_y), x = extent_on(axis_x);
+  const double taps = y.taps * x.taps, rows = shape.bins[axis_y];
+  const double steps_a_row = std::ceil(x.taps / shape.bins[axis_x] / jit::WindowSet::step);
+  const double pixels = share_of_a_side * share_of_a_side * static_cast<double>(p.map_pixels());
+  return {.boxes = 1,
+          .taps = taps,
+          .reach = has_plain_bins ? reach_of(shape, y, x, shape.bins[axis_x])
+                                  : std::min(usual_taps * taps, pixels * shape.group_count()),
+          .steps = rows * std::ceil(y.taps / rows / jit::band_rows) * steps_a_row,
+          .step_rows = y.taps * steps_a_row};
+}
+
 }  // namespace
 
 std::unique_ptr<Kernel> make_jit_pool(Isa isa, const PoolSignature& signature,
@@ -183,25 +208,14 @@ std::unique_ptr<Kernel> make_jit_pool(Isa isa, const PoolSignature& signature,
 }
 
 double estimate_pool(Isa isa, const Planner& planner, const PoolProblem& p) {
-  // The boxes are not known yet, so these are a usual detector's.
-  constexpr double side = 3, taps_a_bin = side * side, share_of_map = 1.0 / 16;
   constexpr double cycles_a_microsecond = 3000, reference_cycles_a_tap = 12;
   const auto images =
       static_cast<double>(std::clamp<int64_t>(p.batch, 1, std::max<int64_t>(p.boxes, 1)));
-  const double boxes = static_cast<double>(p.boxes) / images,
-               bins = boxes * planner.shape.bin_count();
+  const Demand demand = Demand().add(usual_box(planner, p), static_cast<double>(p.boxes) / images);
   if (isa == Isa::ref) {
-    return 1 + images * bins * static_cast<double>(p.depth) * taps_a_bin * reference_cycles_a_tap /
+    return 1 + images * demand.taps * static_cast<double>(p.depth) * reference_cycles_a_tap /
                    cycles_a_microsecond;
   }
-  const double rows = boxes * planner.shape.bins[axis_y];
-  const Demand demand{
-      .boxes = boxes,
-      .taps = bins * taps_a_bin,
-      .reach = std::min(side * bins * taps_a_bin, boxes * static_cast<double>(p.map_pixels()) *
-                                                      share_of_map * planner.shape.group_count()),
-      .steps = rows,
-      .step_rows = rows * side};
   const RouteRules rules(isa, planner.shape, p);
   double cycles =
       choose_route(rules, rules.packed_width(p), demand, p.map_pixels(), nullptr).cycles;

@@ -1,6 +1,6 @@
 // The cycles that each kind of work takes in the pooling routes. perf/fit_costs.py measures them,
 // and prints this table. It is of a Zen 3 with AVX2. Other ISAs scale the vector work by their
-// `relative_time`.
+// `relative_time`. The prices are fitted together, so one may hold some of another's cost.
 #pragma once
 
 #include <array>

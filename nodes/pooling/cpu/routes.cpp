@@ -80,7 +80,7 @@ std::optional<WindowLanes> window_lanes_of(const PoolShape& shape, const PoolPro
   return WindowLanes{
       .channels = static_cast<int>(std::min(jit::WindowSet::most_lanes / columns, p.depth)),
       .columns = static_cast<int>(columns),
-      .runs = static_cast<int>(runs)};
+      .sets_a_row = static_cast<int>(runs)};
 }
 
 }  // namespace
@@ -95,16 +95,16 @@ RouteRules::RouteRules(Isa its_isa, const PoolShape& its_shape, const PoolProble
       stored_depth(padded_channels(p.out_layout, p.depth) / p.classes),
       is_channels_last(p.out_layout == Layout::nspc ||
                        (p.out_layout == Layout::ncsp && shape.bin_count() == 1)),
-      out_block(block_of(p.out_layout)),
       packs_groups_singly(Packer::packs_groups_singly(shape, p)),
       packs_by_detour(Packer::detours(shape, p)),
       slab_budget(slab_budget_of(shape, packs_groups_singly)),
       unpacked(unpacked_access(shape, layout)),
       window_lanes(window_lanes_of(shape, p)) {
-  const int lanes = jit::vector_lanes(isa);
+  const int lanes = jit::vector_lanes(isa), layouts_block = block_of(p.out_layout);
   // Slabs start on a block in both the input and the output. On a huge planar map even half a
   // vector beats gathering.
-  narrowest_packed = std::max({layout == Layout::ncsp ? 4 : lanes, block_of(layout), out_block});
+  narrowest_packed =
+      std::max({layout == Layout::ncsp ? 4 : lanes, block_of(layout), layouts_block});
 
   // Four vectors keep the multipliers busy. A group's slab is small enough to be wider.
   widest_packed = packs_groups_singly ? 64 : 4 * lanes;
@@ -115,12 +115,12 @@ RouteRules::RouteRules(Isa its_isa, const PoolShape& its_shape, const PoolProble
   unpacked_width = lanes;
   if (unpacked == Access::direct) unpacked_width = layout == Layout::nspc ? 256 : 64;
 
-  unpacked_splits_blocks = unpacked_width < out_block && unpacked_width < class_depth;
+  unpacked_splits_blocks = unpacked_width < layouts_block && unpacked_width < class_depth;
 
-  const bool fills_blocks = out_block != 0 && class_depth % out_block == 0;
-  if (!fills_blocks || shape.grouping == Grouping::per_bin ||
-      shape.bin_count() > most_unstaged_bins)
-    out_block = 0;
+  const bool writes_blocks = layouts_block != 0 && class_depth % layouts_block == 0 &&
+                             shape.grouping != Grouping::per_bin &&
+                             shape.bin_count() <= most_unstaged_bins;
+  out_block = writes_blocks ? layouts_block : 0;
 }
 
 Output RouteRules::output_for(int width) const {

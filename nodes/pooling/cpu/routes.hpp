@@ -53,7 +53,7 @@ struct WindowLanes {
   static constexpr int most_bins = 64;  ///< On an axis, so that a box's windows fit on the stack.
 
   int channels, columns;
-  int runs;  ///< Of columns, in a row of bins. The last one may overlap the one before.
+  int sets_a_row;  ///< Of bins. The last one may overlap the one before.
 };
 
 /// Which routes a primitive has. It depends on formats and channels alone, and generates nothing.

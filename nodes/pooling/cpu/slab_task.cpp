@@ -35,7 +35,7 @@ class SlabWriter {
       case Output::staged: write_staged(); break;
     }
     finish_drain(source_.args.drain);
-    if (run_.streams) fence_streams();
+    if (run_.streams_output) fence_streams();
   }
 
  private:
@@ -43,8 +43,8 @@ class SlabWriter {
     const int64_t pixel = output_.bytes(problem_.depth), piece = output_.bytes(lanes_);
     const bool fills_lines = starts_a_line() && pixel % cache_line == 0 && piece % cache_line == 0;
     source_.args.bin_stride = pixel;
-    source_.args.stream =
-        run_.streams && fills_lines && (piece >= RouteRules::streamed_piece || piece == pixel);
+    source_.args.stream = run_.streams_output && fills_lines &&
+                          (piece >= RouteRules::streamed_piece || piece == pixel);
     if (shape_.grouping != Grouping::per_bin) return straight_to_output();
     bin_by_bin([&](int64_t box, int bin) { return output_of(box, bin); });
   }
@@ -53,8 +53,8 @@ class SlabWriter {
     source_.args.bin_stride = output_.bytes(block_of(problem_.out_layout));
     // Parts of lines are not streamed: with more blocks than write buffers that is 5x slower.
     const bool fills_lines = starts_a_line() && source_.args.bin_stride == cache_line;
-    source_.args.stream = run_.streams && fills_lines;
-    if (!run_.streams || fills_lines) return straight_to_output();
+    source_.args.stream = run_.streams_output && fills_lines;
+    if (!run_.streams_output || fills_lines) return straight_to_output();
     // Two buffers take turns: one is filled while the other leaves.
     source_.select(0);
     for (int64_t box = task_.first; box < task_.last; ++box) {
@@ -141,7 +141,8 @@ class SlabWriter {
     if (shares_a_block) return move_elements(from, 0, to, task_.first_d, lanes_, bins, padding);
     to = to.at(0, task_.first_d, 0);
     // Only a whole box's slab is one piece of the output, as a drain needs.
-    if (!run_.streams || bins < shape_.bin_count()) return task_.code.unstage(from, to, bins);
+    if (!run_.streams_output || bins < shape_.bin_count())
+      return task_.code.unstage(from, to, bins);
     finish_drain(source_.args.drain);
     std::byte* const target = to.data;
     to.data = memory_.ready + offset_in_line(target);

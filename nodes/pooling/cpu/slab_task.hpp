@@ -11,7 +11,7 @@ struct PoolRun {
   const PoolProblem& problem;
   const PoolScratch& scratch;
   Plans plans;
-  bool streams;  ///< The output is too large to stay in the cache.
+  bool streams_output;  ///< The output is too large to stay in the cache.
 };
 
 void run_slab_task(const PoolRun& run, const SlabTask& task, const WorkerMemory& memory);

@@ -49,7 +49,7 @@ class WindowRoute::Task {
     const std::span all(sets_, count * route_.sets_a_box());
     if (last_group - first_group >= many_groups) {
       for (std::size_t first = 0; first < all.size(); first += count)
-        order_by_height(all.subspan(first, count), all.data() + all.size());
+        order_by_top_row(all.subspan(first, count), all.data() + all.size());
     }
     for (int64_t group = first_group; group < last_group; ++group)
       pool_group(boxes[0].image, group, all);
@@ -61,7 +61,7 @@ class WindowRoute::Task {
     BoxWindows windows;  // NOLINT(cppcoreguidelines-pro-type-member-init): a hot path
     route_.planner_.windows(p_, row, windows.data());
     const int rows = shape_.bins[axis_y], columns = shape_.bins[axis_x];
-    for (int run = 0; run < lanes_.runs; ++run) {
+    for (int run = 0; run < lanes_.sets_a_row; ++run) {
       const int first = std::min(run * lanes_.columns, columns - lanes_.columns);
       const Window* const across = &windows[rows + first];
       int longest = 1;
@@ -77,7 +77,7 @@ class WindowRoute::Task {
         const int height = length_of(windows[y]), bin = y * columns + first;
         const auto top = static_cast<uint32_t>(
             bin * bin_step_ + (height > 0 ? windows[y].low * p_.pixels[axis_x] : 0));
-        WindowSet& set = out[(y * lanes_.runs + run) * stride];
+        WindowSet& set = out[(y * lanes_.sets_a_row + run) * stride];
         for (int lane = 0; lane < WindowSet::most_lanes; ++lane)
           set.starts[lane] = starts[lane] + top;
         set.lengths = lengths;
@@ -91,16 +91,16 @@ class WindowRoute::Task {
   }
 
   // Roughly from the top down, so that the rows in use stay in the first cache.
-  void order_by_height(std::span<WindowSet> list, WindowSet* spare) const {
-    constexpr int bands = 32;
+  void order_by_top_row(std::span<WindowSet> list, WindowSet* spare) const {
+    constexpr int buckets = 32;
     const auto pixels = static_cast<uint32_t>(p_.map_pixels());
-    const auto band_of = [&](const WindowSet& set) {
-      return set.starts[0] % pixels / (pixels / bands + 1);
+    const auto bucket_of = [&](const WindowSet& set) {
+      return set.starts[0] % pixels / (pixels / buckets + 1);
     };
-    std::array<int, bands + 1> places{};
-    for (const WindowSet& set : list) ++places[band_of(set) + 1];
+    std::array<int, buckets + 1> places{};
+    for (const WindowSet& set : list) ++places[bucket_of(set) + 1];
     std::partial_sum(places.begin(), places.end(), places.begin());
-    for (const WindowSet& set : list) spare[places[band_of(set)]++] = set;
+    for (const WindowSet& set : list) spare[places[bucket_of(set)]++] = set;
     std::copy_n(spare, list.size(), list.begin());
   }
 

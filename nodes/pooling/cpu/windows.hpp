@@ -24,7 +24,7 @@ class WindowRoute {
  private:
   class Task;
 
-  int sets_a_box() const { return rules_.shape.bins[axis_y] * lanes_.runs; }
+  int sets_a_box() const { return rules_.shape.bins[axis_y] * lanes_.sets_a_row; }
   int64_t groups() const { return ceil_div(rules_.class_depth, lanes_.channels); }
   int64_t most_boxes_a_task(const PoolProblem& problem) const;
   int64_t sets_a_worker(const PoolProblem& problem) const;

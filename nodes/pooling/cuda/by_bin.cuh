@@ -124,7 +124,9 @@ bool launch_by_bin(const Stream& stream, const PoolJob<Geometry>& job) {
   const int64_t plane_bytes = round_up(p.map_pixels() * size, all_banks) + spare_pack;
   // Two blocks share a multiprocessor, so that one pools while the other loads.
   const int64_t room = stream.shared_bytes() / 2 - static_shared_bytes - taps_bytes;
-  if (p.layout != Layout::ncsp || plane_bytes > room || !reads_much_of_the_map(p)) return false;
+  if (p.layout != Layout::ncsp || p.out_type != p.type || plane_bytes > room ||
+      !reads_much_of_the_map(p))
+    return false;
   const int64_t class_depth = p.depth / p.classes;
   int lanes = warp_size;
   while (lanes * plane_bytes > room || lanes / 2 >= class_depth) lanes /= 2;

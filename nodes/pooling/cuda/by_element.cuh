@@ -66,7 +66,8 @@ __device__ float pool_element(const Geometry& geometry, const Box& box, const Bi
     });
   }
   if (counts[axis_y] == 0 || counts[axis_x] == 0) return 0;
-  if (counts[axis_y] > room || counts[axis_x] > room) return pool_wide_bin<reduce>(geometry, box, bin, read);
+  if (counts[axis_y] > room || counts[axis_x] > room)
+    return pool_wide_bin<reduce>(geometry, box, bin, read);
 #pragma unroll 1
   for (int y = 0; y < counts[axis_y]; y += total.step) {
 #pragma unroll 2
@@ -109,7 +110,7 @@ __global__ void pool_by_element(const PoolJob<Geometry> job, int64_t elements) {
     } else {
       value = job.unpooled(row, live);
     }
-    store_real(p.y, p.type, i, value);
+    store_real(p.y, p.out_type, i, value);
   }
 }
 

@@ -102,7 +102,7 @@ __global__ __launch_bounds__(by_plane_threads, 3) void pool_by_plane(const PoolJ
     const Bin at{{bin / shape.bins[axis_x], bin % shape.bins[axis_x]},
                  d / (static_cast<int>(p.depth) / p.classes)};
     const float* plane = planes + lane * pixels;
-    const auto size = static_cast<unsigned>(size_of(p.type)),
+    const auto size = static_cast<unsigned>(size_of(p.out_type)),
                row_bytes = static_cast<unsigned>(out.image) * size;
     char* target = static_cast<char*>(p.y) + out.at(0, d, bin) * size;
     __shared__ RoundOfBoxes<by_plane_round> round;
@@ -115,7 +115,7 @@ __global__ __launch_bounds__(by_plane_threads, 3) void pool_by_plane(const PoolJ
         const int row = round.rows[i];
         const float value =
             row < 0 ? job.unpooled(~row, live) : pool_plane(job, round.box(p, i), at, plane);
-        store_real(advanced(target, row < 0 ? ~row : row, row_bytes), p.type, 0, value);
+        store_real(advanced(target, row < 0 ? ~row : row, row_bytes), p.out_type, 0, value);
       }
     }
   });

@@ -124,7 +124,7 @@ bool launch_by_samples(const Stream& stream, const PoolJob<Geometry>& job) {
   const int samples = Sampler::samples(job.geometry), all_bins = job.geometry.shape.bin_count();
   const auto size = static_cast<int>(size_of(p.type));
   const int64_t packs = p.depth * size / 16;
-  if (p.layout != Layout::nspc || samples == 0 || samples > most_samples ||
+  if (p.layout != Layout::nspc || p.out_type != p.type || samples == 0 || samples > most_samples ||
       p.depth * size % 16 != 0 || !is_pack_aligned(p.x) || !is_pack_aligned(p.y) ||
       p.depth >= 1 << 16 || p.map_pixels() * p.channels > INT32_MAX ||
       p.boxes * all_bins > INT32_MAX)

@@ -55,8 +55,10 @@ NodePtr make(const P& p, const std::string& label) {
                                 .bad_index = p.bad_index,
                                 .depth = p.out_channels,
                                 .parts = p.parts};
-  return make_pool_node(
-      define_pool("DeformablePsRoiPool", label, signature, geometry, geometry_of<double>(p)));
+  PoolDefinition definition =
+      define_pool("DeformablePsRoiPool", label, signature, geometry, geometry_of<double>(p));
+  definition.votes = p.vote;
+  return make_pool_node(std::move(definition));
 }
 
 }  // namespace
@@ -79,7 +81,8 @@ OperatorSchema deformable_ps_roi_pool_schema() {
            {"spatial_bins_y", f.samples_y, {.fallback = 1, .example = 4}},
            {"spatial_bins_x", f.samples_x, {.fallback = 1, .example = 4}},
            {"part_size", f.parts, {.fallback = 1}},
-           {"trans_std", f.offset_scale, {.fallback = 1}}},
+           {"trans_std", f.offset_scale, {.fallback = 1}},
+           pool_field::vote<P>()},
       .ignored = {"no_trans", "pooled_height", "pooled_width"},
       .make = make};
   return {.name = "DeformablePsRoiPool",

@@ -50,15 +50,15 @@ struct LevelRule {
   }
 };
 
-/// Writes each box's level and, if `copy` is not null, the box itself.
+/// Writes each box's level and, if `copy` is not null, its corners.
 template <class Real = float>
 ROIKIT_HOST_DEVICE void assign_level(const LevelRule& rule, const PoolProblem& p, int64_t row,
                                      signed char* levels, void* copy) {
   levels[row] = static_cast<signed char>(rule.level_of(p.box<Real>(row)));
   if (copy == nullptr) return;
-  const std::size_t bytes = 4 * size_of(p.rois.type);
-  memcpy(static_cast<char*>(copy) + row * bytes,
-         static_cast<const char*>(p.rois.data) + row * bytes, bytes);
+  const std::size_t size = size_of(p.rois.type);
+  memcpy(static_cast<char*>(copy) + 4 * row * size,
+         static_cast<const char*>(p.rois.data) + ((row + 1) * p.columns - 4) * size, 4 * size);
 }
 
 void assign_levels_on_cuda(const Call& call, const LevelRule& rule, const PoolProblem& problem,

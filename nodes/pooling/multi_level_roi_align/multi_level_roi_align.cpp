@@ -34,10 +34,10 @@ class MultiLevelRoiAlign final : public Operator {
  public:
   MultiLevelRoiAlign(const Params& p, const std::string& label)
       : Operator("MultiLevelRoiAlign",
-                 {{"rois", PortRole::boxes}, {.name = "levels", .repeats = true}}, outputs_of(p),
-                 label),
+                 {{.name = "rois", .role = PortRole::boxes, .image_first = p.indexed},
+                  {.name = "levels", .repeats = true}},
+                 outputs_of(p), label),
         params_(p) {
-    if (p.copies_boxes && p.indexed) fail("copies_boxes is set; it needs boxes with no index");
     for (std::size_t i = 0; i < p.scales.size(); ++i) {
       int exponent = 0;
       if (p.rule == Params::Rule::octave_of_scale && p.scales.size() > 1 &&
@@ -82,6 +82,13 @@ class MultiLevelRoiAlign final : public Operator {
     return inputs;
   }
 
+  NodePtr for_any_batch() const override {
+    if (params_.indexed) return nullptr;
+    Params twin = params_;
+    twin.indexed = true;
+    return std::make_shared<MultiLevelRoiAlign>(twin, label());
+  }
+
  private:
   LevelRule rule_for(std::size_t levels) const {
     LevelRule rule{.rule = params_.rule,
@@ -113,7 +120,7 @@ class MultiLevelRoiAlign final : public Operator {
 
   Shape output_shape(std::size_t port, Views given) const override {
     return port == 1
-               ? given[0].shape()
+               ? Shape{given[0].shape()[0], 4}
                : Shape{given[0].shape()[0], given[1].shape()[1], params_.out_h, params_.out_w};
   }
   bool mixes_layouts() const override { return true; }

@@ -20,9 +20,11 @@ NodePtr make(const P& p, const std::string& label) {
   check_fields(p, pool_field::out_h<P>(), pool_field::out_w<P>(), pool_field::scale<P>(),
                pool_field::sampling_ratio<P>());
   const RoiAlignGeometry geometry = geometry_for<float>(p);
-  return make_pool_node(define_pool<RoiAlignGeometryOf, RoiAlignPlanner>(
+  PoolDefinition definition = define_pool<RoiAlignGeometryOf, RoiAlignPlanner>(
       "PsRoiAlign", label, {geometry.shape, p.boxes, p.bad_index}, geometry,
-      geometry_for<double>(p)));
+      geometry_for<double>(p));
+  definition.votes = p.vote;
+  return make_pool_node(std::move(definition));
 }
 
 }  // namespace
@@ -39,7 +41,8 @@ OperatorSchema ps_roi_align_schema() {
                      {"spatial_scale", pool_field::scale<P>(), {.fallback = 1, .example = 0.25}},
                      {"sampling_ratio",
                       pool_field::signed_sampling_ratio<P>(),
-                      {.fallback = -1, .example = 2}}},
+                      {.fallback = -1, .example = 2}},
+                     pool_field::vote<P>()},
       .make = make};
   return {.name = "PsRoiAlign",
           .dialects = {torchvision},

@@ -60,8 +60,8 @@ __global__ void pool_cells(const __grid_constant__ PoolJob<PsRoiPoolGeometry> jo
 #pragma unroll
     for (int k = 0; k < channels_a_thread; ++k) {
       if (first + k * runs < p.depth)
-        static_cast<T*>(p.y)[out.at(row, first + k * runs, bin)] =
-            T(image < 0 ? job.unpooled(row, live) : sums[k]);
+        store_real(p.y, p.out_type, out.at(row, first + k * runs, bin),
+                   image < 0 ? job.unpooled(row, live) : sums[k]);
     }
   });
 }

@@ -51,6 +51,7 @@ NodePtr make(const P& p, const std::string& label) {
                   PsRoiPoolGeometry{shape, static_cast<float>(p.scale), p.mode},
                   PsRoiPoolGeometryOf<double>{shape, p.scale, p.mode});
   definition.takes_fractions = p.mode == Mode::bilinear;
+  definition.votes = p.vote;
   return make_pool_node(std::move(definition));
 }
 
@@ -79,7 +80,8 @@ DialectSchema openvino() {
                                                         {"bilinear", Mode::bilinear}}),
                                       {.fallback = "average"}},
                                      cells("spatial_bins_y", &P::cells_y),
-                                     cells("spatial_bins_x", &P::cells_x)},
+                                     cells("spatial_bins_x", &P::cells_x),
+                                     pool_field::vote<P>()},
                       .ignored = {"no_trans", "trans_std", "part_size"},
                       .make = make};
 }
@@ -89,7 +91,24 @@ DialectSchema torchvision() {
       .dialect = Dialect::torchvision,
       .operator_names = {"ps_roi_pool", "PSRoIPool"},
       .attributes = {{"output_size", pool_field::out_size<P>(), {.example = 7}},
-                     {"spatial_scale", pool_field::scale<P>(), {.fallback = 1, .example = 0.0625}}},
+                     {"spatial_scale", pool_field::scale<P>(), {.fallback = 1, .example = 0.0625}},
+                     pool_field::vote<P>()},
+      .make = make};
+}
+
+DialectSchema opencv() {
+  return DialectOf<P>{
+      .dialect = Dialect::opencv,
+      .operator_names = {"PSROIPooling"},
+      .fixed = {.mode = Mode::average_round_first, .boxes = BoxFormat::index_first_4d},
+      .attributes = {{"output_dim",
+                      {&P::out_channels, rule::whole(1, max_channels)},
+                      {.example = 21}},
+                     {"group_size",
+                      pool_field::out_size<P>(pool_field::bins()),
+                      {.example = 7, .common = common::square()}},
+                     {"spatial_scale", pool_field::scale<P>(), {.fallback = 1, .example = 0.0625}},
+                     pool_field::vote<P>()},
       .make = make};
 }
 
@@ -101,7 +120,7 @@ NodePtr make_node(const PsRoiPoolParams& params) {
 
 OperatorSchema ps_roi_pool_schema() {
   return {.name = "PsRoiPool",
-          .dialects = {openvino(), torchvision()},
+          .dialects = {openvino(), torchvision(), opencv()},
           .example = {Dialect::torchvision, {.map = {1, 1029, 38, 50}, .boxes = 300}}};
 }
 

@@ -1,16 +1,25 @@
 // Which pixels RoiPool's bins cover. It follows nodes/pooling/axis.h, and is in its
 // language.
 
+// How a bin's edges are worked out, for the methods max, max_exact and max_summed.
+enum Edges { edges_in_reals, edges_exact, edges_summed };
+
 ROIKIT_REAL_GEOMETRY int corner_pixel(Real v, Real scale, bool exact) {
   const Real product = v * scale;
   return rounded(product, exact ? fma(v, scale, -product) : 0);
 }
 
-ROIKIT_REAL_GEOMETRY struct Window max_window(Real scale, bool exact, Real low, Real high, int p,
+ROIKIT_REAL_GEOMETRY struct Window max_window(Real scale, int edges, Real low, Real high, int p,
                                               int bins, int pixels) {
+  const bool exact = edges == edges_exact;
   const int start = corner_pixel(low, scale, exact), end = corner_pixel(high, scale, exact);
   const int length = end > start ? end - start + 1 : 1;
-  if (!exact) return real_edges(start, (Real)length, p, bins, pixels);
+  if (!exact) {
+    struct Window window = real_edges(start, (Real)length, p, bins, pixels);
+    if (edges == edges_summed)
+      window.low = clamped((int)((Real)start + (Real)p * divided((Real)length, bins)), pixels);
+    return window;
+  }
   // Split so that no product leaves 32 bits.
   const int whole = length / bins, rest = length % bins;
   return clamped_window(start + p * whole + p * rest / bins,

@@ -15,9 +15,14 @@ struct RoiPoolGeometryOf {
   Real scale;
   Method method;
 
+  ROIKIT_HOST_DEVICE int edges() const {
+    if (method == Method::max_exact) return edges_exact;
+    return method == Method::max_summed ? edges_summed : edges_in_reals;
+  }
+
   ROIKIT_HOST_DEVICE Window window(const BoxOf<Real>& box, const Bin& bin, int axis) const {
-    return max_window(scale, method == Method::max_exact, box.low[axis], box.high[axis],
-                      bin.at[axis], shape.bins[axis], box.pixels[axis]);
+    return max_window(scale, edges(), box.low[axis], box.high[axis], bin.at[axis], shape.bins[axis],
+                      box.pixels[axis]);
   }
 
   ROIKIT_HOST_DEVICE AxisSampleOf<Real> sample(const BoxOf<Real>& box, const Bin& bin,

@@ -17,7 +17,8 @@ Real reference_value(const RoiPoolGeometryOf<Real>& geometry, const OutputElemen
   const Window rows = geometry.window(e.box, e.bin, axis_y),
                columns = geometry.window(e.box, e.bin, axis_x);
   if (length_of(rows) == 0 || length_of(columns) == 0) return 0;
-  Real largest = geometry.method == Method::max ? std::numeric_limits<Real>::lowest() : -INFINITY;
+  Real largest =
+      geometry.method == Method::max_exact ? -INFINITY : std::numeric_limits<Real>::lowest();
   for (int y = rows.low; y < rows.high; ++y) {
     for (int x = columns.low; x < columns.high; ++x) largest = std::max(largest, plane.at(y, x));
   }
@@ -31,7 +32,7 @@ using P = RoiPoolParams;
 struct Fields {
   Field<P> out_h = pool_field::out_h<P>(), out_w = pool_field::out_w<P>();
   Field<P> out_size = pool_field::out_size<P>(), scale = pool_field::scale<P>();
-  Field<P> method{"method", &P::method, rule::up_to(Method::bilinear)};
+  Field<P> method{"method", &P::method, rule::up_to(Method::max_summed)};
 };
 
 template <class Real>
@@ -40,7 +41,7 @@ RoiPoolGeometryOf<Real> geometry_of(const P& p) {
   // OpenVINO starts from a bin's first pixel, and the other engines from the lowest finite number.
   const PoolShape shape{.bins = {p.out_h, p.out_w},
                         .reduce = bilinear ? jit::Reduce::sum : jit::Reduce::max,
-                        .lowest = p.method == Method::max ? -FLT_MAX : -INFINITY,
+                        .lowest = p.method == Method::max_exact || bilinear ? -INFINITY : -FLT_MAX,
                         .is_window = !bilinear};
   return {shape, bilinear ? 1 : static_cast<Real>(p.scale), p.method};
 }
@@ -56,7 +57,7 @@ NodePtr make(const P& p, const std::string& label) {
 #include "embedded/nodes/pooling/roi_pool/bins.h"
 #include "embedded/nodes/pooling/roi_pool/pool_bin.cl"
       ;
-  add_opencl(definition, source, p.method == Method::max_exact ? 1 : 0);
+  add_opencl(definition, source, geometry.edges());
   return make_pool_node(std::move(definition));
 }
 
@@ -97,6 +98,18 @@ DialectSchema mnn(const Fields& f) {
       .make = make};
 }
 
+DialectSchema opencv(const Fields& f) {
+  return DialectOf<P>{
+      .dialect = Dialect::opencv,
+      .operator_names = {"ROIPooling"},
+      .fixed = {.method = Method::max_summed, .boxes = BoxFormat::index_first_4d},
+      .attributes =
+          {{"pooled_h", f.out_h, {.fallback = 1, .example = 7, .common = common::height()}},
+           {"pooled_w", f.out_w, {.fallback = 1, .example = 7, .common = common::width()}},
+           {"spatial_scale", f.scale, {.fallback = 1, .example = 0.0625}}},
+      .make = make};
+}
+
 }  // namespace
 
 NodePtr make_node(const RoiPoolParams& params) {
@@ -117,7 +130,7 @@ OperatorSchema roi_pool_schema() {
                      scale},
       .make = make};
   return {.name = "RoiPool",
-          .dialects = {torchvision, onnx, openvino(f), mnn(f)},
+          .dialects = {torchvision, onnx, openvino(f), mnn(f), opencv(f)},
           .example = {Dialect::torchvision, {.map = {1, 512, 38, 50}, .boxes = 300}}};
 }
 

@@ -88,7 +88,7 @@ struct CandidateGrid {
 };
 
 template <class Task>
-__global__ void index_candidates(const Task task, const KeyLists keys,
+__global__ void index_candidates(const __grid_constant__ Task task, const KeyLists keys,
                                  const CandidateGrid<typename Task::Box> grid, const int* refused) {
   for_threads(keys.lists * grid.capacity, [&](int64_t i) {
     const int64_t list = i / grid.capacity, rank = i % grid.capacity;

@@ -14,8 +14,22 @@ namespace cuda {
 
 constexpr int selection_threads = 256;
 
+// One block records the first of a task's bad values.
 template <class Task>
-__global__ void find_list_ends(const Task task, int* live) {
+__global__ void record_first_fault(const __grid_constant__ Task task, const FaultRecord record) {
+  __shared__ unsigned long long first;
+  if (threadIdx.x == 0) first = task.checks();
+  __syncthreads();
+  for_threads(task.checks(), [&](int64_t check) {
+    if (task.fault_of(check).kind != Fault::none) atomicMin(&first, check);
+  });
+  __syncthreads();
+  const auto check = static_cast<int64_t>(first);
+  if (threadIdx.x == 0 && check < task.checks()) record.write(task.fault_of(check));
+}
+
+template <class Task>
+__global__ void find_list_ends(const __grid_constant__ Task task, int* live) {
   if (threadIdx.x == 0) live[blockIdx.x] = static_cast<int>(task.plan.candidates);
   __syncthreads();
   for (int64_t i = threadIdx.x; i < task.plan.candidates; i += blockDim.x) {
@@ -48,8 +62,8 @@ struct Collector {
 };
 
 template <class Task>
-__global__ void gather_candidates(const Task task, const KeyLists keys, int64_t pieces,
-                                  int* refused, const FaultRecord record) {
+__global__ void gather_candidates(const __grid_constant__ Task task, const KeyLists keys,
+                                  int64_t pieces, int* refused, const FaultRecord record) {
   const Selection& plan = task.plan;
   for_blocks(plan.lists / plan.lists_a_unit * pieces, [&](int64_t turn) {
     const int64_t unit = turn / pieces, element = turn % pieces * selection_threads + threadIdx.x;
@@ -94,8 +108,8 @@ static __global__ void sum_counts(const int* counts, int64_t lists, int* sums) {
 
 // `ranks` is null unless rows go by score.
 template <class Task>
-__global__ void write_rows(const Task task, const Kept kept, const int* sums, const int* ranks,
-                           int64_t items) {
+__global__ void write_rows(const __grid_constant__ Task task, const Kept kept, const int* sums,
+                           const int* ranks, int64_t items) {
   const Selection& plan = task.plan;
   for (int64_t i = int64_t{blockIdx.x} * blockDim.x + threadIdx.x; i < items;
        i += int64_t{gridDim.x} * blockDim.x) {
@@ -120,6 +134,8 @@ __global__ void write_rows(const Task task, const Kept kept, const int* sums, co
 template <class Task>
 class GpuSelection {
  public:
+  using FirstStep = typename Task::FirstStepOnGpu;
+
   GpuSelection(Isa /*isa*/, const Task& task, Carver& carver, int /*threads*/)
       : task_(task), plan_(task.plan) {
     const int64_t lists = plan_.lists, start = carver.used();
@@ -166,6 +182,12 @@ class GpuSelection {
                  .wanted = plan_.walked};
     all_.kept.keys = carver.take<Key>(lists * plan_.kept);
     ranks_ = carver.take<int>(plan_.ranks_across_lists() ? lists * plan_.kept : 0);
+  }
+
+  static void refuse_bad_values(Context& context, const Task& task) {
+    if (task.checks() == 0) return;
+    const auto& stream = static_cast<const Stream&>(*state_of(context).backend);
+    launch(record_first_fault<Task>, stream, {1, selection_threads}, task, stream.fault_record());
   }
 
   static void find_ends(Context& context, const Task& task, int* live) {

@@ -5,31 +5,28 @@
 namespace roikit::reference {
 namespace {
 
-template <class Real>
-Box<Real> clipped(Box<Real> box) {
-  for (Real& v : box) v = std::isnan(v) ? 1 : std::clamp<Real>(v, 0, 1);
-  return box;
-}
-
 // One image. A candidate's `first` is its prior, and its `second` its class.
 template <class Real>
 class Image {
  public:
   Image(const DetectionOutputParams& p, Views inputs, int64_t image)
-      : p_(p), loc_(inputs[0]), conf_(inputs[1]), priors_(inputs[2]), image_(image) {
+      : p_(p), inputs_(inputs), conf_(inputs[1]), priors_(inputs[2]), image_(image) {
     const Shape& s = priors_.shape();
     count_ = s[s.rank() - 1] / prior_size();
     classes_ = count_ == 0 ? 0 : conf_.shape()[1] / count_;
-    if (s.rank() == 3 && s[0] > 1) first_prior_ = image * s[1] * s[2];
+    if (s.rank() == 3 && s[0] > 1 && !is_opencv()) first_prior_ = image * s[1] * s[2];
   }
 
   // Leaves the candidates on the stack, by class and then by rank.
   void offer(Workspace<Real>& room) const {
     for (int32_t prior = 0; prior < count_; ++prior) {
-      if (!p_.normalized && at<Real>(priors_, first_prior_ + 5 * int64_t{prior}) == -1) break;
+      if (has_tags() && at<Real>(priors_, first_prior_ + 5 * int64_t{prior}) == -1) break;
+      const int64_t place = image_ * count_ + prior;
+      const bool is_turned_down = is_refined() && at<Real>(inputs_[3], 2 * place + 1) <
+                                                      static_cast<Real>(p_.objectness_threshold);
       Candidate<Real> best{-1, 0, prior};
       for (int32_t own = 0; own < classes_; ++own) {
-        const Real score = at<Real>(conf_, (image_ * count_ + prior) * classes_ + own);
+        const Real score = is_turned_down ? 0 : at<Real>(conf_, place * classes_ + own);
         if (own == p_.background) continue;
         if (score > best.score) best = {score, own, prior};
         if (!p_.best_class_only && score > static_cast<Real>(p_.score_threshold))
@@ -64,25 +61,43 @@ class Image {
 
   Box<Real> decode(const Candidate<Real>& one) const {
     const int64_t index = one.first, place = image_ * count_ + index;
-    Box<Real> prior = box_at<Real>(priors_, first_prior_ + (index + 1) * prior_size() - 4);
-    Box<Real> deltas =
-        box_at<Real>(loc_, 4 * (p_.share_location ? place : place * classes_ + one.second));
+    const int64_t offsets = 4 * (p_.share_location ? place : place * classes_ + one.second);
+    Box<Real> box = box_at<Real>(priors_, first_prior_ + (index + 1) * prior_size() - 4);
+    if (is_refined()) box = decode(box, box_at<Real>(inputs_[4], offsets), index);
+    return decode(box, box_at<Real>(inputs_[0], offsets), index);
+  }
+
+  Box<Real> clip(const Box<Real>& box) const {
+    const auto edge = [&](int axis) -> Real {
+      if (extra() == 0) return 1;
+      return static_cast<Real>(load_integer(inputs_[3].data(), inputs_[3].type(), axis) - 1);
+    };
+    return clipped<Real>(box, edge(1), edge(0), is_opencv() ? NAN : 1);
+  }
+
+  Real extra() const { return is_opencv() && !p_.normalized ? 1 : 0; }
+
+ private:
+  bool is_opencv() const { return p_.form == DetectionOutputParams::Form::opencv; }
+  bool is_refined() const { return inputs_.size() == 5; }
+  bool has_tags() const { return !p_.normalized && !is_opencv(); }
+  int prior_size() const { return has_tags() ? 5 : 4; }
+
+  Box<Real> decode(Box<Real> prior, Box<Real> deltas, int64_t index) const {
+    if (p_.y_first) deltas = {deltas[1], deltas[0], deltas[3], deltas[2]};
     for (int i = 0; i < 4; ++i) {
-      if (!p_.normalized)
-        prior[i] /= static_cast<Real>(i % 2 == 0 ? p_.input_width : p_.input_height);
+      if (has_tags()) prior[i] /= static_cast<Real>(i % 2 == 0 ? p_.input_width : p_.input_height);
       if (!p_.variance_in_target)
         deltas[i] *= at<Real>(priors_, first_prior_ + count_ * prior_size() + 4 * index + i);
     }
-    Box<Real> box = moved<Real>(prior, deltas, 0);
+    Box<Real> box = stretched<Real>(prior, deltas, extra());
     if (!p_.centre_size) std::ranges::transform(prior, deltas, box.begin(), std::plus());
-    return p_.clip_before ? clipped(box) : box;
+    return p_.clip_before ? clip(box) : box;
   }
 
- private:
-  int prior_size() const { return p_.normalized ? 4 : 5; }
-
   const DetectionOutputParams& p_;
-  const TensorView &loc_, &conf_, &priors_;
+  Views inputs_;
+  const TensorView &conf_, &priors_;
   int64_t image_, count_, classes_, first_prior_ = 0;
 };
 
@@ -105,23 +120,24 @@ void run(const DetectionOutputParams& p, Views inputs, Views outputs, Workspace<
           at_most<Real>({first, end}, p.top_k), INT64_MAX,
           [&](const Candidate<Real>& one) { return Entrant<Real>{image.decode(one)}; },
           [&](const Box<Real>& a, const Box<Real>& b) {
-            return iou(a, b) > static_cast<Real>(p.iou_threshold);
+            return iou(a, b, image.extra()) > static_cast<Real>(p.iou_threshold);
           });
       for (const Candidate<Real> one : kept) *survivors_end++ = one;
       first = end;
     }
     rank<Real>({all.begin(), survivors_end});
     const Candidates<Real> best = at_most<Real>({all.begin(), survivors_end}, p.keep_top_k);
-    Image<Real>::sort_by_class(best);
+    if (!p.by_score) Image<Real>::sort_by_class(best);
     for (const Candidate<Real>& one : best) {
       put(y, 7 * row, static_cast<Real>(index));
       put(y, 7 * row + 1, static_cast<Real>(one.second - (p.best_class_only ? 1 : 0)));
       put(y, 7 * row + 2, one.score);
-      put_box(y, 7 * row + 3, p.clip_after ? clipped(image.decode(one)) : image.decode(one));
+      put_box(y, 7 * row + 3, p.clip_after ? image.clip(image.decode(one)) : image.decode(one));
       ++row;
     }
   }
-  if (row < y.shape()[2]) put(y, 7 * row, Real(-1));
+  if (row < y.shape()[2] && p.form == DetectionOutputParams::Form::openvino)
+    put(y, 7 * row, Real(-1));
 }
 
 template void run(const DetectionOutputParams&, Views, Views, Workspace<float>&);

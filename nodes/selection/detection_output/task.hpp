@@ -11,6 +11,7 @@ struct DetectionInputs : TaskDefaults {
   Selection plan;
   DetectionOutputParams params;
   Reals loc, conf, priors;
+  Reals arm_conf, arm_loc;  ///< RefineDet's first stage. They have no data without it.
   uint32_t prior_count, classes;
   int64_t priors_step;  ///< From one image's to the next's.
   float least;          ///< The score threshold.
@@ -18,14 +19,26 @@ struct DetectionInputs : TaskDefaults {
   const int* live = nullptr;
 
   ROIKIT_HOST_DEVICE Scan scan(int64_t image) const {
-    return {conf, image * prior_count * classes, 1, least};
+    // A prior that is turned down scores 0, whatever `conf` holds.
+    const bool takes_all = arm_conf.data != nullptr && least <= 0;
+    return {conf, image * prior_count * classes, 1, takes_all ? NAN : least};
   }
 
+  ROIKIT_HOST_DEVICE bool is_turned_down(int64_t image, uint32_t prior) const {
+    return arm_conf.data != nullptr && arm_conf[2 * (image * prior_count + prior) + 1] <
+                                           static_cast<float>(params.objectness_threshold);
+  }
+
+  /// It may change the score.
   ROIKIT_HOST_DEVICE bool is_candidate(int64_t image, uint32_t prior, uint32_t own,
-                                       float score) const {
+                                       float& score) const {
     if (live != nullptr && static_cast<int>(prior) >= live[image]) return false;
+    if (is_turned_down(image, prior)) {
+      score = 0;
+      if (params.best_class_only) return own == 1 && score >= least;
+    }
     if (!params.best_class_only) return static_cast<int>(own) != params.background && score > least;
-    if (own == 0 || !(score > -1)) return false;
+    if (own == 0 || !(score > -1 && score >= least)) return false;
     const int64_t first = (image * prior_count + prior) * classes;
     for (uint32_t other = own + 1; other < classes; ++other) {
       if (conf[first + other] > score) return false;
@@ -51,6 +64,7 @@ struct DetectionGate : DetectionInputs {
 
 struct DetectionTask : DetectionInputs {
   float* rows;
+  float right, bottom;  ///< What boxes are clipped to.
   Kept gated;
 
   ROIKIT_HOST_DEVICE bool has_gate() const {
@@ -83,35 +97,48 @@ struct DetectionTask : DetectionInputs {
     emit(own, prior, score);
   }
 
-  ROIKIT_HOST_DEVICE static Corners clipped(const Corners& c) {
+  ROIKIT_HOST_DEVICE bool is_opencv() const {
+    return params.form == DetectionOutputParams::Form::opencv;
+  }
+  ROIKIT_HOST_DEVICE bool has_tags() const { return !params.normalized && !is_opencv(); }
+
+  ROIKIT_HOST_DEVICE Corners clipped(const Corners& c) const {
+    if (is_opencv()) return c.clipped(right, bottom);
     const auto clip = [](float v) { return std::isnan(v) ? 1 : greater(lesser(v, 1), 0); };
     return {clip(c.x1), clip(c.y1), clip(c.x2), clip(c.y2)};
   }
 
-  ROIKIT_HOST_DEVICE Corners corners(int64_t list, uint32_t index) const {
-    const int64_t image = static_cast<uint32_t>(list) / classes,
-                  place = image * prior_count + index, size = params.normalized ? 4 : 5;
-    Corners prior = Corners::at(priors, image * priors_step + index * size + size - 4);
-    if (!params.normalized) {
+  /// With RefineDet's inputs, OpenVINO takes all of these steps twice.
+  ROIKIT_HOST_DEVICE Corners moved(Corners prior, Corners d, const Corners& variance) const {
+    if (has_tags()) {
       const auto width = static_cast<float>(params.input_width),
                  height = static_cast<float>(params.input_height);
       prior = {prior.x1 / width, prior.y1 / height, prior.x2 / width, prior.y2 / height};
     }
-    Corners d = Corners::at(
-        loc, 4 * (params.share_location ? place : place * classes + list - image * classes));
-    if (!params.variance_in_target) {
-      const Corners v =
-          Corners::at(priors, image * priors_step + prior_count * size + 4 * int64_t{index});
-      d = {v.x1 * d.x1, v.y1 * d.y1, v.x2 * d.x2, v.y2 * d.y2};
-    }
-    const Corners box = params.centre_size ? prior.moved_by(d, 0)
+    if (params.y_first) d = {d.y1, d.x1, d.y2, d.x2};
+    d = {variance.x1 * d.x1, variance.y1 * d.y1, variance.x2 * d.x2, variance.y2 * d.y2};
+    const Corners box = params.centre_size ? prior.stretched_by(d, plan.rule.extra)
                                            : Corners{prior.x1 + d.x1, prior.y1 + d.y1,
                                                      prior.x2 + d.x2, prior.y2 + d.y2};
     return params.clip_before ? clipped(box) : box;
   }
 
+  ROIKIT_HOST_DEVICE Corners corners(int64_t list, uint32_t index) const {
+    const int64_t image = static_cast<uint32_t>(list) / classes,
+                  place = image * prior_count + index, size = has_tags() ? 5 : 4;
+    const int64_t offsets =
+        4 * (params.share_location ? place : place * classes + list - image * classes);
+    const Corners variance =
+        params.variance_in_target
+            ? Corners{1, 1, 1, 1}
+            : Corners::at(priors, image * priors_step + prior_count * size + 4 * int64_t{index});
+    Corners box = Corners::at(priors, image * priors_step + index * size + size - 4);
+    if (arm_loc.data != nullptr) box = moved(box, Corners::at(arm_loc, offsets), variance);
+    return moved(box, Corners::at(loc, offsets), variance);
+  }
+
   ROIKIT_HOST_DEVICE bool decode(int64_t list, uint32_t index, Upright& box) const {
-    box = Upright::of(corners(list, index));
+    box = Upright::of(corners(list, index), 0, plan.rule.extra);
     return true;
   }
 
@@ -125,11 +152,11 @@ struct DetectionTask : DetectionInputs {
     (params.clip_after ? clipped(box) : box).write(out + 3);
   }
   ROIKIT_HOST_DEVICE void fill(int64_t row, bool first) const {
-    for (int i = 0; i < 7; ++i) rows[7 * row + i] = i == 0 && first ? -1 : 0;
+    for (int i = 0; i < 7; ++i) rows[7 * row + i] = i == 0 && first && !is_opencv() ? -1 : 0;
   }
 
-  /// Priors in pixels have a tag, and -1 ends their list.
-  int64_t lists_with_ends() const { return params.normalized ? 0 : plan.merges(); }
+  /// The tag -1 ends the priors.
+  int64_t lists_with_ends() const { return has_tags() ? plan.merges() : 0; }
   ROIKIT_HOST_DEVICE bool ends_list(int64_t image, int64_t prior) const {
     return priors[image * priors_step + 5 * prior] == -1;
   }

@@ -1,6 +1,6 @@
 // GenerateProposals: its node and its schema.
 #include "nodes/selection/generate_proposals/task.hpp"
-#include "nodes/selection/node.hpp"
+#include "nodes/selection/packed_ports.hpp"
 
 namespace roikit {
 
@@ -21,12 +21,7 @@ class GenerateProposals final : public SelectionNode<ProposalTask, P> {
                        {"anchors", PortRole::reals},
                        {"deltas", PortRole::reals},
                        {"scores", PortRole::reals}},
-                      {{.name = "rois", .role = PortRole::boxes, .counted_by = 4},
-                       {.name = "roi_scores", .role = PortRole::reals, .counted_by = 4},
-                       {.name = "counts", .role = PortRole::integers},
-                       {.name = "batch_indices", .role = PortRole::integers, .counted_by = 4},
-                       {.name = "count", .role = PortRole::integers}},
-                      label) {}
+                      proposal_ports(), label) {}
 
   std::vector<ExampleInput> example_inputs(const ExampleSizes& sizes) const override {
     using Holds = ExampleInput::Holds;
@@ -56,7 +51,8 @@ class GenerateProposals final : public SelectionNode<ProposalTask, P> {
         fail("{} has shape {}; must be {} = {}", input(port).name, to_string(given[port].shape()),
              rule, to_string(wanted));
     };
-    match(1, {s[2], s[3], s[1], 4}, "[H, W, A, 4]");
+    if (given[1].shape() != Shape{s[2] * s[3] * s[1], 4})  // as Anchors gives them
+      match(1, {s[2], s[3], s[1], 4}, "[H, W, A, 4]");
     match(2, {s[0], 4 * s[1], s[2], s[3]}, "[N, A * 4, H, W]");
     check_score_count("scores", s, s[0]);
   }
@@ -76,9 +72,8 @@ class GenerateProposals final : public SelectionNode<ProposalTask, P> {
   }
 
   Shape output_shape(std::size_t port, Views given) const override {
-    const int64_t rows = plan_for(given[3].shape()).rows;
-    const std::array<Shape, 5> shapes{{{rows, 4}, {rows}, {given[3].shape()[0]}, {rows}, {1}}};
-    return shapes.at(port);
+    const Shape& scores = given[3].shape();
+    return packed_shape(outputs()[port], scores[0], plan_for(scores).rows);
   }
   DataType output_type(std::size_t port, const PrimitiveDesc& desc) const override {
     return port == 2 ? params_.count_type : Operator::output_type(port, desc);
@@ -88,7 +83,6 @@ class GenerateProposals final : public SelectionNode<ProposalTask, P> {
     const Shape& s = given[3].shape();
     return {.plan = plan_for(s),
             .min_size = static_cast<float>(params_.min_size),
-            .count_type = params_.count_type,
             .info = reals_of(given[0]),
             .anchors = reals_of(given[1]),
             .deltas = reals_of(given[2]),
@@ -96,11 +90,7 @@ class GenerateProposals final : public SelectionNode<ProposalTask, P> {
             .anchor_count = static_cast<uint32_t>(s[1]),
             .pixels = static_cast<uint32_t>(s[2] * s[3]),
             .info_size = static_cast<int>(given[0].shape()[1]),
-            .rois = data_of<float>(outputs, 0),
-            .roi_scores = data_of<float>(outputs, 1),
-            .counts = s[0] == 0 ? nullptr : data_of<void>(outputs, 2),
-            .batch_indices = data_of<int64_t>(outputs, 3),
-            .count = data_of<int64_t>(outputs, 4)};
+            .rows = packed_rows_of(outputs, s[0])};
   }
 };
 

@@ -1,4 +1,5 @@
 // GenerateProposals in plain loops.
+#include "nodes/selection/packed_reference.hpp"
 #include "nodes/selection/workspace.hpp"
 #include "roikit/heads.hpp"
 
@@ -11,16 +12,11 @@ Box<Real> proposal(const GenerateProposalsParams& p, Views inputs, int64_t image
   const Shape& s = inputs[3].shape();
   const int64_t pixels = s[2] * s[3], pixel = index / s[1], anchor = index % s[1];
   const Real extra = p.inclusive ? 1 : 0;
-  Box<Real> deltas = box_at<Real>(inputs[2], (image * s[1] + anchor) * 4 * pixels + pixel, pixels);
-  const auto largest = static_cast<Real>(std::log(62.5));
-  for (int i = 2; i < 4; ++i) deltas[i] = std::min(deltas[i], largest);
-  Box<Real> box = moved(box_at<Real>(inputs[1], 4 * index), deltas, extra);
-  for (int i = 0; i < 4; ++i) {
-    const Real side = at<Real>(inputs[0], image * inputs[0].shape()[1] + (i % 2 == 0 ? 1 : 0));
-    const Real inside = std::min(box[i], side - extra);
-    box[i] = inside > 0 ? inside : 0;
-  }
-  return box;
+  const Box<Real> deltas =
+      box_at<Real>(inputs[2], (image * s[1] + anchor) * 4 * pixels + pixel, pixels);
+  const int64_t info = image * inputs[0].shape()[1];
+  return clipped<Real>(moved(box_at<Real>(inputs[1], 4 * index), deltas, extra),
+                       at<Real>(inputs[0], info + 1) - extra, at<Real>(inputs[0], info) - extra, 0);
 }
 
 }  // namespace
@@ -30,7 +26,7 @@ void run(const GenerateProposalsParams& p, Views inputs, Views outputs, Workspac
   const Shape& s = inputs[3].shape();
   const int64_t pixels = s[2] * s[3], facts = inputs[0].shape()[1];
   const Real extra = p.inclusive ? 1 : 0;
-  int64_t rows = 0;
+  PackedWriter rows(outputs);
   for (int64_t image = 0; image < s[0]; ++image) {
     room.resize(0);
     for (int32_t index = 0; index < pixels * s[1]; ++index)
@@ -54,18 +50,10 @@ void run(const GenerateProposalsParams& p, Views inputs, Views outputs, Workspac
         [&](const Box<Real>& a, const Box<Real>& b) {
           return iou(a, b, extra) > static_cast<Real>(p.iou_threshold);
         });
-    for (const Candidate<Real>& one : kept) {
-      put_box(outputs[0], 4 * rows, box_of(one));
-      put(outputs[1], rows, one.score);
-      put_integer(outputs[3], rows, image);
-      ++rows;
-    }
-    put_integer(outputs[2], image, std::ssize(kept));
+    for (const Candidate<Real>& one : kept) rows.write(image, box_of(one), one.score);
+    rows.end_image(image);
   }
-  if (room.filler == Filler::written) {
-    for (const int port : {0, 1, 3}) fill_from(outputs[port], rows);
-  }
-  put_integer(outputs[4], 0, rows);
+  rows.end(room.filler);
 }
 
 template void run(const GenerateProposalsParams&, Views, Views, Workspace<float>&);

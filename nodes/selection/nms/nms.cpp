@@ -14,20 +14,28 @@ namespace {
 using P = NmsParams;
 
 std::vector<Port> ports_of(const NmsParams& p) {
-  if (p.per_class) return class_list_ports(true);
+  if (p.per_class) {
+    std::vector<Port> ports = class_list_ports(true);
+    if (p.with_scores)
+      ports.push_back({.name = "soft_nms_sigma", .role = PortRole::settings, .optional = true});
+    return ports;
+  }
   return {
       {.name = "boxes", .role = PortRole::reals, .takes_whole_count = true},
       {.name = "scores", .role = PortRole::reals, .takes_whole_count = true},
       {.name = "idxs", .role = PortRole::integers, .optional = true, .takes_whole_count = true}};
 }
 
+std::vector<Port> outputs_of(const NmsParams& p) {
+  if (p.with_scores) return scored_row_ports();
+  return {{.name = "selected", .role = PortRole::integers, .counted_by = 1},
+          {.name = "count", .role = PortRole::integers}};
+}
+
 class Nms final : public SelectionNode<NmsTask, P> {
  public:
   Nms(const P& p, const std::string& label)
-      : SelectionNode(p, "Nms", ports_of(p),
-                      {{.name = "selected", .role = PortRole::integers, .counted_by = 1},
-                       {.name = "count", .role = PortRole::integers}},
-                      label) {}
+      : SelectionNode(p, "Nms", ports_of(p), outputs_of(p), label) {}
 
   std::vector<ExampleInput> example_inputs(const ExampleSizes& sizes) const override {
     using Holds = ExampleInput::Holds;
@@ -43,7 +51,7 @@ class Nms final : public SelectionNode<NmsTask, P> {
   }
 
  private:
-  std::size_t engine_outputs() const override { return 1; }
+  std::size_t engine_outputs() const override { return outputs().size() - 1; }
 
   void check(Views given) const override {
     if (params_.per_class) return check_class_lists(given, 4);
@@ -58,24 +66,27 @@ class Nms final : public SelectionNode<NmsTask, P> {
   }
 
   void check_settings(Views given) const override {
-    if (params_.per_class) class_lists_of(given, true);
+    if (params_.per_class) class_lists_of(given, true, params_.with_scores);
   }
 
   Shape output_shape(std::size_t port, Views given) const override {
-    if (port == 1) return {1};
+    if (outputs()[port].counted_by < 0) return {1};
     return params_.per_class ? Shape{class_lists_of(given, false).plan.rows, 3} : given[1].shape();
+  }
+  DataType output_type(std::size_t port, const PrimitiveDesc& desc) const override {
+    return params_.with_scores && port % 2 == 0 ? params_.index_type
+                                                : Operator::output_type(port, desc);
   }
 
   NmsTask task(Views given, Views outputs) const override {
     NmsTask task{};
     task.encoding = params_.encoding;
-    task.columns = params_.per_class ? 3 : 1;
-    task.selected = data_of<int64_t>(outputs, 0);
-    task.count = data_of<int64_t>(outputs, 1);
     if (params_.per_class) {
-      static_cast<ClassLists&>(task) = class_lists_of(given, !outputs.empty());
-      return task;
+      static_cast<ClassLists&>(task) = class_lists_of(given, !outputs.empty(), params_.with_scores);
+      task.plan.by_score = params_.by_score;
     }
+    task.selected = selected_rows_of(outputs);
+    if (params_.per_class) return task;
     const int64_t all = given[1].shape()[0];
     task.plan = {.lists = 1,
                  .candidates = all,
@@ -102,6 +113,10 @@ Field<P> iou_threshold() { return {"iou_threshold", &P::iou_threshold, iou_rule(
 NodePtr make(const P& p, const std::string& label) {
   check_fields(p, iou_threshold(),
                Field<P>{"encoding", &P::encoding, rule::up_to(P::Encoding::centre)});
+  check_index_type("index_type", p.index_type);
+  if (p.with_scores && !p.per_class) fail("with_scores is set; it needs per_class");
+  if (!p.with_scores && (p.by_score || p.index_type != DataType::i64))
+    fail("by_score or index_type is set; both need with_scores");
   return std::make_shared<Nms>(p, label);
 }
 
@@ -126,8 +141,18 @@ OperatorSchema nms_schema() {
       .operator_names = {"nms", "batched_nms"},
       .attributes = {{"iou_threshold", iou_threshold(), {.example = 0.5}}},
       .make = make};
+  const Field<P> encoding =
+      choice(&P::encoding, {{"corner", P::Encoding::any_corners}, {"center", P::Encoding::centre}});
+  const DialectOf<P> openvino{
+      .dialect = Dialect::openvino,
+      .operator_names = {"NonMaxSuppression"},
+      .fixed = {.per_class = true, .with_scores = true},
+      .attributes = {{"box_encoding", encoding, {.fallback = "corner"}},
+                     {"sort_result_descending", &P::by_score, {.fallback = true}},
+                     {"output_type", index_type_by_name(&P::index_type), {.fallback = "i64"}}},
+      .make = make};
   return {.name = "Nms",
-          .dialects = {onnx, torchvision},
+          .dialects = {onnx, torchvision, openvino},
           .example = {Dialect::torchvision, {.boxes = 5000, .classes = 1}}};
 }
 

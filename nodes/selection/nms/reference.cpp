@@ -12,35 +12,26 @@ void run(const NmsParams& p, Views inputs, Views outputs, Workspace<Real>& room)
     if (p.encoding == NmsParams::Encoding::centre) return from_centre(box);
     return p.encoding == NmsParams::Encoding::any_corners ? with_sorted_corners(box) : box;
   };
-  int64_t rows = 0;
   if (p.per_class) {
-    const int64_t classes = inputs[1].shape()[1];
-    const auto overlap = [](const Box<Real>& a, const Box<Real>& b) { return iou(a, b); };
-    const auto enter = [&](int64_t index) { return Entrant<Real>{read(index)}; };
-    suppress_each_class(inputs, room, enter, overlap, [&](Candidates<Real> kept) {
-      for (const Candidate<Real>& one : kept) {
-        put_integer(outputs[0], 3 * rows, one.first / classes);
-        put_integer(outputs[0], 3 * rows + 1, one.first % classes);
-        put_integer(outputs[0], 3 * rows + 2, one.second);
-        ++rows;
-      }
-      room.resize(0);
-    });
-  } else {
-    const int64_t valid = RowCounts(inputs).rows(0, inputs[1].shape()[0]);
-    for (int32_t box = 0; box < valid; ++box) room.push({at<Real>(inputs[1], box), 0, box});
-    rank(room.from(0));
-    const auto enter = [&](const Candidate<Real>& one) {
-      if (inputs.size() < 3) return Entrant<Real>{read(one.second)};
-      return Entrant<Real>{read(one.second),
-                           load_integer(inputs[2].data(), inputs[2].type(), one.second)};
-    };
-    const auto overlaps = [&](const Box<Real>& a, const Box<Real>& b) {
-      return iou(a, b) > p.iou_threshold;
-    };
-    for (const Candidate<Real>& one : room.suppress(room.from(0), INT64_MAX, enter, overlaps))
-      put_integer(outputs[0], rows++, one.second);
+    return suppress_each_class(
+        inputs, outputs, room, {.by_score = p.by_score, .reaching = p.with_scores},
+        [&](int64_t index) { return Entrant<Real>{read(index)}; },
+        [](const Box<Real>& a, const Box<Real>& b) { return iou(a, b); });
   }
+  const int64_t valid = RowCounts(inputs).rows(0, inputs[1].shape()[0]);
+  for (int32_t box = 0; box < valid; ++box) room.push({at<Real>(inputs[1], box), 0, box});
+  rank(room.from(0));
+  const auto enter = [&](const Candidate<Real>& one) {
+    if (inputs.size() < 3) return Entrant<Real>{read(one.second)};
+    return Entrant<Real>{read(one.second),
+                         load_integer(inputs[2].data(), inputs[2].type(), one.second)};
+  };
+  const auto overlaps = [&](const Box<Real>& a, const Box<Real>& b) {
+    return iou(a, b) > p.iou_threshold;
+  };
+  int64_t rows = 0;
+  for (const Candidate<Real>& one : room.suppress(room.from(0), INT64_MAX, enter, overlaps))
+    put_integer(outputs[0], rows++, one.second);
   if (room.filler == Filler::written) fill_from(outputs[0], rows);
   put_integer(outputs[1], 0, rows);
 }

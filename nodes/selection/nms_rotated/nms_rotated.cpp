@@ -17,12 +17,7 @@ using P = NmsRotatedParams;
 class NmsRotated final : public SelectionNode<NmsRotatedTask, P> {
  public:
   NmsRotated(const P& p, const std::string& label)
-      : SelectionNode(p, "NmsRotated", class_list_ports(false),
-                      {{.name = "selected_indices", .role = PortRole::integers, .counted_by = 3},
-                       {.name = "selected_scores", .role = PortRole::reals, .counted_by = 3},
-                       {.name = "valid_outputs", .role = PortRole::integers},
-                       {.name = "count", .role = PortRole::integers}},
-                      label) {}
+      : SelectionNode(p, "NmsRotated", class_list_ports(false), scored_row_ports(), label) {}
 
   std::vector<ExampleInput> example_inputs(const ExampleSizes& sizes) const override {
     return class_list_example(sizes, 5);
@@ -44,11 +39,7 @@ class NmsRotated final : public SelectionNode<NmsRotatedTask, P> {
   NmsRotatedTask task(Views given, Views outputs) const override {
     NmsRotatedTask task{class_lists_of(given, !outputs.empty())};
     task.clockwise = params_.clockwise;
-    task.index_type = params_.index_type;
-    task.selected = data_of<void>(outputs, 0);
-    task.selected_scores = data_of<float>(outputs, 1);
-    task.valid = data_of<void>(outputs, 2);
-    task.count = data_of<int64_t>(outputs, 3);
+    task.selected = selected_rows_of(outputs);
     task.plan.by_score = params_.by_score;
     return task;
   }

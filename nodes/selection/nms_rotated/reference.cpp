@@ -20,30 +20,8 @@ void run(const NmsRotatedParams& p, Views inputs, Views outputs, Workspace<Real>
     return rotated_iou(RotatedOf<Real>::of(a[0], a[1], a[2], a[3], a[4]),
                        RotatedOf<Real>::of(b[0], b[1], b[2], b[3], b[4]));
   };
-  const int64_t classes = inputs[1].shape()[1];
-  int64_t rows = 0;
-  const auto write = [&](Candidates<Real> kept) {
-    for (const Candidate<Real>& one : kept) {
-      const std::array<int64_t, 3> place{one.first / classes, one.first % classes, one.second};
-      for (int i = 0; i < 3; ++i) {
-        put_integer(outputs[0], 3 * rows + i, place[i]);
-        put(outputs[1], 3 * rows + i, i < 2 ? static_cast<Real>(place[i]) : one.score);
-      }
-      ++rows;
-    }
-    room.resize(0);
-  };
-  suppress_each_class(inputs, room, read, overlap, [&](Candidates<Real> kept) {
-    if (!p.by_score) write(kept);
-  });
-  rank(room.from(0));
-  write(room.from(0));
-  if (room.filler == Filler::written) {
-    fill_from(outputs[0], rows);
-    fill_from(outputs[1], rows);
-  }
-  put_integer(outputs[2], 0, rows);
-  put_integer(outputs[3], 0, rows);
+  suppress_each_class(inputs, outputs, room, {.by_score = p.by_score, .reaching = false}, read,
+                      overlap);
 }
 
 template void run(const NmsRotatedParams&, Views, Views, Workspace<float>&);
