@@ -40,7 +40,7 @@ def fit(rows: list[Timed], old: Prices) -> Prices:
     for _ in range(5):
         prices = nnls(work / scale[:, None], cycles / scale)[0]
         scale = np.sqrt(cycles * (work @ prices))
-    return np.where(work.any(0)[:-1], prices[:-1], old)
+    return np.where(work[:, :-1].any(0), prices[:-1], old)
 
 
 def grouped(rows: list[Timed], key: Callable[[Timed], object]) -> list[list[Timed]]:

@@ -137,8 +137,10 @@ class GraphSweep {
   Row row_of(cases::GraphTrial& trial, const Options& options) const {
     const CompiledGraph& graph = trial.graph();
     const Layout first = graph.inputs().empty() ? Layout::ncsp : graph.inputs()[0].format.layout;
+    // The user's own list of layouts leaves no free plan to tell these rows from.
+    const bool is_beside_free_plan = options.layout && settings_.layouts.empty();
     Row row{.subject = {name_},
-            .desc = {.implementation = options.layout ? "one layout" : "graph",
+            .desc = {.implementation = is_beside_free_plan ? "one layout" : "graph",
                      .device = graph.device(),
                      .layout = options.layout.value_or(first),
                      .out_layout = options.layout.value_or(graph.outputs()[0].format.layout),

@@ -158,7 +158,7 @@ class Search {
   }
 
   // States are *kin* if they differ only in the formats that have been made. One is of no use if a
-  // cheaper one has the same formats, or if the cheapest of its kin could make them for less.
+  // cheaper one of its kin could make the formats that it lacks, and still cost no more.
   void keep_the_useful() {
     std::ranges::stable_sort(states_, {}, &State::cost);
     std::vector<State> useful;
@@ -168,13 +168,10 @@ class Search {
       key = state.promises;
       for (const Live& live : state.live) key.push_back(Live::index_of(live.origin));
       std::vector<std::size_t>& kin = kin_by_key[key];
-      const auto is_alike = [&](std::size_t other) {
-        return std::ranges::equal(useful[other].live, state.live, {}, &Live::present,
-                                  &Live::present);
+      const auto is_as_good = [&](std::size_t other) {
+        return cost_of_catching_up(useful[other], state) <= state.cost;
       };
-      if (!kin.empty() && (cost_of_catching_up(useful[kin.front()], state) <= state.cost ||
-                           std::ranges::any_of(kin, is_alike)))
-        continue;
+      if (std::ranges::any_of(kin, is_as_good)) continue;
       kin.push_back(useful.size());
       useful.push_back(std::move(state));
       if (useful.size() == most_states) break;

@@ -42,7 +42,12 @@ def test_the_table_ends_with_advice(case):
 
 @pytest.mark.parametrize("op", OPERATORS)
 def test_flags_make_a_workload_of_any_operator(op):
-    no_map = op in ("Nms", "NmsRotated", "DetectionOutput", "SelectDetections", "PairwiseIou")
+    no_map = op.startswith("Nms") or op in (
+        "DetectionOutput",
+        "PairwiseIou",
+        "RoiDetections",
+        "SelectDetections",
+    )
     channels = 27 if "Yolo" in op else 1029 if "Ps" in op else 3
     flags = () if no_map else ("--shape", f"2x{channels}x9x11")
     flags += ("--rois", "40") if no_map or "Roi" in op else ()

@@ -125,9 +125,9 @@ def rfcn(layers):
 @pytest.mark.parametrize(
     ("engine", "first_level", "biases", "lowered"),
     [
-        (faster_rcnn, 2, {"scores": slice(None)}, 4.2),
+        (faster_rcnn, 2, {"scores": slice(None)}, 5.1),
         (rfcn, 4, {"class_maps": slice(9, None)}, 3.3),
-        (ssd, 3, {f"scores{k}": None for k in (3, 4, 5)}, 8.5),
+        (ssd, 3, {f"scores{k}": None for k in (3, 4, 5)}, 6.9),
     ],
     ids=["faster_rcnn", "rfcn", "ssd"],
 )
