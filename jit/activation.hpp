@@ -22,7 +22,7 @@ struct ActivationArgs {
   const Activation* pattern;
   std::int64_t period, phase;
   std::int64_t only_sigmoids;  ///< Nonzero if the pattern has nothing else, as in most planes.
-  std::int64_t stream;  ///< Nonzero for streaming stores, to an aligned `dst`.
+  std::int64_t stream;         ///< Nonzero for streaming stores, to an aligned `dst`.
 };
 
 Function<ActivationArgs> make_activation(Isa isa, DataType type);

@@ -95,7 +95,9 @@ def one_stage(model: str, scores: list[torch.Tensor], size: tuple[int, int], anc
         ("nspc bf16", lambda x: x.to(torch.bfloat16, memory_format=torch.channels_last)),
     ):
         own_scores, own_deltas = (list(map(convert, levels)) for levels in (scores, deltas))
-        ours = partial(roikit.dense_detections, own_scores, own_deltas, [size], anchors, model=model)
+        ours = partial(
+            roikit.dense_detections, own_scores, own_deltas, [size], anchors, model=model
+        )
         report(f"{model}, {form}", theirs, ours)
         if model == "retinanet" and form == "planar":
             report("  beside one read of the class maps", lambda: [x.sum() for x in scores], ours)

@@ -175,7 +175,8 @@ void VecIo::interleave_as_bf16(const Vec& even, const Vec& odd, bool are_exact) 
     g_.vpblendw(dropped, even, dropped, odd_words);
     g_.vpsrld(even, even, 16);
     g_.vpblendw(even, even, odd, odd_words);
-    // It rounds up from a half. Taking one away keeps a tie from that, if the last kept bit is even.
+    // It rounds up from a half. Taking one away keeps a tie from that, if the last kept bit is
+    // even.
     g_.vandnps(odd, even, g_.constant(0x00010001U));
     g_.vpsubusw(dropped, dropped, odd);
     g_.vpsrlw(dropped, dropped, 15);

@@ -76,14 +76,14 @@ class JitHead final : public Kernel {
           for (int64_t at = first * step; at < end;) {
             const int64_t within = at % length, count = std::min(length - within, end - at);
             const Activation* pattern = &patterns_[at / length % spans_ * (period_ + step)];
- run({.src = x.data<std::byte>() + at * size_,
+            run({.src = x.data<std::byte>() + at * size_,
                  .dst = y.data<std::byte>() + at * size_,
                  .count = count,
                  .pattern = pattern,
                  .period = period_,
                  .phase = within % period_,
                  .only_sigmoids = x.layout() == Layout::ncsp && *pattern == Activation::sigmoid,
-.stream = stream});
+                 .stream = stream});
             at += count;
           }
           if (stream) fence_streams();

@@ -1,4 +1,5 @@
-// RoiAlignRotated on CUDA. by_samples.cuh serves the usual call. In the kernel for any other, a thread takes one bin of a few channels of its block's box.
+// RoiAlignRotated on CUDA. by_samples.cuh serves the usual call. In the kernel for any other, a
+// thread takes one bin of a few channels of its block's box.
 #include "nodes/pooling/cuda/by_samples.cuh"
 #include "nodes/pooling/cuda/kernel.cuh"
 #include "nodes/pooling/roi_align_rotated/geometry.hpp"
@@ -125,12 +126,16 @@ __global__ __launch_bounds__(threads, 3) void pool_rotated(
 struct RotatedSampler {
   static constexpr int in_flight = 2;
 
-  static int samples(const RotatedGeometry& geometry) { return geometry.sampling_ratio * geometry.sampling_ratio; }
-  __device__ static SampleOf<float> sample(const RotatedGeometry& geometry, const Box& box, int bin, int index) {
+  static int samples(const RotatedGeometry& geometry) {
+    return geometry.sampling_ratio * geometry.sampling_ratio;
+  }
+  __device__ static SampleOf<float> sample(const RotatedGeometry& geometry, const Box& box, int bin,
+                                           int index) {
     const RotatedFrame frame = geometry.frame(box);
     const int columns = geometry.bins[axis_x], ratio = geometry.sampling_ratio;
-    return geometry.sample_at(frame, position_of(geometry.samples(frame, axis_y, bin / columns), index / ratio),
-                              position_of(geometry.samples(frame, axis_x, bin % columns), index % ratio));
+    return geometry.sample_at(
+        frame, position_of(geometry.samples(frame, axis_y, bin / columns), index / ratio),
+        position_of(geometry.samples(frame, axis_x, bin % columns), index % ratio));
   }
 };
 

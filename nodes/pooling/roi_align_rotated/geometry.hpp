@@ -45,9 +45,11 @@ struct RotatedGeometryOf {
   }
 
   /// At `v` and `u` from the box's centre, along its own axes.
-  ROIKIT_HOST_DEVICE static SampleOf<Real> sample_at(const RotatedFrameOf<Real>& f, Real v, Real u) {
+  ROIKIT_HOST_DEVICE static SampleOf<Real> sample_at(const RotatedFrameOf<Real>& f, Real v,
+                                                     Real u) {
     const auto along = [&](int axis, Real from_centre) {
-      return axis_sample(from_centre + f.centre[axis], f.pixels[axis], Real(-1), static_cast<Real>(f.pixels[axis]));
+      return axis_sample(from_centre + f.centre[axis], f.pixels[axis], Real(-1),
+                         static_cast<Real>(f.pixels[axis]));
     };
     return {along(axis_y, v * f.cos - u * f.sin), along(axis_x, v * f.sin + u * f.cos)};
   }
