@@ -11,6 +11,8 @@ void refuse(const Fault& f) {
   if (f.kind == Fault::count) fail("a count is {}; must be in [0, {}]", f.value, f.limit);
   if (f.kind == Fault::index)
     fail("batch_indices[{}] is {}; must be in [0, {})", f.row, f.value, f.limit);
+  if (f.kind == Fault::argmax)
+    fail("argmax holds {} for box {}; must be -1, or a pixel in [0, {})", f.value, f.row, f.limit);
   if (f.kind == Fault::score) {
     fail(
         "prediction holds {} in channel {} of box {}; a score must be in [0, 1]. If that channel "

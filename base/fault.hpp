@@ -17,6 +17,7 @@ struct Fault {
     /// `row` is the image, `value` holds the bits of a float, and `limit` is its column.
     image_sizes,
     im_info,  ///< The same.
+    argmax,   ///< `limit` is the number of pixels.
   };
 
   Kind kind;

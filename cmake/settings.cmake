@@ -23,3 +23,13 @@ function(roikit_own_target target)
       $<$<CXX_COMPILER_ID:GNU>:-Xcompiler=-fno-gnu-unique>)
   target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${options}>")
 endfunction()
+
+# For a target that uses runtime/host. A shared library shows only the public API, so with one, a
+# binding has its own copy of what stands on that.
+function(roikit_binding target)
+  target_link_libraries(${target} PRIVATE roikit fmt::fmt ${CMAKE_DL_LIBS})
+  if(BUILD_SHARED_LIBS)
+    file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/host/*.cpp)
+    target_sources(${target} PRIVATE ${sources} ${PROJECT_SOURCE_DIR}/base/names.cpp)
+  endif()
+endfunction()

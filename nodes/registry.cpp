@@ -38,6 +38,13 @@ const std::vector<OperatorSchema>& registry() {
       SCHEMA(proposal_schema),
       SCHEMA(roi_detections_schema),
       SCHEMA(dense_detections_schema),
+      SCHEMA(roi_align_backward_schema),
+      SCHEMA(ps_roi_align_backward_schema),
+      SCHEMA(roi_pool_backward_schema),
+      SCHEMA(ps_roi_pool_backward_schema),
+      SCHEMA(multi_level_roi_align_backward_schema),
+      SCHEMA(roi_align_rotated_backward_schema),
+      SCHEMA(match_schema),
   };
   return all;
 }

@@ -12,6 +12,12 @@ endfunction()
 
 roikit_plugin(roikit_onnxruntime onnxruntime/kernel.cpp onnxruntime/library.cpp)
 
+if(ROIKIT_BUILD_PYTHON)
+  file(GLOB torch_sources CONFIGURE_DEPENDS torch/*.cpp)
+  roikit_plugin(roikit_torch ${torch_sources})
+  roikit_binding(roikit_torch)
+endif()
+
 if(NOT OpenVINO_DIR AND Python_EXECUTABLE)
   execute_process(
     COMMAND ${Python_EXECUTABLE} -c

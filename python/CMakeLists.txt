@@ -4,14 +4,9 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB core_sources CONFIGURE_DEPENDS core/*.cpp)
-if(BUILD_SHARED_LIBS)
-  # A shared library shows only the public API, so a binding has its own copy of what stands on that.
-  file(GLOB host_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/host/*.cpp)
-  list(APPEND core_sources ${host_sources} ${PROJECT_SOURCE_DIR}/base/names.cpp)
-endif()
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN roikit ${core_sources})
 roikit_own_target(_core)
-target_link_libraries(_core PRIVATE roikit fmt::fmt)
+roikit_binding(_core)
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
 get_property(plugins GLOBAL PROPERTY ROIKIT_PLUGINS)
 
@@ -19,8 +14,8 @@ if(NOT SKBUILD)
   set(package ${CMAKE_CURRENT_BINARY_DIR}/roikit)
   set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
   set_target_properties(${plugins} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package}/lib)
-  file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/roikit roikit/*.py roikit/*.pyi)
-  file(MAKE_DIRECTORY ${package}/bin)
+  file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/roikit roikit/*.py roikit/*.pyi roikit/_torch/*.py)
+  file(MAKE_DIRECTORY ${package}/bin ${package}/_torch)
   foreach(file IN LISTS files)
     file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/roikit/${file} ${package}/${file} SYMBOLIC)
   endforeach()
@@ -55,4 +50,4 @@ install(DIRECTORY ${PROJECT_SOURCE_DIR}/base DESTINATION roikit/include FILES_MA
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/runtime/host DESTINATION roikit/include/runtime
         FILES_MATCHING PATTERN *.hpp)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/plugins DESTINATION roikit/include
-        PATTERN onnxruntime EXCLUDE PATTERN CMakeLists.txt EXCLUDE)
+        PATTERN onnxruntime EXCLUDE PATTERN torch EXCLUDE PATTERN CMakeLists.txt EXCLUDE)

@@ -39,6 +39,7 @@ struct ExampleInput {
     prediction_by_rows,  ///< The same as `[1, B, 4 + C]`.
     image_indices,       ///< They rise evenly through the `images`.
     class_ids,           ///< They go round the `classes`.
+    places,              ///< In i32: pixels of a map that has `classes` of them, close together.
     reals,               ///< `numbers`, over and over.
     integers,            ///< The same, in i64.
   };

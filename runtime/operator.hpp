@@ -82,6 +82,9 @@ class Operator : public Node {
   /// If its boxes must all be on one image: a node that is alike but for taking `rois [R, 5]`.
   virtual NodePtr for_any_batch() const { return nullptr; }
 
+  /// Its gradient node, whose errors open with `label`. Null if the operator has none.
+  virtual NodePtr backward(const std::string& /*label*/) const { return nullptr; }
+
  protected:
   using Node::Node;
 

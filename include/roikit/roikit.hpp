@@ -12,4 +12,5 @@
 #include "roikit/stages.hpp"
 #include "roikit/system.hpp"
 #include "roikit/tensor.hpp"
+#include "roikit/training.hpp"
 #include "roikit/types.hpp"

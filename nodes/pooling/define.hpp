@@ -3,18 +3,27 @@
 #pragma once
 
 #include "base/limits.hpp"
+#include "nodes/pooling/backward/node.hpp"
 #include "nodes/pooling/cpu/planner.hpp"
 #include "nodes/pooling/node.hpp"
+#include "runtime/backward.hpp"
 #include "runtime/schema.hpp"
 
 namespace roikit {
 
-/// `reference_value(geometry, element)` must be declared beside the geometry.
+/// `reference_value(geometry, element)` must be declared beside the geometry, and for a gradient
+/// `reference_spread(geometry, box, bin, to)`.
 template <class Real, template <class> class Geometry>
 PoolReference<Real> reference_of(const Geometry<Real>& geometry) {
-  return {geometry.scale, [geometry](const OutputElement<Real>& element) {
-            return reference_value(geometry, element);
-          }};
+  PoolReference<Real> reference{geometry.scale, [geometry](const OutputElement<Real>& element) {
+                                  return reference_value(geometry, element);
+                                }};
+  if constexpr (requires { reference_spread(geometry, BoxOf<Real>{}, Bin{}, Spread{}); }) {
+    reference.spread = [geometry](const BoxOf<Real>& box, const Bin& bin, const Spread& to) {
+      reference_spread(geometry, box, bin, to);
+    };
+  }
+  return reference;
 }
 
 /// The two geometries differ in their arithmetic alone.

@@ -9,10 +9,17 @@
 namespace roikit {
 namespace {
 
+std::vector<Port> output_ports(const PoolDefinition& definition) {
+  std::vector<Port> ports{{.name = "y", .rows_of = 1}};
+  if (definition.with_argmax)
+    ports.push_back({.name = "argmax", .role = PortRole::integers, .optional = true, .rows_of = 1});
+  return ports;
+}
+
 class PoolNode final : public Operator {
  public:
   explicit PoolNode(PoolDefinition definition)
-      : Operator(definition.op, definition.signature.input_ports(), {{.name = "y", .rows_of = 1}},
+      : Operator(definition.op, definition.signature.input_ports(), output_ports(definition),
                  definition.label),
         definition_(std::move(definition)) {}
 
@@ -24,24 +31,13 @@ class PoolNode final : public Operator {
   }
 
   std::vector<ExampleInput> example_inputs(const ExampleSizes& sizes) const override {
-    using Holds = ExampleInput::Holds;
-    const Shape& map = sizes.map;
-    const auto extent = [&](int axis) {
-      return definition_.takes_fractions
-                 ? 1
-                 : static_cast<double>(map[axis]) / definition_.in_f64.scale;
-    };
-    const bool apart = signature().boxes == BoxFormat::separate_indices;
-    std::vector<ExampleInput> inputs{
-        {map},
-        {.shape = {sizes.boxes, signature().columns()},
-         .holds = signature().rotated_rows > 0 ? Holds::rotated_boxes : Holds::corners,
-         .height = extent(2),
-         .width = extent(3),
-         .images = apart ? 0 : map[0]}};
-    if (apart)
-      inputs.push_back({.shape = {sizes.boxes}, .holds = Holds::image_indices, .images = map[0]});
-    return inputs;
+    return example_inputs_of(definition_, sizes);
+  }
+
+  NodePtr backward(const std::string& label) const override {
+    const std::string why = definition_.votes ? "vote is on" : definition_.why_no_backward;
+    if (!why.empty()) fail_as(ErrorKind::unsupported, "{}, which has no gradient", why);
+    return definition_.backward ? definition_.backward(definition_, label) : nullptr;
   }
 
  private:
@@ -52,10 +48,10 @@ class PoolNode final : public Operator {
   Shape output_shape(std::size_t /*port*/, Views inputs) const override {
     if (definition_.votes)
       return {inputs[1].shape()[0], signature().depth_for(inputs[0].shape()[1]), 1, 1};
-    const int rows =
-        signature().rotated_rows > 0 ? signature().rotated_rows : signature().shape.bins[axis_y];
-    return {inputs[1].shape()[0], signature().depth_for(inputs[0].shape()[1]), rows,
-            signature().shape.bin_count() / rows};
+    return signature().output_shape(inputs[1].shape()[0], inputs[0].shape()[1]);
+  }
+  DataType output_type(std::size_t port, const PrimitiveDesc& desc) const override {
+    return port == 0 ? desc.precision : DataType::i32;
   }
 
   bool mixes_layouts() const override { return true; }
@@ -63,10 +59,12 @@ class PoolNode final : public Operator {
 
   std::vector<Implementation> implementations() const override {
     std::vector<Implementation> all = implementations_of(definition_);
-    if (!definition_.votes) return all;
     for (Implementation& one : all) {
-      one.make = [pool = one.make](const PrimitiveDesc& desc) {
-        return with_vote(pool(before_vote(desc)));
+      one.make = [this, pool = one.make, isa = one.isa](const PrimitiveDesc& desc) {
+        if (definition_.votes) return with_vote(pool(before_vote(desc)));
+        if (desc.outputs.size() == 1) return pool(desc);
+        return desc.device == Device::cpu ? definition_.with_argmax(isa, desc)
+                                          : definition_.with_argmax_on_cuda(desc);
       };
     }
     return all;
@@ -79,6 +77,25 @@ class PoolNode final : public Operator {
 };
 
 }  // namespace
+
+std::vector<ExampleInput> example_inputs_of(const PoolDefinition& d, const ExampleSizes& sizes) {
+  using Holds = ExampleInput::Holds;
+  const Shape& map = sizes.map;
+  const auto extent = [&](int axis) {
+    return d.takes_fractions ? 1 : static_cast<double>(map[axis]) / d.in_f64.scale;
+  };
+  const bool apart = d.signature.boxes == BoxFormat::separate_indices;
+  std::vector<ExampleInput> inputs{
+      {map},
+      {.shape = {sizes.boxes, d.signature.columns()},
+       .holds = d.signature.rotated_rows > 0 ? Holds::rotated_boxes : Holds::corners,
+       .height = extent(2),
+       .width = extent(3),
+       .images = apart ? 0 : map[0]}};
+  if (apart)
+    inputs.push_back({.shape = {sizes.boxes}, .holds = Holds::image_indices, .images = map[0]});
+  return inputs;
+}
 
 std::vector<Implementation> implementations_of(const PoolDefinition& d) {
   const auto make = [&d](Isa isa, const PrimitiveDesc& desc) {
@@ -111,6 +128,7 @@ void add_opencl_bytes(PoolDefinition& definition, std::string_view source,
   opencl.why_not = [boxes = definition.signature.boxes](const PrimitiveDesc& desc,
                                                         Isa /*cap*/) -> std::string {
     if (boxes == BoxFormat::no_index) return "boxes must name their image";
+    if (desc.outputs.size() > 1) return "it gives no argmax";
     if (desc.inputs[1].type == DataType::f64) return "boxes may not be f64";
     const bool image = desc.layout == Layout::rgba;
     if (image != (desc.out_layout == Layout::rgba))

@@ -17,9 +17,18 @@ struct PoolDefinition {
   std::vector<Implementation> on_devices;
   bool takes_fractions = false;  ///< Boxes are fractions of the map.
   bool votes = false;            ///< The output is the mean of each box's bins.
+  /// If it can say where each maximum is: the kernels that do, on the CPU and on CUDA.
+  MakeForIsa with_argmax{};
+  Make with_argmax_on_cuda{};
+  /// Makes its gradient node. Where it is empty, `why_no_backward` may name the attribute.
+  std::function<NodePtr(const PoolDefinition&, const std::string& label)> backward{};
+  std::string why_no_backward{};
 };
 
 NodePtr make_pool_node(PoolDefinition definition);
+
+std::vector<ExampleInput> example_inputs_of(const PoolDefinition& definition,
+                                            const ExampleSizes& sizes);
 
 /// They refer to `definition`. All but OpenCL's make a PoolKernel.
 std::vector<Implementation> implementations_of(const PoolDefinition& definition);

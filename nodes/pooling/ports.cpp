@@ -98,6 +98,11 @@ void PoolSignature::check(Views inputs) const {
   }
 }
 
+Shape PoolSignature::output_shape(int64_t rows, int64_t channels) const {
+  const int height = rotated_rows > 0 ? rotated_rows : shape.bins[axis_y];
+  return {rows, depth_for(channels), height, shape.bin_count() / height};
+}
+
 PoolProblem PoolSignature::problem(Views inputs, Views outputs) const {
   const TensorView &x = inputs[0], &rois = inputs[1];
   PoolProblem p{};

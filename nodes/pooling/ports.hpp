@@ -24,6 +24,7 @@ struct PoolSignature {
   int64_t depth_for(int64_t channels) const {
     return depth > 0 ? depth : channels / shape.group_count();
   }
+  Shape output_shape(int64_t rows, int64_t channels) const;
   /// With no outputs, or views without data, its shapes are still right.
   PoolProblem problem(Views inputs, Views outputs = {}) const;
   PoolProblem problem(const PrimitiveDesc& desc) const;

@@ -54,11 +54,27 @@ struct OutputElement {
   }
 };
 
+/// Takes a pixel of a plane, and its weight in a bin. The same pixel may come again.
+using Spread = std::function<void(int64_t pixel, double weight)>;
+
+/// The four pixels of a read that counts `share` in its bin.
+template <class Real>
+void spread_sample(const AxisSampleOf<Real>& y, const AxisSampleOf<Real>& x, int64_t width,
+                   double share, const Spread& to) {
+  if (!y.inside || !x.inside) return;
+  to(y.low * width + x.low, share * (1 - y.fraction) * (1 - x.fraction));
+  to(y.low * width + x.high, share * (1 - y.fraction) * x.fraction);
+  to(y.high * width + x.low, share * y.fraction * (1 - x.fraction));
+  to(y.high * width + x.high, share * y.fraction * x.fraction);
+}
+
 /// An operator's reference, in one arithmetic.
 template <class Real>
 struct PoolReference {
   Real scale;
   std::function<Real(const OutputElement<Real>&)> value;
+  /// Where a bin's gradient goes, if the bin is a sum and the operator has a gradient.
+  std::function<void(const BoxOf<Real>&, const Bin&, const Spread&)> spread{};
 };
 
 template <class Real>

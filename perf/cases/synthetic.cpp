@@ -5,6 +5,7 @@
 #include <cmath>
 #include <random>
 
+#include "base/elements.hpp"
 #include "base/limits.hpp"
 #include "base/names.hpp"
 #include "nodes/registry.hpp"
@@ -18,9 +19,11 @@ namespace {
 
 using Holds = ExampleInput::Holds;
 
-bool holds_integers(const ExampleInput& input) {
-  return input.holds == Holds::image_indices || input.holds == Holds::class_ids ||
-         input.holds == Holds::integers;
+DataType type_of(const ExampleInput& input) {
+  if (input.holds == Holds::places) return DataType::i32;
+  const bool holds_integers = input.holds == Holds::image_indices ||
+                              input.holds == Holds::class_ids || input.holds == Holds::integers;
+  return holds_integers ? DataType::i64 : DataType::f32;
 }
 
 bool holds_boxes(const ExampleInput& input) {
@@ -78,7 +81,7 @@ class Maker {
   std::vector<Tensor> make(const std::vector<ExampleInput>& inputs, int64_t largest) {
     std::vector<Tensor> all;
     for (const ExampleInput& input : inputs) {
-      const TensorDesc desc{input.shape, holds_integers(input) ? DataType::i64 : DataType::f32};
+      const TensorDesc desc{input.shape, type_of(input)};
       if (input.shape.elements() > largest) {
         all.emplace_back(desc, nullptr);
       } else if (input.holds == Holds::activations) {
@@ -93,8 +96,8 @@ class Maker {
  private:
   void fill(const Tensor& tensor, const ExampleInput& input) {
     for (int64_t i = 0; i < input.shape.elements(); ++i) {
-      if (holds_integers(input)) {
-        tensor.data<int64_t>()[i] = static_cast<int64_t>(value(input, i));
+      if (is_index(tensor.type())) {
+        store_integer(tensor.data(), tensor.type(), i, static_cast<int64_t>(value(input, i)));
       } else {
         tensor.data<float>()[i] = static_cast<float>(value(input, i));
       }
@@ -119,6 +122,7 @@ class Maker {
       case Holds::prediction_by_rows: return prediction_column(i % last);
       case Holds::image_indices: return image_of(i, input);
       case Holds::class_ids: return static_cast<double>(i % input.classes);
+      case Holds::places: return place(input, i);
       case Holds::reals:
       case Holds::integers: return input.numbers[i % input.numbers.size()];
       case Holds::activations: break;
@@ -133,6 +137,13 @@ class Maker {
     const auto odds = [](double share) { return share / (1 - share); };
     constexpr double half_a_step = 0x1p-25;  // of `unit`, which may be 0
     return input.numbers[0] + std::log(odds(input.numbers[1]) * odds(unit() + half_a_step));
+  }
+
+  // Each box has a quarter of the map to itself.
+  double place(const ExampleInput& input, int64_t i) {
+    const int64_t row = i / (input.shape.elements() / input.shape[0]);
+    const double start = 0.75 * static_cast<double>(row) / static_cast<double>(input.shape[0]);
+    return std::floor((start + unit() / 4) * static_cast<double>(input.classes));
   }
 
   double image_of(int64_t row, const ExampleInput& input) const {

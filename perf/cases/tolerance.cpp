@@ -42,7 +42,10 @@ Tolerance promised_tolerance(const Node& node, const std::vector<Tensor>& inputs
     if (node.input(i).role == PortRole::features)
       scale = std::max(scale, root_mean_square(inputs[i]));
   }
-  return {std::max(rounding.absolute * scale, least_normal), rounding.relative};
+  // A pixel's gradient has any number of terms, and its neighbours show how large their sums get.
+  return {.absolute = std::max(rounding.absolute * scale, least_normal),
+          .relative = rounding.relative,
+          .of_row = node.op().ends_with("Backward") ? rounding.relative : 0};
 }
 
 }  // namespace roikit::cases

@@ -2,24 +2,15 @@
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string_view.h>
-#include <sys/mman.h>
 
 #include "base/fail.hpp"
 #include "base/types.hpp"
 #include "python/core/contexts.hpp"
-#include "python/core/types.hpp"
 #include "roikit/reorder.hpp"
+#include "runtime/host/types.hpp"
 
 namespace roikit::python {
 namespace {
-
-// A new array has no pages yet, and faulting small ones in takes longer than pooling into them.
-void ask_for_huge_pages(const TensorView& output) {
-  constexpr std::size_t page = 4096, worthwhile = std::size_t{4} << 20;
-  if (output.desc().bytes() < worthwhile) return;
-  const std::size_t skip = -reinterpret_cast<std::uintptr_t>(output.data()) % page;
-  madvise(output.data<char>() + skip, (output.desc().bytes() - skip) / page * page, MADV_HUGEPAGE);
-}
 
 class PythonCall final : public host::AllocatingBinding {
  public:
@@ -43,24 +34,6 @@ class PythonCall final : public host::AllocatingBinding {
 
   // For f64, which only the CPU has: a GPU's arrays go there, and the results come back.
   void go_by_the_host() { goes_by_the_host_ = request_.stream.has_value(); }
-
-  // Runs `body`, and turns a refusal before anything has run into the request's own exception.
-  template <class Body>
-  nb::list declining(Body body) {
-    try {
-      return body();
-    } catch (const Error& error) {
-      if (request_.declined.is_none() || is_running_ || error.kind() == ErrorKind::out_of_memory ||
-          error.kind() == ErrorKind::device)
-        throw;
-      PyErr_SetString(request_.declined.ptr(), error.what());
-    } catch (const nb::python_error& error) {
-      // An array that its library cannot export.
-      if (request_.declined.is_none() || !error.matches(PyExc_TypeError)) throw;
-      PyErr_SetObject(request_.declined.ptr(), nb::str(error.value()).ptr());
-    }
-    nb::raise_python_error();
-  }
 
   nb::list run(const host::Target& target) {
     device_ = target.device();
@@ -104,7 +77,7 @@ class PythonCall final : public host::AllocatingBinding {
 
   void refuse_to_convert(const host::Foreign& given, const host::TargetPort& port) const {
     const PortDesc& wanted = port.format;
-    if (port.is_map) map_type("it", given);
+    if (port.is_map) host::map_type("it", given);
     const std::optional<DataType> own = given.type();
     const bool is_number = given.holds_integers() || (own && is_real(*own));
     // Which of two narrow precisions to work in is the caller's choice.
@@ -174,7 +147,6 @@ class PythonCall final : public host::AllocatingBinding {
 
   TensorView make_output(std::size_t index, const TensorDesc& desc, Device device) override {
     auto [y, view] = allocate(desc, device);
-    if (device == Device::cpu) ask_for_huge_pages(view);
     made_[index] = std::move(y);
     return view;
   }
@@ -190,7 +162,6 @@ class PythonCall final : public host::AllocatingBinding {
   template <class ScratchBytes, class Work>
   void execute(Device device, int gpu, ScratchBytes scratch_bytes, Work work) {
     const auto run_in = [&](Context& context) {
-      is_running_ = true;
       const nb::gil_scoped_release released;
       work(context);
       context.trim();
@@ -210,13 +181,12 @@ class PythonCall final : public host::AllocatingBinding {
       context->use_scratch(lent.data(), 4 * words);
       run_in(*context);
     }
-    is_running_ = false;
   }
 
   const Request& request_;
   const nb::tuple& inputs_;
   Device device_ = Device::cpu;
-  bool goes_by_the_host_ = false, is_running_ = false;
+  bool goes_by_the_host_ = false;
   std::vector<host::Foreign> tensors_;
   std::vector<bool> literals_;
   std::vector<nb::object> made_;  // for each output
@@ -232,17 +202,15 @@ nb::list call(const host::PrimitiveCache& cache, Options options, const nb::tupl
               const Request& request) {
   const Node& node = cache.node();
   PythonCall call(inputs, request);
-  return call.declining([&] {
-    call.import_inputs([&](std::size_t i) -> std::string_view { return node.input(i).name; });
-    const std::vector<DataType> types = types_for(node, call.tensors(), call.literals());
-    if (options.precision == DataType::f64 || works_in_f64(node, types)) {
-      options.device = Device::cpu;
-      call.go_by_the_host();
-    }
-    const std::vector<TensorView> formats = host::formats_for(node, call.tensors(), types, options);
-    const Primitive primitive = cache.get(formats, options);
-    return call.run(host::Target(primitive));
-  });
+  call.import_inputs([&](std::size_t i) -> std::string_view { return node.input(i).name; });
+  const std::vector<DataType> types = host::types_for(node, call.tensors(), call.literals());
+  if (options.precision == DataType::f64 || host::works_in_f64(node, types)) {
+    options.device = Device::cpu;
+    call.go_by_the_host();
+  }
+  const std::vector<TensorView> formats = host::formats_for(node, call.tensors(), types, options);
+  const Primitive primitive = cache.get(formats, options);
+  return call.run(host::Target(primitive));
 }
 
 nb::list call(const host::Target& target, const nb::tuple& inputs, const Request& request) {
@@ -258,7 +226,7 @@ nb::list reorder(Layout layout, std::optional<DataType> precision,
   PythonCall call(inputs, request);
   call.import_inputs([](std::size_t) { return "input"; });
   const host::Foreign& x = call.tensors()[0];
-  const DataType own = map_type("input", x), from = call.literals()[0] ? DataType::f32 : own;
+  const DataType own = host::map_type("input", x), from = call.literals()[0] ? DataType::f32 : own;
   Layout source = x.likely_layout();
   if (x.shape.rank() == 5) {
     source = x.shape[4] == 8 ? Layout::nChw8c : Layout::nChw16c;

@@ -21,8 +21,6 @@ struct Request {
   std::optional<std::uintptr_t> stream;  ///< Empty unless `like` is on a GPU.
   nb::handle out = nb::none();           ///< Or a list of arrays to write to.
   bool only_results = false;             ///< As `host::Call::make_outputs` takes it.
-  /// Or the exception to raise for a refusal that comes before anything has run.
-  nb::handle declined = nb::none();
 };
 
 // Each returns the outputs.

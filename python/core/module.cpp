@@ -13,8 +13,8 @@
 #include "python/core/call.hpp"
 #include "python/core/contexts.hpp"
 #include "python/core/exit_gate.hpp"
-#include "python/core/types.hpp"
 #include "roikit/roikit.hpp"
+#include "runtime/host/types.hpp"
 
 namespace roikit::python {
 namespace {
@@ -111,16 +111,19 @@ void bind_descriptors(nb::module_& m) {
       .def(
           "__init__",
           [](Options* self, const Name& layout, const Name& out_layout, const Name& precision,
-             const Name& device, const Name& max_isa, const Name& out_precision) {
+             const Name& device, const Name& max_isa, const Name& out_precision,
+             bool optional_outputs) {
             new (self) Options{.layout = parsed<Layout>(layout),
                                .out_layout = parsed<Layout>(out_layout),
                                .precision = parsed<DataType>(precision),
                                .device = parsed<Device>(device),
                                .max_isa = parsed<Isa>(max_isa).value_or(Isa::best),
+                               .optional_outputs = optional_outputs,
                                .out_precision = parsed<DataType>(out_precision)};
           },
           "layout"_a = nb::none(), "out_layout"_a = nb::none(), "precision"_a = nb::none(),
-          "device"_a = nb::none(), "max_isa"_a = nb::none(), "out_precision"_a = nb::none());
+          "device"_a = nb::none(), "max_isa"_a = nb::none(), "out_precision"_a = nb::none(),
+          "optional_outputs"_a = false);
 
   using D = const PrimitiveDesc&;
   const auto formats = [](const std::vector<PortDesc>& ports) {
@@ -167,7 +170,7 @@ std::vector<TensorDesc> descs_of(const Node& node, const nb::list& inputs) {
     }
   }
   std::vector<TensorDesc> descs;
-  for (const DataType type : types_for(node, tensors, literals))
+  for (const DataType type : host::types_for(node, tensors, literals))
     descs.push_back({tensors[descs.size()].shape, type});
   return descs;
 }
@@ -212,6 +215,14 @@ void bind_nodes(nb::module_& m) {
            [](const PyNode& self, const nb::list& inputs, const Options& options) {
              return self.node->descriptors(descs_of(*self.node, inputs), options);
            })
+      .def("output_shapes",
+           [](const PyNode& self, const nb::list& inputs) {
+             std::vector<TensorView> views;
+             for (const TensorDesc& desc : descs_of(*self.node, inputs))
+               views.emplace_back(nullptr, desc);
+             return list_of(self.node->output_shapes(views),
+                            [](const Shape& s) { return tuple_of(s); });
+           })
       .def("create",
            [](const PyNode& self, const PrimitiveDesc& desc) { return self.node->create(desc); });
   nb::class_<Primitive>(m, "Primitive").def_prop_ro("descriptor", [](const Primitive& self) {
@@ -235,15 +246,13 @@ void bind_calls(nb::module_& m) {
   m.def(
       "call",
       [](nb::handle like, const Library& library, int threads, Stream stream, nb::handle target,
-         const nb::tuple& inputs, const Options& options, nb::handle out, bool only_results,
-         nb::handle declined) {
+         const nb::tuple& inputs, const Options& options, nb::handle out, bool only_results) {
         const Request request{.like = like,
                               .library = library,
                               .threads = threads,
                               .stream = stream,
                               .out = out,
-                              .only_results = only_results,
-                              .declined = declined};
+                              .only_results = only_results};
         if (nb::isinstance<PyNode>(target))
           return call(nb::cast<const PyNode&>(target).cache, options, inputs, request);
         if (nb::isinstance<Primitive>(target))
@@ -251,7 +260,7 @@ void bind_calls(nb::module_& m) {
         return call(host::Target(nb::cast<const CompiledGraph&>(target)), inputs, request);
       },
       "like"_a, "library"_a, "threads"_a, "stream"_a.none(), "target"_a, "inputs"_a, "options"_a,
-      "out"_a.none(), "only_results"_a, "declined"_a.none(), Gated());
+      "out"_a.none(), "only_results"_a, Gated());
   m.def(
       "reorder",
       [](nb::handle like, const Library& library, int threads, Stream stream,

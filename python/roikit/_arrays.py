@@ -6,6 +6,7 @@ import contextlib
 import functools
 import math
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -165,6 +166,9 @@ class Library:
     def refuse_untracked(self, x: Array, name: str, has_real_outputs: bool) -> None:
         """Raises if the library is following what happens to `x`, which it cannot do in roikit."""
 
+    def mark_changed(self, x: Array) -> None:
+        """Tells the library that `x` is written to in place."""
+
     def on_device_of(self, x: Array) -> contextlib.AbstractContextManager[Any]:
         return contextlib.nullcontext()
 
@@ -251,21 +255,27 @@ class Torch(Library):
         )
 
     def refuse_untracked(self, x: Array, name: str, has_real_outputs: bool) -> None:
-        torch = self.xp
         if has_real_outputs and self.needs_gradient(x):
             raise ValueError(
-                f"{name} requires a gradient, which roikit's functions do not give; detach it, or"
-                " call torchvision's function under roikit.torch.enable()"
+                f"{name} requires a gradient, which roikit gives only to the tensor maps of"
+                " roi_align and its siblings; detach it"
             )
-        # make_fx and torch.export record through a mode, of which there mostly is none.
-        has_mode = torch._C._len_torch_dispatch_stack() or torch._C._len_torch_function_stack()
-        if torch._C._is_tracing() or (has_mode and self._is_recording()):
+        if self.is_recording():
             raise ValueError(
-                f"{name} is being traced, and roikit's result would be recorded as a constant;"
-                " call torchvision's function under roikit.torch.enable()"
+                f"{name} is being traced, and this result would be recorded as a constant; only"
+                " the functions that have an operator in torch.ops.roikit can be traced"
             )
 
-    def _is_recording(self) -> bool:
+    def mark_changed(self, x: Array) -> None:
+        self.xp.autograd.graph.increment_version(x)
+
+    def is_recording(self) -> bool:
+        # make_fx and torch.export record through a mode, of which there mostly is none.
+        core = self.xp._C
+        has_mode = core._len_torch_dispatch_stack() or core._len_torch_function_stack()
+        return bool(core._is_tracing() or (has_mode and self._has_recording_mode()))
+
+    def _has_recording_mode(self) -> bool:
         # Importing it would take seconds, and nothing has recorded if it is not loaded.
         proxies = sys.modules.get("torch.fx.experimental.proxy_tensor")
         if proxies is not None and proxies.get_proxy_mode() is not None:
@@ -401,6 +411,20 @@ _known: dict[type, Library] = {np.ndarray: _numpy}
 
 def library_of(x: Array) -> Library:
     return _known.get(type(x)) or _find(x)
+
+
+def is_followed_by_torch(tensors: Sequence[Array], has_real_outputs: bool = True) -> bool:
+    """Whether PyTorch is recording, or differentiating by one of them. `torch.compile` traces it."""
+    torch = sys.modules.get("torch")
+    if torch is None or not tensors or not isinstance(tensors[0], torch.Tensor):
+        return False
+    if torch.compiler.is_compiling():
+        return True
+    library: Any = library_of(tensors[0])
+    return library.is_recording() or (
+        has_real_outputs
+        and any(isinstance(x, torch.Tensor) and library.needs_gradient(x) for x in tensors)
+    )
 
 
 def _find(x: Array) -> Library:

@@ -13,6 +13,7 @@ class Options:
         device: str | None = None,
         max_isa: str | None = None,
         out_precision: str | None = None,
+        optional_outputs: bool = False,
     ) -> None: ...
 
 class Descriptor:
@@ -60,6 +61,7 @@ class Node:
     @property
     def outputs(self) -> list[Port]: ...
     def descriptors(self, inputs: list[Any], options: Options, /) -> list[Descriptor]: ...
+    def output_shapes(self, inputs: list[Any], /) -> list[tuple[int, ...]]: ...
     def create(self, descriptor: Descriptor, /) -> Primitive: ...
 
 class PortRule:
@@ -112,7 +114,6 @@ def call(
     options: Options,
     out: list[Any] | None,
     only_results: bool,
-    declined: type[Exception] | None,
 ) -> list[Any]: ...
 def reorder(
     like: object,

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ._arrays import Array
+from ._arrays import Array, is_followed_by_torch
 from ._dialects import index_first, node_for, with_boxes
 from ._nodes import run_as_the_engine as _run
 
@@ -17,6 +17,29 @@ Boxes = Array | Sequence[Array]
 Size = int | Sequence[int]
 
 _NO_LIMIT = 2**63 - 1
+
+
+def _pool(
+    name: str,
+    op: str,
+    dialect: str,
+    given: dict[str, Any],
+    input: Array,
+    boxes: Boxes,
+    indices: Array | None,
+    out_layout: str | None,
+) -> Array:
+    if is_followed_by_torch((input,)):
+        return _in_torch().pool(name, op, dialect, given, (input,), boxes, indices, out_layout)
+    node = node_for(op, dialect, given)
+    columns = 5 if op == "RoiAlignRotated" else 4
+    return _run(node, (input, *with_boxes(node, boxes, indices, columns)), out_layout)
+
+
+def _in_torch() -> Any:
+    from ._torch import functions
+
+    return functions
 
 
 def roi_align(
@@ -45,18 +68,14 @@ def roi_align(
         dialect: `torchvision`, `onnx`, `openvino` or `tensorrt`.
         out_layout: `ncsp` makes the result contiguous, however the input lies.
     """
-    node = node_for(
-        "RoiAlign",
-        dialect,
-        {
-            "output_size": output_size,
-            "spatial_scale": spatial_scale,
-            "sampling_ratio": sampling_ratio,
-            "aligned": aligned,
-            **attributes,
-        },
-    )
-    return _run(node, (input, *with_boxes(node, boxes, batch_indices)), out_layout)
+    given = {
+        "output_size": output_size,
+        "spatial_scale": spatial_scale,
+        "sampling_ratio": sampling_ratio,
+        "aligned": aligned,
+        **attributes,
+    }
+    return _pool("roi_align", "RoiAlign", dialect, given, input, boxes, batch_indices, out_layout)
 
 
 def roi_pool(
@@ -75,8 +94,7 @@ def roi_pool(
     The dialects are `torchvision`, `onnx`, `openvino`, `mnn` and `opencv`.
     """
     given = {"output_size": output_size, "spatial_scale": spatial_scale, **attributes}
-    node = node_for("RoiPool", dialect, given)
-    return _run(node, (input, index_first(boxes, batch_indices)), out_layout)
+    return _pool("roi_pool", "RoiPool", dialect, given, input, boxes, batch_indices, out_layout)
 
 
 def ps_roi_align(
@@ -98,8 +116,7 @@ def ps_roi_align(
         "sampling_ratio": sampling_ratio,
         "vote": vote,
     }
-    node = node_for("PsRoiAlign", dialect, given)
-    return _run(node, (input, index_first(boxes, batch_indices)), out_layout)
+    return _pool("ps_roi_align", "PsRoiAlign", dialect, given, input, boxes, batch_indices, out_layout)
 
 
 def ps_roi_pool(
@@ -118,8 +135,7 @@ def ps_roi_pool(
     `openvino` and `opencv` need `output_dim`.
     """
     given = {"output_size": output_size, "spatial_scale": spatial_scale, **attributes}
-    node = node_for("PsRoiPool", dialect, given)
-    return _run(node, (input, index_first(boxes, batch_indices)), out_layout)
+    return _pool("ps_roi_pool", "PsRoiPool", dialect, given, input, boxes, batch_indices, out_layout)
 
 
 def deformable_ps_roi_pool(
@@ -163,9 +179,9 @@ def roi_align_rotated(
         "output_size": output_size,
         "spatial_scale": spatial_scale,
         "sampling_ratio": sampling_ratio,
+        **attributes,
     }
-    node = node_for("RoiAlignRotated", dialect, given | attributes)
-    return _run(node, (input, *with_boxes(node, boxes, batch_indices, 5)), out_layout)
+    return _pool("roi_align_rotated", "RoiAlignRotated", dialect, given, input, boxes, batch_indices, out_layout)
 
 
 def multi_level_roi_align(
@@ -186,7 +202,10 @@ def multi_level_roi_align(
     image, and a copy of them is a second output.
     """
     given = {"output_size": output_size, "scales": scales, "sampling_ratio": sampling_ratio}
-    node = node_for("MultiLevelRoiAlign", dialect, given | attributes)
+    op, given = "MultiLevelRoiAlign", {**given, **attributes}
+    if is_followed_by_torch(features):
+        return _in_torch().pool("multi_level_roi_align", op, dialect, given, features, boxes, batch_indices, out_layout)
+    node = node_for(op, dialect, given)
     rois = boxes if dialect == "openvino" else index_first(boxes, batch_indices)
     return _run(node, (rois, *features), out_layout)
 
@@ -218,7 +237,13 @@ def nms(
         "score_threshold": score_threshold,
         **attributes,
     }
-    return _run(node_for("Nms", dialect, given), (boxes, scores))
+    return _select("nms", "Nms", dialect, given, (boxes, scores))
+
+
+def _select(name: str, op: str, dialect: str, given: dict[str, Any], inputs: tuple[Array, ...]) -> Array:
+    if dialect == "torchvision" and is_followed_by_torch(inputs, has_real_outputs=False):
+        return _in_torch().select(name, op, given, inputs)
+    return _run(node_for(op, dialect, given), inputs)
 
 
 def _limit(most: int | None) -> Any:
@@ -233,7 +258,7 @@ def batched_nms(
     boxes: Array, scores: Array, idxs: Array, iou_threshold: float, *, dialect: str = "torchvision"
 ) -> Array:
     """`nms` in which only boxes with equal `idxs` suppress one another."""
-    return _run(node_for("Nms", dialect, {"iou_threshold": iou_threshold}), (boxes, scores, idxs))
+    return _select("nms", "Nms", dialect, {"iou_threshold": iou_threshold}, (boxes, scores, idxs))
 
 
 def nms_rotated(
@@ -269,6 +294,31 @@ def pairwise_iou(
     """
     node = node_for("PairwiseIou", dialect, {"metric": metric, "fmt": fmt, **attributes})
     return _run(node, (boxes1, boxes2))
+
+
+def match(
+    truths: Array,
+    anchors: Array,
+    high_threshold: float,
+    low_threshold: float | None = None,
+    allow_low_quality_matches: bool = False,
+    *,
+    ssd: bool = False,
+    dialect: str = "torchvision",
+) -> Array:
+    """Gives each of `anchors [A, 4]` the index of the one of `truths [G, 4]` that it overlaps most.
+
+    Where that IoU is under `low_threshold` it gets -1, and between the thresholds -2. The two are
+    equal by default. `allow_low_quality_matches` matches each truth's best anchors all the same, and
+    `ssd` gives each truth its first best anchor.
+    """
+    given = {
+        "high_threshold": high_threshold,
+        "low_threshold": low_threshold,
+        "allow_low_quality_matches": allow_low_quality_matches,
+        "ssd": ssd,
+    }
+    return _select("match", "Match", dialect, given, (truths, anchors))
 
 
 def select_detections(

@@ -43,8 +43,10 @@ def plain_attribute(name: str, value: object) -> str | tuple[float, ...]:
 
 
 @functools.lru_cache(maxsize=64)
-def _options(out_layout: str | None, precision: str | None, device: str | None) -> _core.Options:
-    return _core.Options(None, out_layout, precision, device)
+def _options(
+    out_layout: str | None, precision: str | None, device: str | None, optional_outputs: bool
+) -> _core.Options:
+    return _core.Options(None, out_layout, precision, device, optional_outputs=optional_outputs)
 
 
 def is_shape(x: object) -> bool:
@@ -103,14 +105,15 @@ class Node:
         out: Array | Sequence[Array] | None = None,
         out_layout: str | None = None,
         like: Array | None = None,
+        optional_outputs: bool = False,
     ) -> Any:
         """Returns the output, or a tuple of all outputs.
 
         Outputs of data-dependent length keep their capacity, beside their count, so a GPU is never
         waited for. `out` holds arrays to write to. `like` gives the kind, device and precision of
-        prior boxes, whose inputs are just sizes.
+        prior boxes, whose inputs are just sizes. `optional_outputs` adds such as RoiPool's `argmax`.
         """
-        return self._run(self._core, inputs, out, out_layout, like, only_results=False)
+        return self._run(self._core, inputs, out, out_layout, like, False, optional_outputs)
 
     def descriptors(
         self,
@@ -121,10 +124,11 @@ class Node:
         out_precision: str | None = None,
         device: str | None = "cpu",
         max_isa: str | None = None,
+        optional_outputs: bool = False,
     ) -> list[Descriptor]:
         """Lists the ways to run on such inputs, best first. An input is an array or a shape."""
         given = [checked_shape(x) if is_shape(x) else library_of(x).export(x) for x in inputs]
-        options = _core.Options(layout, out_layout, precision, device, max_isa, out_precision)
+        options = _core.Options(layout, out_layout, precision, device, max_isa, out_precision, optional_outputs)
         return self._core.descriptors(given, options)
 
     def create(self, descriptor: Descriptor) -> Primitive:
@@ -139,6 +143,7 @@ class Node:
         out_layout: str | None,
         like: Array | None,
         only_results: bool,
+        optional_outputs: bool = False,
     ) -> Any:
         names = self.input_names
         for i, x in enumerate(inputs):
@@ -148,11 +153,12 @@ class Node:
         if like is not None:
             library = library_of(like)
             device = "cuda" if library.is_on_cuda(like) else "cpu"
-            options = _options(out_layout, library.precision_of(like), device)
+            options = _options(out_layout, library.precision_of(like), device, optional_outputs)
         else:
             like = inputs[self._lead] if len(inputs) > self._lead else 0
-            if out_layout is not None:
-                options = _options(out_layout, None, None)
+            if out_layout is not None or optional_outputs:
+                layout = out_layout or (None if library_of(like).channels_last else "ncsp")
+                options = _options(layout, None, None, optional_outputs)
             else:
                 options = AS_GIVEN if library_of(like).channels_last else PLANAR_OUT
         if out is not None:

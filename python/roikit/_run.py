@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import operator
 import os
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from . import _core
-from ._arrays import Array, library_of
+from ._arrays import Array, Torch, library_of
 
 AS_GIVEN = _core.Options()
 PLANAR_OUT = _core.Options(out_layout="ncsp")
@@ -45,6 +46,9 @@ def synchronize(like: Array) -> None:
         with library.on_device_of(like):
             device = like.__dlpack_device__()[1]
             _core.synchronize(device, library.stream(like), _threads or library.threads())
+        plugin = sys.modules.get("roikit._torch.plugin")  # which has contexts of its own
+        if plugin and isinstance(library, Torch) and (why := plugin.synchronize(device)):
+            raise ValueError(why.decode())
 
 
 def run_like(like: Array, entry: Callable[..., list[Array]], *arguments: Any) -> list[Array]:
@@ -66,14 +70,12 @@ def call(
     *,
     out: list[Array] | None = None,
     only_results: bool = False,
-    declined: type[Exception] | None = None,
 ) -> list[Array]:
     """Runs `target`, into `out` or new arrays.
 
-    `only_results` gives just the engine's outputs, cut to their counts. `declined` is raised in
-    place of any refusal that comes before the kernel runs.
+    `only_results` gives just the engine's outputs, cut to their counts.
     """
-    return run_like(like, _core.call, target, inputs, options, out, only_results, declined)
+    return run_like(like, _core.call, target, inputs, options, out, only_results)
 
 
 def checked_out(out: Array | Sequence[Array]) -> list[Array]:
@@ -87,4 +89,5 @@ def checked_out(out: Array | Sequence[Array]) -> list[Array]:
                 " list or a negated or byte-swapped view; must be plain, writable memory"
             )
         library.refuse_untracked(y, "an entry of out", True)
+        library.mark_changed(y)
     return arrays

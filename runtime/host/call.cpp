@@ -1,6 +1,7 @@
 #include "runtime/host/call.hpp"
 
 #include <fmt/format.h>
+#include <sys/mman.h>
 
 #include "base/fail.hpp"
 #include "runtime/host/cut.hpp"
@@ -27,6 +28,14 @@ TensorDesc desc_of_copy(const Foreign& given, const PortDesc& format, int64_t ch
   }
   if (given.data == nullptr) fail("its data is a null pointer");
   return {shape, type, format.layout};
+}
+
+// A new array has no pages yet, and faulting small ones in takes longer than pooling into them.
+void ask_for_huge_pages(const TensorView& output) {
+  constexpr std::size_t page = 4096, worthwhile = std::size_t{4} << 20;
+  if (output.desc().bytes() < worthwhile) return;
+  const std::size_t skip = -reinterpret_cast<std::uintptr_t>(output.data()) % page;
+  madvise(output.data<char>() + skip, (output.desc().bytes() - skip) / page * page, MADV_HUGEPAGE);
 }
 
 }  // namespace
@@ -156,6 +165,7 @@ void Call::make_outputs(AllocatingBinding& binding, bool only_results) {
       output_views_[i] = staged_->take(i, desc);
     } else {
       output_views_[i] = binding.make_output(i, desc, port.format.device);
+      if (port.format.device == Device::cpu) ask_for_huge_pages(output_views_[i]);
     }
   }
 }

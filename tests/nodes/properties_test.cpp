@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "perf/cases/compare.hpp"
+#include "tests/support/gradients.hpp"
 #include "tests/support/problems.hpp"
 #include "tests/support/sweep.hpp"
 
@@ -64,6 +65,23 @@ TEST_P(Property, EveryDescriptorEqualsTheReference) {
           difference_from_reference(problem, desc, run(*problem.node, desc, problem.inputs));
       if (!why.empty()) RC_FAIL(problem.node->op() + ", " + cases::describe(desc) + ": " + why);
     }
+  });
+}
+
+TEST_P(Property, EveryGradientEqualsTheReference) {
+  for_all([] {
+    const Problem forward = draw_pooling(choose);
+    Problem problem;
+    try {
+      problem = gradient_of(*forward.node, forward.inputs);
+    } catch (const Error& error) {
+      RC_ASSERT(error.kind() == ErrorKind::unsupported);
+      RC_DISCARD("it has no gradient");
+    }
+    const PrimitiveDesc desc = any_descriptor(problem);
+    const std::string why =
+        difference_from_reference(problem, desc, run(*problem.node, desc, problem.inputs));
+    if (!why.empty()) RC_FAIL(problem.node->op() + ", " + cases::describe(desc) + ": " + why);
   });
 }
 

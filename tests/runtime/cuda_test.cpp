@@ -3,6 +3,7 @@
 #include "layouts/strides.hpp"
 #include "perf/cases/graph_trial.hpp"
 #include "roikit/roikit.h"
+#include "tests/support/gradients.hpp"
 #include "tests/support/refused.hpp"
 #include "tests/support/stages.hpp"
 
@@ -25,6 +26,19 @@ TEST_F(Cuda, EveryOperatorCanBeCapturedInAGraph) {
        {pooling[1], pooling[0], pooling[0]}},
       {make_node(NmsParams{}), {with_separate_indices(pooling[0], pooling[1])[1], normal({30})}}};
   for (const auto& [node, inputs] : calls) check_captured(*node, inputs);
+}
+
+TEST_F(Cuda, GradientsAndMatchingCanBeCapturedInAGraph) {
+  const Shape x{2, 72, 12, 14};
+  const Inputs pooling{normal(x), random_rois(x, 30)};
+  for (const NodePtr& forward :
+       {make_node(RoiPoolParams{3, 3}), make_node(PsRoiAlignParams{3, 3})}) {
+    const Problem backward = gradient_of(*forward, pooling);
+    check_captured(*backward.node, backward.inputs);
+  }
+  const Tensor boxes = with_separate_indices(pooling[0], pooling[1])[1];
+  check_captured(*make_node(MatchParams{.rescue = MatchParams::Rescue::low_quality}),
+                 {boxes, boxes});
 }
 
 TEST_F(Cuda, EveryStageCanBeCapturedInAGraph) {

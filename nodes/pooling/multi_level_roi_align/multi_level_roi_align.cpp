@@ -42,8 +42,8 @@ class MultiLevelRoiAlign final : public Operator {
       int exponent = 0;
       if (p.rule == Params::Rule::octave_of_scale && p.scales.size() > 1 &&
           (std::frexp(p.scales[i], &exponent) != 0.5F ||
-           (i > 0 && p.scales[i] >= p.scales[i - 1]))) {
-        fail("scales[{}] is {}; the scales must be falling powers of two", i, p.scales[i]);
+           (i > 0 && p.scales[i] > p.scales[i - 1]))) {
+        fail("scales[{}] is {}; the scales must be powers of two that never rise", i, p.scales[i]);
       }
       const RoiAlignGeometry geometry = geometry_of_level<float>(p, i);
       const PoolSignature signature{geometry.shape,
@@ -87,6 +87,18 @@ class MultiLevelRoiAlign final : public Operator {
     Params twin = params_;
     twin.indexed = true;
     return std::make_shared<MultiLevelRoiAlign>(twin, label());
+  }
+
+  NodePtr backward(const std::string& label) const override {
+    const BackwardSignature signature{.forward = levels_[0].signature,
+                                      .pyramid = rule_for(levels_.size())};
+    std::vector<RoiAlignGeometry> geometries;
+    geometries.reserve(levels_.size());
+    for (std::size_t level = 0; level < levels_.size(); ++level)
+      geometries.push_back(geometry_of_level<float>(params_, level));
+    return make_backward_node(op(),
+                              {label, signature, levels_,
+                               ROIKIT_IF_CUDA(make_cuda_backward(geometries, signature, label))});
   }
 
  private:
@@ -235,6 +247,10 @@ OperatorSchema multi_level_roi_align_schema() {
   return {.name = "MultiLevelRoiAlign",
           .dialects = {torchvision(f), openvino(f)},
           .example = {Dialect::torchvision, {.map = {1, 256, 200, 304}, .boxes = 1000}}};
+}
+
+OperatorSchema multi_level_roi_align_backward_schema() {
+  return backward_of(multi_level_roi_align_schema(), "MultiLevelRoiAlignBackward");
 }
 
 }  // namespace roikit

@@ -24,6 +24,7 @@ NodePtr make(const P& p, const std::string& label) {
       "PsRoiAlign", label, {geometry.shape, p.boxes, p.bad_index}, geometry,
       geometry_for<double>(p));
   definition.votes = p.vote;
+  add_backward(definition, geometry);
   return make_pool_node(std::move(definition));
 }
 
@@ -47,6 +48,10 @@ OperatorSchema ps_roi_align_schema() {
   return {.name = "PsRoiAlign",
           .dialects = {torchvision},
           .example = {Dialect::torchvision, {.map = {1, 1029, 38, 50}, .boxes = 300}}};
+}
+
+OperatorSchema ps_roi_align_backward_schema() {
+  return backward_of(ps_roi_align_schema(), "PsRoiAlignBackward");
 }
 
 }  // namespace roikit

@@ -12,15 +12,17 @@ struct PsRoiPoolGeometryOf {
   PoolShape shape;
   Real scale;
   Mode mode;
+  /// torchvision's forward pass clamps the end of a range as if it were a pixel, and so loses the
+  /// last one. Its backward pass does not.
+  int lost_pixels = 1;
 
   ROIKIT_HOST_DEVICE Window window(const BoxOf<Real>& box, const Bin& bin, int axis) const {
     const int p = bin.at[axis], bins = shape.bins[axis], pixels = box.pixels[axis];
     if (mode == Mode::average) {
       const int start = rounded(box.low[axis] * scale, Real(0)),
                 end = rounded(box.high[axis] * scale, Real(0));
-      // torchvision clamps the end of the range as if it were a pixel, and so loses the last one.
       return real_edges(start, static_cast<Real>(end > start ? end - start : 1), p, bins,
-                        pixels - 1);
+                        pixels - lost_pixels);
     }
     const Real start = round(box.low[axis]) * scale, end = round(box.high[axis] + 1) * scale;
     const Real size = (end - start > Real(0.1) ? end - start : Real(0.1)) / static_cast<Real>(bins);

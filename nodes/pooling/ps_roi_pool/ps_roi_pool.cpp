@@ -30,11 +30,22 @@ Real reference_value(const PsRoiPoolGeometryOf<Real>& geometry, const OutputElem
   return static_cast<Real>(sum / length_of(rows) / length_of(columns));
 }
 
+template <class Real>
+void reference_spread(const PsRoiPoolGeometryOf<Real>& geometry, const BoxOf<Real>& box,
+                      const Bin& bin, const Spread& to) {
+  const Window rows = geometry.window(box, bin, axis_y),
+               columns = geometry.window(box, bin, axis_x);
+  for (int64_t y = rows.low; y < rows.high; ++y) {
+    for (int x = columns.low; x < columns.high; ++x)
+      to(y * box.pixels[axis_x] + x, 1.0 / length_of(rows) / length_of(columns));
+  }
+}
+
 namespace {
 
 using P = PsRoiPoolParams;
 
-NodePtr make(const P& p, const std::string& label) {
+NodePtr make_losing(int lost_pixels, const P& p, const std::string& label) {
   const Rule cells = rule::whole(1, max_samples);
   check_fields(p, pool_field::out_h<P>(), pool_field::out_w<P>(), pool_field::scale<P>(),
                Field<P>{"mode", &P::mode, rule::up_to(Mode::bilinear)},
@@ -46,14 +57,18 @@ NodePtr make(const P& p, const std::string& label) {
     shape = {.bins = {p.out_h, p.out_w},
              .grouping = Grouping::per_cell,
              .groups = {p.cells_y, p.cells_x}};
+  const PsRoiPoolGeometry geometry{shape, static_cast<float>(p.scale), p.mode, lost_pixels};
   PoolDefinition definition =
-      define_pool("PsRoiPool", label, {shape, p.boxes, p.bad_index, p.out_channels},
-                  PsRoiPoolGeometry{shape, static_cast<float>(p.scale), p.mode},
-                  PsRoiPoolGeometryOf<double>{shape, p.scale, p.mode});
+      define_pool("PsRoiPool", label, {shape, p.boxes, p.bad_index, p.out_channels}, geometry,
+                  PsRoiPoolGeometryOf<double>{shape, p.scale, p.mode, lost_pixels});
+  add_backward(definition, geometry);
+  if (p.mode == Mode::bilinear) definition.why_no_backward = "mode is bilinear";
   definition.takes_fractions = p.mode == Mode::bilinear;
   definition.votes = p.vote;
   return make_pool_node(std::move(definition));
 }
+
+NodePtr make(const P& p, const std::string& label) { return make_losing(1, p, label); }
 
 // Models that average often store 0 for the cells, which that mode ignores.
 AttributeOf<P> cells(std::string_view name, int P::*member) {
@@ -96,6 +111,27 @@ DialectSchema torchvision() {
       .make = make};
 }
 
+// The forward passes that there are gradients of. torchvision's own gradient is the true one of a
+// pass that loses no pixels.
+DialectSchema torchvision_with_gradients() {
+  struct Params : P {
+    int lost_pixels = 1;
+  };
+  const auto store = [](void* p, Numbers place) {
+    static_cast<Params*>(static_cast<P*>(p))->lost_pixels = place[0] == 0 ? 1 : 0;
+  };
+  DialectSchema schema = torchvision();
+  schema.attributes.push_back({"gradient",
+                               {.rule = rule::word({"exact", "torchvision"}), .store = store},
+                               {.fallback = "exact"}});
+  schema.make = [](const auto& read, const std::string& label) {
+    Params p;
+    read(static_cast<P*>(&p));
+    return make_losing(p.lost_pixels, p, label);
+  };
+  return schema;
+}
+
 DialectSchema opencv() {
   return DialectOf<P>{
       .dialect = Dialect::opencv,
@@ -122,6 +158,12 @@ OperatorSchema ps_roi_pool_schema() {
   return {.name = "PsRoiPool",
           .dialects = {openvino(), torchvision(), opencv()},
           .example = {Dialect::torchvision, {.map = {1, 1029, 38, 50}, .boxes = 300}}};
+}
+
+OperatorSchema ps_roi_pool_backward_schema() {
+  OperatorSchema forward = ps_roi_pool_schema();
+  forward.dialects = {openvino(), torchvision_with_gradients(), opencv()};
+  return backward_of(forward, "PsRoiPoolBackward");
 }
 
 }  // namespace roikit

@@ -30,6 +30,8 @@ NodePtr make(const P& p, const std::string& label) {
 #include "embedded/nodes/pooling/roi_align/pool_bin.cl"
       ;
   add_opencl(definition, source, geometry.rule);
+  add_backward(definition, geometry);
+  if (p.mode != Mode::average) definition.why_no_backward = "mode is max";
   return make_pool_node(std::move(definition));
 }
 
@@ -124,6 +126,10 @@ OperatorSchema roi_align_schema() {
   return {.name = "RoiAlign",
           .dialects = {onnx(f), openvino(f), torchvision(f), tensorrt(f)},
           .example = {Dialect::torchvision, {.map = {1, 256, 200, 304}, .boxes = 1000}}};
+}
+
+OperatorSchema roi_align_backward_schema() {
+  return backward_of(roi_align_schema(), "RoiAlignBackward");
 }
 
 }  // namespace roikit

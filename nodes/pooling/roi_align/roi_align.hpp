@@ -63,4 +63,17 @@ Real reference_value(const RoiAlignGeometryOf<Real>& geometry, const OutputEleme
   return static_cast<Real>(sum / static_cast<double>(samples));
 }
 
+template <class Real>
+void reference_spread(const RoiAlignGeometryOf<Real>& geometry, const BoxOf<Real>& box,
+                      const Bin& bin, const Spread& to) {
+  const BinSamplesOf<Real> ys = geometry.samples(box, bin, axis_y);
+  const BinSamplesOf<Real> xs = geometry.samples(box, bin, axis_x);
+  if (ys.count <= 0 || xs.count <= 0) return;
+  const Window rows = samples_near_map(ys), columns = samples_near_map(xs);
+  for (int i = rows.low; i < rows.high; ++i) {
+    for (int j = columns.low; j < columns.high; ++j)
+      spread_sample(sample_of(ys, i), sample_of(xs, j), xs.pixels, 1.0 / ys.count / xs.count, to);
+  }
+}
+
 }  // namespace roikit

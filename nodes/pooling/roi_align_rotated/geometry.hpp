@@ -12,6 +12,11 @@ struct RotatedFrameOf {
   Real centre[2], size[2];
   Real cos, sin;
   int pixels[2];
+
+  /// Where a point lies that is `v` and `u` from the centre, along the box's own axes.
+  ROIKIT_HOST_DEVICE Real on_map(int axis, Real v, Real u) const {
+    return (axis == axis_y ? v * cos - u * sin : v * sin + u * cos) + centre[axis];
+  }
 };
 using RotatedFrame = RotatedFrameOf<float>;
 
@@ -44,28 +49,37 @@ struct RotatedGeometryOf {
             .count = sampling_ratio > 0 ? sampling_ratio : ceiling(step)};
   }
 
-  /// At `v` and `u` from the box's centre, along its own axes.
   ROIKIT_HOST_DEVICE static SampleOf<Real> sample_at(const RotatedFrameOf<Real>& f, Real v,
                                                      Real u) {
-    const auto along = [&](int axis, Real from_centre) {
-      return axis_sample(from_centre + f.centre[axis], f.pixels[axis], Real(-1),
+    const auto along = [&](int axis) {
+      return axis_sample(f.on_map(axis, v, u), f.pixels[axis], Real(-1),
                          static_cast<Real>(f.pixels[axis]));
     };
-    return {along(axis_y, v * f.cos - u * f.sin), along(axis_x, v * f.sin + u * f.cos)};
+    return {along(axis_y), along(axis_x)};
   }
 
   /// Calls `body(y, x, share)` with each sample of a bin that is on the map. The bin is the sum of
   /// their values times their shares.
   template <class Body>
   ROIKIT_HOST_DEVICE void for_samples(const RotatedFrameOf<Real>& f, int bin, Body body) const {
+    const Window whole[2] = {{0, f.pixels[axis_y]}, {0, f.pixels[axis_x]}};
+    for_samples_near(f, bin, whole, body);
+  }
+
+  /// The same, but it may leave out samples that are far from a part of the map.
+  template <class Body>
+  ROIKIT_HOST_DEVICE void for_samples_near(const RotatedFrameOf<Real>& f, int bin,
+                                           const Window* part, Body body) const {
     const BinSamplesOf<Real> vs = samples(f, axis_y, bin / bins[axis_x]),
                              us = samples(f, axis_x, bin % bins[axis_x]);
     if (vs.count <= 0 || us.count <= 0) return;
-    const auto height = static_cast<Real>(f.pixels[axis_y]),
-               width = static_cast<Real>(f.pixels[axis_x]);
+    const auto height = static_cast<Real>(length_of(part[axis_y])),
+               width = static_cast<Real>(length_of(part[axis_x]));
+    const Real centre_y = f.centre[axis_y] - static_cast<Real>(part[axis_y].low),
+               centre_x = f.centre[axis_x] - static_cast<Real>(part[axis_x].low);
     const Real share = 1 / (static_cast<Real>(vs.count) * static_cast<Real>(us.count));
-    // Only samples that fall within the map's shadow on each of the box's axes can be on it.
-    const Real dx = width / 2 - f.centre[axis_x], dy = height / 2 - f.centre[axis_y];
+    // Only samples that fall within the part's shadow on each of the box's axes can be on it.
+    const Real dx = width / 2 - centre_x, dy = height / 2 - centre_y;
     const Window rows =
         near(vs, dx * f.sin + dy * f.cos, fabs(f.sin) * width + fabs(f.cos) * height);
     const Window columns =
@@ -75,8 +89,8 @@ struct RotatedGeometryOf {
       // A slanted row crosses a thin map in a small part of that shadow.
       Window crossing = columns;
       if (length_of(columns) > many_samples) {
-        narrow_to_map(crossing, us, v * f.cos + f.centre[axis_y], -f.sin, height);
-        narrow_to_map(crossing, us, v * f.sin + f.centre[axis_x], f.cos, width);
+        narrow_to_map(crossing, us, v * f.cos + centre_y, -f.sin, height);
+        narrow_to_map(crossing, us, v * f.sin + centre_x, f.cos, width);
       }
       for (int j = crossing.low; j < crossing.high; ++j) {
         const SampleOf<Real> one = sample_at(f, v, position_of(us, j));

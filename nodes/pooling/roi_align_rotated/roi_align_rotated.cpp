@@ -16,6 +16,15 @@ Real reference_value(const RotatedGeometryOf<Real>& geometry, const OutputElemen
   return static_cast<Real>(sum);
 }
 
+template <class Real>
+void reference_spread(const RotatedGeometryOf<Real>& geometry, const BoxOf<Real>& box,
+                      const Bin& bin, const Spread& to) {
+  geometry.for_samples(geometry.frame(box), bin.at[axis_x],
+                       [&](const auto& y, const auto& x, Real share) {
+                         spread_sample(y, x, box.pixels[axis_x], share, to);
+                       });
+}
+
 namespace {
 
 using P = RoiAlignRotatedParams;
@@ -49,8 +58,10 @@ NodePtr make(const P& p, const std::string& label) {
       .boxes = p.index_first ? BoxFormat::index_first : BoxFormat::separate_indices,
       .bad_index = BadIndex::refuse,
       .rotated_rows = p.out_h};
-  return make_pool_node(define_pool<RotatedGeometryOf, RotatedPlanner>(
-      "RoiAlignRotated", label, signature, geometry, geometry_of<double>(p)));
+  PoolDefinition definition = define_pool<RotatedGeometryOf, RotatedPlanner>(
+      "RoiAlignRotated", label, signature, geometry, geometry_of<double>(p));
+  add_backward(definition, geometry);
+  return make_pool_node(std::move(definition));
 }
 
 }  // namespace
@@ -98,6 +109,10 @@ OperatorSchema roi_align_rotated_schema() {
   return {.name = "RoiAlignRotated",
           .dialects = {openvino, mmcv, detectron2},
           .example = {Dialect::mmcv, {.map = {1, 256, 200, 304}, .boxes = 1000}}};
+}
+
+OperatorSchema roi_align_rotated_backward_schema() {
+  return backward_of(roi_align_rotated_schema(), "RoiAlignRotatedBackward");
 }
 
 }  // namespace roikit

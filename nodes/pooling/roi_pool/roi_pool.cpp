@@ -1,33 +1,15 @@
-// RoiPool: its reference, its node and its schema.
+// RoiPool: its node and its schema.
 #include <cfloat>
 
 #include "nodes/pooling/define.hpp"
-#include "nodes/pooling/roi_pool/geometry.hpp"
+#include "nodes/pooling/roi_pool/argmax.hpp"
+#include "nodes/pooling/roi_pool/reference.hpp"
 
 namespace roikit {
-
-using Method = RoiPoolParams::Method;
-
-template <class Real>
-Real reference_value(const RoiPoolGeometryOf<Real>& geometry, const OutputElement<Real>& e) {
-  const Plane<Real> plane = e.plane(e.d);
-  if (geometry.method == Method::bilinear) {
-    return plane.read(geometry.sample(e.box, e.bin, axis_y), geometry.sample(e.box, e.bin, axis_x));
-  }
-  const Window rows = geometry.window(e.box, e.bin, axis_y),
-               columns = geometry.window(e.box, e.bin, axis_x);
-  if (length_of(rows) == 0 || length_of(columns) == 0) return 0;
-  Real largest =
-      geometry.method == Method::max_exact ? -INFINITY : std::numeric_limits<Real>::lowest();
-  for (int y = rows.low; y < rows.high; ++y) {
-    for (int x = columns.low; x < columns.high; ++x) largest = std::max(largest, plane.at(y, x));
-  }
-  return largest;
-}
-
 namespace {
 
 using P = RoiPoolParams;
+using Method = P::Method;
 
 struct Fields {
   Field<P> out_h = pool_field::out_h<P>(), out_w = pool_field::out_w<P>();
@@ -58,6 +40,16 @@ NodePtr make(const P& p, const std::string& label) {
 #include "embedded/nodes/pooling/roi_pool/pool_bin.cl"
       ;
   add_opencl(definition, source, geometry.edges());
+  if (p.method == Method::bilinear) {
+    definition.why_no_backward = "method is bilinear";
+    return make_pool_node(std::move(definition));
+  }
+  const ArgmaxDefinition argmax{definition.signature, geometry, geometry_of<double>(p), label};
+  definition.with_argmax = [argmax](Isa isa, const PrimitiveDesc& desc) {
+    return make_cpu_argmax(argmax, isa, desc);
+  };
+  definition.with_argmax_on_cuda = ROIKIT_IF_CUDA(make_cuda_argmax(argmax));
+  add_backward(definition, geometry);
   return make_pool_node(std::move(definition));
 }
 
@@ -132,6 +124,10 @@ OperatorSchema roi_pool_schema() {
   return {.name = "RoiPool",
           .dialects = {torchvision, onnx, openvino(f), mnn(f), opencv(f)},
           .example = {Dialect::torchvision, {.map = {1, 512, 38, 50}, .boxes = 300}}};
+}
+
+OperatorSchema roi_pool_backward_schema() {
+  return backward_of(roi_pool_schema(), "RoiPoolBackward");
 }
 
 }  // namespace roikit

@@ -1,6 +1,6 @@
 // PairwiseIou on the CPU: the reference, and vector code that runs along the second list.
 #include "jit/x86/compiled.hpp"
-#include "nodes/selection/pairwise_iou/overlap.hpp"
+#include "nodes/selection/pairwise_iou/stretch.hpp"
 #include "runtime/parallel.hpp"
 
 namespace roikit::pairwise_iou {
@@ -37,26 +37,6 @@ class Reference final : public Kernel {
   }
 
   PairwiseIouParams p_;
-};
-
-// A stretch of the second list, with an array for each member of Box. At 24 bytes a box, it leaves
-// most of the first-level cache to the output.
-struct Stretch {
-  static constexpr int64_t longest = 512;
-  alignas(cache_line) float x1[longest], y1[longest], x2[longest], y2[longest], area[longest],
-      slant[longest];
-
-  void set(int64_t j, const Box<float>& box) {
-    x1[j] = box.x1;
-    y1[j] = box.y1;
-    x2[j] = box.x2;
-    y2[j] = box.y2;
-    area[j] = box.area;
-    slant[j] = box.slant;
-  }
-  Box<float> operator[](int64_t j) const {
-    return {.x1 = x1[j], .y1 = y1[j], .x2 = x2[j], .y2 = y2[j], .area = area[j], .slant = slant[j]};
-  }
 };
 
 // A task is a tile of one image's matrix: some rows by one stretch.

@@ -1,7 +1,6 @@
 // PairwiseIou's CUDA kernel. A block fills a tile of one image's matrix: the rows' boxes wait in
 // shared memory, and each thread has one column's box in its registers.
-#include "nodes/selection/pairwise_iou/overlap.hpp"
-#include "runtime/cuda/launch.cuh"
+#include "nodes/selection/pairwise_iou/counts.cuh"
 
 namespace roikit::pairwise_iou {
 namespace {
@@ -14,15 +13,6 @@ struct Matrices {
   int64_t down, across, tiles;  // tiles along an image's two sides, and in all
   float* out;
 };
-
-// A count that does not fit is recorded, and then no box is valid.
-__device__ int64_t checked_count(const BoxLists& lists, int64_t image,
-                                 const cuda::FaultRecord& record) {
-  const int64_t count = lists.valid(image);
-  if (count >= 0 && count <= lists.length) return count;
-  if (threadIdx.x == 0) record.write({.kind = Fault::count, .value = count, .limit = lists.length});
-  return 0;
-}
 
 template <Metric metric>
 __global__ void fill(const Matrices m, const PairwiseIouParams p, const cuda::FaultRecord record) {

@@ -1,12 +1,12 @@
-#include "python/core/types.hpp"
+#include "runtime/host/types.hpp"
 
 #include "base/fail.hpp"
 #include "base/types.hpp"
 
-namespace roikit::python {
+namespace roikit::host {
 namespace {
 
-bool holds_reals(const host::Foreign& tensor) { return tensor.type() && is_real(*tensor.type()); }
+bool holds_reals(const Foreign& tensor) { return tensor.type() && is_real(*tensor.type()); }
 
 bool has_maps(const Node& node) {
   return std::ranges::count(node.inputs(), PortRole::features, &Port::role) > 0;
@@ -28,28 +28,29 @@ bool decides_for_f64(const Node& node, std::size_t inputs, IsF64 is_f64) {
 
 }  // namespace
 
-DataType map_type(std::string_view name, const host::Foreign& map) {
+DataType map_type(std::string_view name, const Foreign& map) {
   if (holds_reals(map)) return *map.type();
   fail_as(ErrorKind::invalid_type, "{} has type {}; must be f32, bf16, f16 or f64{}", name,
           map.type_name(), map.holds_integers() ? ", so dequantise it first" : "");
 }
 
-std::vector<DataType> types_for(const Node& node, std::span<const host::Foreign> inputs,
+std::vector<DataType> types_for(const Node& node, std::span<const Foreign> inputs,
                                 const std::vector<bool>& literals) {
+  const auto is_literal = [&](std::size_t i) { return i < literals.size() && literals[i]; };
   const bool in_f64 = decides_for_f64(node, inputs.size(), [&](std::size_t i) {
-    return inputs[i].type() == DataType::f64 && !literals[i];
+    return inputs[i].type() == DataType::f64 && !is_literal(i);
   });
   const DataType usual = in_f64 ? DataType::f64 : DataType::f32;
   const bool all_alike = std::ranges::all_of(
-      inputs, [&](const host::Foreign& one) { return one.type() == inputs[0].type(); });
+      inputs, [&](const Foreign& one) { return one.type() == inputs[0].type(); });
   const auto type_of = [&](std::size_t i) {
-    const host::Foreign& input = inputs[i];
+    const Foreign& input = inputs[i];
     const Port& port = node.input(i);
     if (port.role == PortRole::features || port.role == PortRole::values) {
       const DataType own = map_type(port.name, input);
       return in_f64 || own == DataType::f64 ? usual : own;
     }
-    if (port.role == PortRole::any && all_alike && input.type() && !literals[i])
+    if (port.role == PortRole::any && all_alike && input.type() && !is_literal(i))
       return *input.type();
     if (!holds_reals(input) && !input.holds_integers())
       fail_as(ErrorKind::invalid_type, "{} has type {}; must hold real numbers or integers",
@@ -59,7 +60,7 @@ std::vector<DataType> types_for(const Node& node, std::span<const host::Foreign>
     if (wants_index) return input.type() == DataType::i32 ? DataType::i32 : DataType::i64;
     if (input.holds_integers()) return usual;
     if (port.role == PortRole::settings) return *input.type();
-    return literals[i] || (in_f64 && port.role == PortRole::any) ? usual : *input.type();
+    return is_literal(i) || (in_f64 && port.role == PortRole::any) ? usual : *input.type();
   };
   std::vector<DataType> types;
   types.reserve(inputs.size());
@@ -74,4 +75,4 @@ bool works_in_f64(const Node& node, List<DataType> types) {
   });
 }
 
-}  // namespace roikit::python
+}  // namespace roikit::host

@@ -1,0 +1,1 @@
+"""What needs PyTorch: its operators `torch.ops.roikit`, and the drop-in."""
