@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "jit/ahead.hpp"
 #include "jit/code.hpp"
 #include "roikit/types.hpp"
 
@@ -25,6 +26,7 @@ struct ArgmaxArgs {
   std::int64_t bin_count;  ///< At least 1.
   float* values;
   std::int32_t* places;
+  Ahead values_ahead, places_ahead;
 };
 
 Function<ArgmaxArgs> make_argmax(const ArgmaxConfig& config);

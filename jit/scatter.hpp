@@ -1,6 +1,7 @@
 // The kernels of the pooling gradients. They add the lanes of bins to those of pixels, all in f32.
 #pragma once
 
+#include "jit/ahead.hpp"
 #include "jit/code.hpp"
 #include "jit/taps.hpp"
 #include "roikit/types.hpp"
@@ -27,6 +28,7 @@ struct TapScatterArgs {
   const Tap* y;  ///< The taps that all these bins have, with no count before them.
   std::int64_t y_count;
   const Tap* x;  ///< A stream.
+  Ahead bins_ahead;
 };
 
 /// The transpose of the pooling kernel's sum. Every configuration gives the same bits.
@@ -37,6 +39,7 @@ struct PlaceScatterArgs {
   const float* bins;
   std::int64_t bin_count;      ///< At least 1.
   const std::int32_t* places;  ///< The pixel of each lane of each bin.
+  Ahead bins_ahead, places_ahead;
 };
 
 Function<PlaceScatterArgs> make_place_scatter(const ScatterConfig& config);

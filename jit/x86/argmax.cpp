@@ -8,7 +8,7 @@
 
 #include <fmt/core.h>
 
-#include "jit/x86/generator.hpp"
+#include "jit/x86/ahead.hpp"
 
 namespace roikit::jit {
 namespace {
@@ -42,6 +42,8 @@ class Argmax final : public Generator {
     vpbroadcastd(row_step(), dword[args_ + offsetof(Args, width)]);
     Xbyak::Label next;
     L(next);
+    fetch_ahead(*this, args_ + offsetof(Args, values_ahead), config_.lanes);
+    fetch_ahead(*this, args_ + offsetof(Args, places_ahead), config_.lanes);
     search_bin();
     for (int i = 0; i < vectors_; ++i) {
       vmovups(ptr[values_ + i * vector_bytes_], best(i));

@@ -3,7 +3,7 @@
 
 #include <fmt/core.h>
 
-#include "jit/x86/generator.hpp"
+#include "jit/x86/ahead.hpp"
 
 namespace roikit::jit {
 namespace {
@@ -26,6 +26,7 @@ class Scatter : public Generator {
     mov(bins_left_, field(offsetof(Args, bin_count)));
     Xbyak::Label next;
     L(next);
+    fetch_ahead(*this, args_ + offsetof(Args, bins_ahead), lanes_);
     add_bin();
     add(bin_, lanes_ * float_bytes);
     dec(bins_left_);
@@ -131,6 +132,7 @@ class PlaceScatter final : public Scatter<PlaceScatterArgs> {
     mov(places_, field(offsetof(PlaceScatterArgs, places)));
     mov(first_, field(offsetof(PlaceScatterArgs, band.first)));
     for_bins([&] {
+      fetch_ahead(*this, args_ + offsetof(PlaceScatterArgs, places_ahead), lanes_);
       for (int lane = 0; lane < lanes_; ++lane) add_lane(lane * float_bytes);
       add(places_, lanes_ * float_bytes);
     });

@@ -129,10 +129,15 @@ std::string& why_declined() {
   return reason;
 }
 
+std::string& last_refusal() {
+  thread_local std::string message;
+  return message;
+}
+
 void raise(const Error& error) {
-  if (error.kind() == ErrorKind::out_of_memory || error.kind() == ErrorKind::device)
-    throw std::runtime_error(error.what());
-  throw std::invalid_argument(error.what());
+  if (error.kind() != ErrorKind::out_of_memory && error.kind() != ErrorKind::device)
+    last_refusal() = error.what();
+  throw std::runtime_error(error.what());
 }
 
 }  // namespace roikit::torch

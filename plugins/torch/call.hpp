@@ -35,7 +35,9 @@ decltype(auto) declining(const Body& body) {
   }
 }
 
-/// Throws what Python's bindings turn into a ValueError or a RuntimeError.
+/// PyTorch turns any exception of a plugin into a RuntimeError. So the message of one that is about
+/// bad input is also kept, for Python to know it by.
+std::string& last_refusal();
 [[noreturn]] void raise(const Error& error);
 
 }  // namespace roikit::torch

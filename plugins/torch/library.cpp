@@ -33,8 +33,8 @@ void add_kernel(const char* space, const char* name, const char* key, BoxedKerne
 #pragma GCC visibility push(default)
 extern "C" {
 
-const char* roikit_torch_add_own(const char* name, const char* key) {
-  return failure_of([&] { add_kernel("roikit", name, key, own_kernel(name)); });
+const char* roikit_torch_add_own(const char* space, const char* name, const char* key) {
+  return failure_of([&] { add_kernel(space, name, key, own_kernel(name)); });
 }
 
 const char* roikit_torch_add_drop_in(const char* name, const char* arguments, const char* key) {
@@ -51,6 +51,7 @@ std::uint64_t roikit_torch_served(const char* name, bool reset) {
   return calls_served(name, reset);
 }
 const char* roikit_torch_why_declined() { return why_declined().c_str(); }
+const char* roikit_torch_last_refusal() { return last_refusal().c_str(); }
 void roikit_torch_note_error(const char* message) { note_torchvisions_error(message); }
 }
 #pragma GCC visibility pop

@@ -250,9 +250,10 @@ class Torch(Library):
         return torch.empty(*(shape or [()]), dtype=dtype, device=device)
 
     def needs_gradient(self, x: Array) -> bool:
-        return (x.requires_grad and self.xp.is_grad_enabled()) or (
-            self._dual._current_level >= 0 and self._dual.unpack_dual(x).tangent is not None
-        )
+        return (x.requires_grad and self.xp.is_grad_enabled()) or self.has_tangent(x)
+
+    def has_tangent(self, x: Array) -> bool:
+        return self._dual._current_level >= 0 and self._dual.unpack_dual(x).tangent is not None
 
     def refuse_untracked(self, x: Array, name: str, has_real_outputs: bool) -> None:
         if has_real_outputs and self.needs_gradient(x):

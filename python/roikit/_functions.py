@@ -116,7 +116,9 @@ def ps_roi_align(
         "sampling_ratio": sampling_ratio,
         "vote": vote,
     }
-    return _pool("ps_roi_align", "PsRoiAlign", dialect, given, input, boxes, batch_indices, out_layout)
+    return _pool(
+        "ps_roi_align", "PsRoiAlign", dialect, given, input, boxes, batch_indices, out_layout
+    )
 
 
 def ps_roi_pool(
@@ -135,7 +137,9 @@ def ps_roi_pool(
     `openvino` and `opencv` need `output_dim`.
     """
     given = {"output_size": output_size, "spatial_scale": spatial_scale, **attributes}
-    return _pool("ps_roi_pool", "PsRoiPool", dialect, given, input, boxes, batch_indices, out_layout)
+    return _pool(
+        "ps_roi_pool", "PsRoiPool", dialect, given, input, boxes, batch_indices, out_layout
+    )
 
 
 def deformable_ps_roi_pool(
@@ -181,7 +185,16 @@ def roi_align_rotated(
         "sampling_ratio": sampling_ratio,
         **attributes,
     }
-    return _pool("roi_align_rotated", "RoiAlignRotated", dialect, given, input, boxes, batch_indices, out_layout)
+    return _pool(
+        "roi_align_rotated",
+        "RoiAlignRotated",
+        dialect,
+        given,
+        input,
+        boxes,
+        batch_indices,
+        out_layout,
+    )
 
 
 def multi_level_roi_align(
@@ -204,7 +217,9 @@ def multi_level_roi_align(
     given = {"output_size": output_size, "scales": scales, "sampling_ratio": sampling_ratio}
     op, given = "MultiLevelRoiAlign", {**given, **attributes}
     if is_followed_by_torch(features):
-        return _in_torch().pool("multi_level_roi_align", op, dialect, given, features, boxes, batch_indices, out_layout)
+        return _in_torch().pool(
+            "multi_level_roi_align", op, dialect, given, features, boxes, batch_indices, out_layout
+        )
     node = node_for(op, dialect, given)
     rois = boxes if dialect == "openvino" else index_first(boxes, batch_indices)
     return _run(node, (rois, *features), out_layout)
@@ -240,7 +255,9 @@ def nms(
     return _select("nms", "Nms", dialect, given, (boxes, scores))
 
 
-def _select(name: str, op: str, dialect: str, given: dict[str, Any], inputs: tuple[Array, ...]) -> Array:
+def _select(
+    name: str, op: str, dialect: str, given: dict[str, Any], inputs: tuple[Array, ...]
+) -> Array:
     if dialect == "torchvision" and is_followed_by_torch(inputs, has_real_outputs=False):
         return _in_torch().select(name, op, given, inputs)
     return _run(node_for(op, dialect, given), inputs)

@@ -128,7 +128,9 @@ class Node:
     ) -> list[Descriptor]:
         """Lists the ways to run on such inputs, best first. An input is an array or a shape."""
         given = [checked_shape(x) if is_shape(x) else library_of(x).export(x) for x in inputs]
-        options = _core.Options(layout, out_layout, precision, device, max_isa, out_precision, optional_outputs)
+        options = _core.Options(
+            layout, out_layout, precision, device, max_isa, out_precision, optional_outputs
+        )
         return self._core.descriptors(given, options)
 
     def create(self, descriptor: Descriptor) -> Primitive:

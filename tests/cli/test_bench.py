@@ -44,6 +44,7 @@ def test_the_table_ends_with_advice(case):
 def test_flags_make_a_workload_of_any_operator(op):
     no_map = op.startswith("Nms") or op in (
         "DetectionOutput",
+        "Match",
         "PairwiseIou",
         "RoiDetections",
         "SelectDetections",

@@ -77,6 +77,7 @@ CALLS = {
         [BOXES[None], scores(1, 2, 9), np.array([4])],
     ),
     "pairwise_iou": (roikit.pairwise_iou, [BOXES, BOXES[:4] + 1]),
+    "match": (lambda *a: roikit.match(*a, 0.5, 0.1, True), [BOXES[:4] + 1, BOXES]),
     "batched_nms": (lambda *a: roikit.batched_nms(*a, 0.2), [BOXES, scores(9), IMAGES]),
     "nms_rotated": (lambda *a: roikit.nms_rotated(*a, 0.2), [TURNED[None], scores(1, 2, 9)]),
     "select_detections": (roikit.select_detections, [scores(1, 7, 40)]),

@@ -1,4 +1,4 @@
-"""The functions refuse a tensor that PyTorch is following, since it cannot follow it into them."""
+"""A tensor that PyTorch is following is followed through a function, or refused."""
 
 import io
 
@@ -11,7 +11,15 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.autograd import forward_ad
 from torch.fx.experimental.proxy_tensor import make_fx
 
-GIVE_ONLY_INDICES = {"nms", "nms, onnx", "batched_nms"}
+GIVE_ONLY_INDICES = {"nms", "nms, onnx", "batched_nms", "match"}
+MAPS_WITH_GRADIENTS = {
+    "roi_align": 1,
+    "roi_align_rotated": 1,
+    "roi_pool": 1,
+    "ps_roi_align": 1,
+    "ps_roi_pool": 1,
+    "multi_level_roi_align": 2,
+}
 
 
 def test_every_function_is_tried():
@@ -34,6 +42,17 @@ def test_no_inputs_gradient_is_dropped_silently(name, follow):
             inputs[i] = follow(inputs[i].float())
             if name in GIVE_ONLY_INDICES:
                 assert_same_results(function(*inputs), want)
+            elif inputs[i].requires_grad and i < MAPS_WITH_GRADIENTS.get(name.partition(",")[0], 0):
+                y = function(*inputs)
+                assert_same_results(y.detach(), want)
+                # Each is linear in its map, or at least scales with it.
+                [gradient] = torch.autograd.grad(y.sum(), inputs[i])
+                inputs[i] = inputs[i].detach()
+                without = function(*inputs[:i], inputs[i] * 0, *inputs[i + 1 :])
+                share = (want - without).sum()
+                torch.testing.assert_close(
+                    (gradient * inputs[i]).sum(), share, rtol=1e-4, atol=1e-4
+                )
             else:
                 with pytest.raises(ValueError, match="requires a gradient"):
                     function(*inputs)
@@ -59,15 +78,20 @@ def test_a_gradient_is_seen_among_numpy_arrays_in_lists_and_in_out():
 
 
 @pytest.mark.parametrize("name", CALLS)
-def test_make_fx_is_refused(name):
+def test_make_fx_records_the_right_graph_or_is_refused(name):
     function, arrays = CALLS[name]
+    has_operator = name.partition(",")[0] in MAPS_WITH_GRADIENTS or name in GIVE_ONLY_INDICES
+    if has_operator and name not in ("nms, onnx", "roi_align, a scale"):
+        graph = make_fx(lambda inputs: function(*inputs))(tensors(*(0 * x for x in arrays)))
+        assert_same_results(graph(tensors(*arrays)), function(*arrays))
+        return
     with pytest.raises(ValueError, match="is being traced"):
         make_fx(lambda inputs: function(*inputs))(tensors(*arrays))
 
 
 class Pool(torch.nn.Module):
     def forward(self, x):
-        return roikit.roi_align(x * 2, torch.from_numpy(ROIS), 3) + 1
+        return POOL(x * 2, torch.from_numpy(ROIS)) + 1
 
 
 TRANSFORMS = {

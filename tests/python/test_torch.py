@@ -86,7 +86,7 @@ def test_gradients_match(name, compiled, device):
 
     want = gradient(POOLS[name])
     torch.compiler.reset()
-    with serving(fallbacks=[name]) if name == "roi_pool" else serving(name):
+    with serving(name, f"{name}_backward"):
         function = torch.compile(POOLS[name], backend="aot_eager", fullgraph=True)
         assert_close(gradient(function if compiled else POOLS[name]), want)
 
@@ -95,8 +95,7 @@ def test_the_raw_operator_keeps_its_second_output():
     arguments = (*tensors(features(), rois()), 0.5, 3, 2)
     for name, more in (("roi_pool", ()), ("ps_roi_pool", ()), ("ps_roi_align", (2,))):
         want = getattr(torch.ops.torchvision, name)(*arguments, *more)
-        # Only torchvision says where each maximum was.
-        with serving(fallbacks=[name]) if name == "roi_pool" else serving(name):
+        with serving(name):
             assert_close(getattr(torch.ops.torchvision, name)(*arguments, *more), want)
 
 
@@ -104,7 +103,7 @@ def test_the_raw_operator_keeps_its_second_output():
 def test_only_the_boxes_may_require_a_gradient(name, device):
     x, boxes = tensors(features(), rois(), device=device)
     want = POOLS[name](x, boxes)
-    with serving(fallbacks=[name]) if name == "roi_pool" else serving(name):
+    with serving(name, f"{name}_backward"):
         for _ in range(20):
             y = POOLS[name](x, boxes.requires_grad_())
             y.sum().backward()
@@ -158,7 +157,7 @@ def test_the_pyramid_matches_and_keeps_its_gradient(device):
         assert_close(Head()(*inputs), want)
     inputs[0].requires_grad_()
     want = torch.autograd.grad(Head()(*inputs).sum(), inputs[0])
-    with serving("nms", "roi_align"):
+    with serving("nms", "MultiScaleRoIAlign", "MultiScaleRoIAlign_backward"):
         assert_close(torch.autograd.grad(Head()(*inputs).sum(), inputs[0]), want)
 
 
@@ -179,9 +178,12 @@ def test_what_roikit_cannot_serve_goes_to_torchvision():
         assert torch.equal(ops.nms(boxes[:, 1:], values, -1), want[1])
 
 
-def test_a_bad_batch_index_is_an_error():
-    with serving(), pytest.raises(ValueError, match=r"RoiAlign \(torchvision\).*index"):
-        POOLS["roi_align"](*tensors(features()[:1], rois()))
+@pytest.mark.parametrize("with_gradient", [False, True])
+def test_a_bad_batch_index_is_an_error(with_gradient):
+    x, boxes = tensors(features()[:1], rois())
+    for given in (boxes, [boxes[:, 1:]] * 2):
+        with serving(), pytest.raises(ValueError, match=r"RoiAlign \(torchvision\).*index"):
+            POOLS["roi_align"](x.requires_grad_(with_gradient), given)
 
 
 def test_leaving_the_block_restores_what_was_before():
@@ -229,8 +231,7 @@ def test_enable_lasts_until_disable_which_ends_every_block():
 def test_make_fx_records_the_operator(name):
     x, boxes = tensors(features(), rois())
     want = POOLS[name](-x, boxes)
-    # A recorded roi_pool is the raw operator, whose second output may be read.
-    with serving(fallbacks=[name]) if name == "roi_pool" else serving(name):
+    with serving(name):
         assert_close(make_fx(POOLS[name])(x, boxes)(-x, boxes), want)
 
 
@@ -248,8 +249,13 @@ def test_make_fx_records_the_operator(name):
 def test_a_recorded_model_matches_on_other_inputs(record):
     inputs = head_inputs(boxes=300)
     want = Head()(*inputs)
-    with serving("nms", "roi_align"):
+    roikit.torch.stats(reset=True)
+    with roikit.torch.enable():
         assert_close(record(Head(), head_inputs(boxes=200))(*inputs), want)
+    served, fallbacks = roikit.torch.stats()
+    # A function that Dynamo gives up on runs as it would with no compiler.
+    assert set(served) in ({"nms", "roi_align"}, {"nms", "MultiScaleRoIAlign"})
+    assert not fallbacks
 
 
 def test_inductor_runs_it(device):

@@ -110,8 +110,9 @@ def test_a_function_gives_torchvisions_result(device, data, with_gradients):
     want = in_f32(name, inputs, settings)
     with torch.set_grad_enabled(with_gradients):
         found = outcome(getattr(roikit, name), *inputs, *settings)
-    if with_gradients and any(x.requires_grad for x in inputs) and not name.endswith("nms"):
-        assert "requires a gradient" in str(found)
+    if with_gradients and inputs[1].requires_grad and not name.endswith("nms"):
+        assert isinstance(want, Exception) or "requires a gradient" in str(found)
+        assert isinstance(found, ValueError)
     elif isinstance(want, Exception):
         assert isinstance(found, ValueError), want
     else:
@@ -145,12 +146,14 @@ def test_the_drop_in_gives_torchvisions_result(device, data, with_gradients):
         return
     assert not isinstance(found, Exception), found
     served = roikit.torch.stats().served
-    needs_maxima = name == "roi_pool" and any(x.requires_grad for x in inputs)
-    assert served or needs_maxima or not len(want[0]), roikit.torch.stats()
+    assert served or not len(want[0]), roikit.torch.stats()
     if served and not name.endswith("nms"):
         assert_rounded(found[0], in_f32(name, inputs, settings), inputs[0])
     else:
         assert torch.equal(found[0], want[0])
-    # A GPU adds a gradient's terms in any order, and in 16 bits that shows.
-    if device == "cpu" or inputs[0].dtype == torch.float32:
-        torch.testing.assert_close(found[1], want[1], equal_nan=True)
+    if found[1] and inputs[0].requires_grad:
+        # torchvision sums a gradient in its own type, so it too is asked in f32.
+        wide = [inputs[0].detach().float().requires_grad_(), inputs[1].detach().float()]
+        [gradient] = with_gradients_of(getattr(ops, name), wide, settings)[1]
+        assert_rounded(found[1][0], gradient, inputs[0])
+    assert [x is None for x in found[1]] == [x is None for x in want[1]]

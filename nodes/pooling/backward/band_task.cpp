@@ -35,14 +35,22 @@ void BandTask::run() const {
     std::fill_n(packed_bins, code.most_packed_bins * width, 0.F);
     if (places) std::fill_n(packed_places, code.most_packed_bins * width, -1);
   }
-  for (const FiledBox& box : boxes.of_image(image)) {
-    if (box.pixels.high <= band.first || box.pixels.low >= band.first + band.length) continue;
+  const std::span<const FiledBox> all = boxes.of_image(image);
+  const auto in_band_from = [&](auto first) {
+    return std::find_if(first, all.end(), [&](const FiledBox& box) {
+      return box.pixels.high > band.first && box.pixels.low < band.first + band.length;
+    });
+  };
+  for (auto next = in_band_from(all.begin()); next != all.end();) {
+    const FiledBox& box = *next;
+    next = in_band_from(next + 1);
+    const int64_t next_row = next == all.end() ? box.row : next->row;
     if (places) {
-      add_by_argmax(box, *places);
+      add_by_argmax(box, next_row, *places);
     } else if (box.plan == FiledBox::Plan::none) {
       add_unplanned(box);
     } else {
-      add_planned(box);
+      add_planned(box, next_row);
     }
   }
   write();
@@ -57,7 +65,7 @@ std::span<const jit::Tap> BandTask::rows_in_band(const jit::Tap* header,
   return {first, end};
 }
 
-void BandTask::add_planned(const FiledBox& box) const {
+void BandTask::add_planned(const FiledBox& box, int64_t next) const {
   const Streams plan = boxes.plan_of(box, worker);
   const int rows = code.shape.bins[axis_y], columns = code.shape.bins[axis_x];
   int end_row = 0;
@@ -66,6 +74,10 @@ void BandTask::add_planned(const FiledBox& box) const {
     if (!rows_in_band(header, box).empty()) end_row = row + 1;
   }
   Window packed{};
+  jit::TapScatterArgs args{.band = band,
+                           .bin_count = columns,
+                           .x = plan.x,
+                           .bins_ahead = code.slabs.ahead(all_bins(), next, slab)};
   header = plan.y;
   for (int row = 0; row < end_row; ++row, header = next_bin(header)) {
     const std::span<const jit::Tap> taps = rows_in_band(header, box);
@@ -79,12 +91,9 @@ void BandTask::add_planned(const FiledBox& box) const {
       packed.low = std::clamp(packed.high - fewest, 0, first);
       pack(box.row, packed);
     }
-    jit::TapScatterArgs args{.band = band,
-                             .bins = packed_bins + int64_t{first - packed.low} * code.slabs.width,
-                             .bin_count = columns,
-                             .y = taps.data(),
-                             .y_count = std::ssize(taps),
-                             .x = plan.x};
+    args.bins = packed_bins + int64_t{first - packed.low} * code.slabs.width;
+    args.y = taps.data();
+    args.y_count = std::ssize(taps);
     code.add_by_taps(args);
   }
 }
@@ -102,14 +111,19 @@ void BandTask::add_unplanned(const FiledBox& box) const {
   }
 }
 
-void BandTask::add_by_argmax(const FiledBox& box, const Places& argmax) const {
+void BandTask::add_by_argmax(const FiledBox& box, int64_t next, const Places& argmax) const {
   const int bins = code.shape.bin_count(), width = code.slabs.width;
   const auto step = static_cast<int>(code.most_packed_bins);
+  const Place all(argmax.data, {DataType::f32, Layout::ncsp}, p.depth, bins);
+  jit::PlaceScatterArgs args{.band = band,
+                             .bins = packed_bins,
+                             .places = packed_places,
+                             .bins_ahead = code.slabs.ahead(all_bins(), next, slab),
+                             .places_ahead = code.slabs.ahead(all, next, slab)};
   for (int first = 0; first < bins; first += step) {
     const int count = std::min(step, bins - first);
     pack(box.row, {first, first + count});
     if (argmax.type == DataType::i32) {
-      const Place all(argmax.data, {DataType::f32, Layout::ncsp}, p.depth, bins);
       code.pack_places(slab, all.at(box.row, slab * width, first), code.slabs.at(packed_places),
                        count);
     } else {
@@ -120,15 +134,14 @@ void BandTask::add_by_argmax(const FiledBox& box, const Places& argmax) const {
         }
       }
     }
-    jit::PlaceScatterArgs args{band, packed_bins, count, packed_places};
+    args.bin_count = count;
     code.add_by_places(args);
   }
 }
 
 void BandTask::pack(int64_t row, Window bins) const {
-  const Place all(p.y, {p.out_type, p.out_layout}, p.depth, code.shape.bin_count());
-  code.pack_bins(slab, all.at(row, slab * code.slabs.width, bins.low), code.slabs.at(packed_bins),
-                 length_of(bins));
+  code.pack_bins(slab, all_bins().at(row, slab * code.slabs.width, bins.low),
+                 code.slabs.at(packed_bins), length_of(bins));
 }
 
 void BandTask::write() const {

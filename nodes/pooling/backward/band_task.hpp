@@ -40,9 +40,13 @@ struct BandTask {
   void run() const;
 
  private:
-  void add_planned(const FiledBox& box) const;
+  // `next` is the row of the box that will be packed after this one.
+  void add_planned(const FiledBox& box, int64_t next) const;
   void add_unplanned(const FiledBox& box) const;
-  void add_by_argmax(const FiledBox& box, const Places& argmax) const;
+  void add_by_argmax(const FiledBox& box, int64_t next, const Places& argmax) const;
+  Place all_bins() const {
+    return {p.y, {p.out_type, p.out_layout}, p.depth, code.shape.bin_count()};
+  }
   std::span<const jit::Tap> rows_in_band(const jit::Tap* header, const FiledBox& box) const;
   void pack(int64_t row, Window bins) const;
   void write() const;

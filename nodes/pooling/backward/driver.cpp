@@ -9,7 +9,7 @@ namespace {
 
 // A band's sums should stay in the cache from their zeroing to their writing. But a box is packed
 // again for each band that it reaches.
-static const int64_t most_band_bytes = getenv("BB") ? atoi(getenv("BB")) << 10 : 1 << 20;
+constexpr int64_t most_band_bytes = 2 << 20;
 
 class JitBackward final : public BackwardKernel {
  public:

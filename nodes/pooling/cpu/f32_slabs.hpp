@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "jit/ahead.hpp"
 #include "jit/isa.hpp"
 #include "layouts/mover.hpp"
 
@@ -28,6 +29,12 @@ struct F32Slabs {
     return static_cast<int>(std::min<int64_t>(width, channels - slab * width));
   }
   Place at(const void* pixels) const { return {pixels, format, width, 1}; }
+
+  /// One slab of a box's bins. They lie in one piece, unless the channels come last.
+  jit::Ahead ahead(const Place& all, int64_t row, int64_t slab) const {
+    return {reinterpret_cast<std::intptr_t>(all.at(row, slab * width, 0).data),
+            all.bytes(all.format.layout == Layout::nspc ? all.strides.pixel : width)};
+  }
 };
 
 /// A Mover for the whole slabs, and one for the last.

@@ -211,6 +211,8 @@ class JitArgmax final : public ArgmaxKernel {
     const int64_t bins = int64_t{rows_} * columns_, channel = task.slab * slabs_.width;
     const Place values(p.y, {p.out_type, p.out_layout}, p.depth, bins);
     const Place places(task.places, places_format, p.depth, bins);
+    args.values_ahead = slabs_.ahead(values, row, task.slab);
+    args.places_ahead = slabs_.ahead(places, row, task.slab);
     for (int first = 0; first < rows_; first += rows_at_once_) {
       const int64_t count = std::min(rows_at_once_, rows_ - first);
       for (int y = 0; y < count; ++y) {

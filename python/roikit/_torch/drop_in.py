@@ -30,8 +30,18 @@ def _their_kernel(name: str, kernel: Any) -> Callable[..., Any]:
     return run
 
 
+def _use_up_the_warning() -> None:
+    """PyTorch warns of the first kernel that replaces another. The plugin's could not be filtered."""
+    _stock.define("_replaced() -> ()")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered")
+        for _ in range(2):
+            _stock.impl("_replaced", lambda: None, "CPU", allow_override=True)
+
+
 def install() -> None:
     """Once in a process. The kernels serve only while the plugin is switched on."""
+    _use_up_the_warning()
     for name in _OPERATORS:
         schema = getattr(torch.ops.torchvision, name).default._schema
         letters = "".join(str(argument.type)[0] for argument in schema.arguments)
@@ -43,10 +53,7 @@ def install() -> None:
             except RuntimeError:  # this torchvision was built without the device
                 continue
             _stock.impl(name, _their_kernel(name, theirs), device, with_keyset=True)
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered")
-                why = plugin.add_drop_in(name.encode(), letters.encode(), device.encode())
-            if why:
+            if why := plugin.add_drop_in(name.encode(), letters.encode(), device.encode()):
                 tally.count_fallback(name.lstrip("_"), why.decode())
 
 

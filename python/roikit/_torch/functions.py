@@ -13,6 +13,7 @@ from torch.autograd import forward_ad
 from torch.fx.experimental.symbolic_shapes import guard_scalar
 
 from .._dialects import node_for
+from . import plugin
 from .operators import is_channels_last, text_of
 
 
@@ -127,8 +128,11 @@ def select(name: str, op: str, given: dict[str, Any], inputs: Sequence[Any]) -> 
 
 def _run(name: str, like: Any, inputs: list[Any], attributes: str, channels_last: bool) -> Any:
     operator = getattr(torch.ops.roikit, name).default
-    if like.dtype != torch.float64 or not like.is_cuda:
-        return operator(inputs, attributes, channels_last)
-    # Only the CPU has f64.
-    outputs = operator([x.cpu() for x in inputs], attributes, channels_last)
-    return [y.to(like.device) for y in outputs]
+    by_the_host = like.dtype == torch.float64 and like.is_cuda  # only the CPU has f64
+    try:
+        outputs = operator(
+            [x.cpu() if by_the_host else x for x in inputs], attributes, channels_last
+        )
+    except RuntimeError as error:
+        raise plugin.typed(error) from None
+    return [y.to(like.device) for y in outputs] if by_the_host else outputs

@@ -18,7 +18,7 @@ def _entry(name: str, result: Any, *parameters: Any) -> Any:
 
 
 # These three return None, or why they failed.
-add_own = _entry("add_own", _TEXT, _TEXT, _TEXT)
+add_own = _entry("add_own", _TEXT, _TEXT, _TEXT, _TEXT)
 add_drop_in = _entry("add_drop_in", _TEXT, _TEXT, _TEXT, _TEXT)
 synchronize = _entry("synchronize", _TEXT, ctypes.c_int)
 
@@ -27,3 +27,10 @@ step_aside = _entry("step_aside", None)
 served = _entry("served", ctypes.c_uint64, _TEXT, _FLAG)
 why_declined = _entry("why_declined", _TEXT)
 note_error = _entry("note_error", None, _TEXT)
+_last_refusal = _entry("last_refusal", _TEXT)
+
+
+def typed(error: RuntimeError) -> Exception:
+    """What a kernel raised, as a ValueError if it refused its input."""
+    refusal = _last_refusal().decode(errors="replace")
+    return ValueError(refusal) if refusal and str(error).startswith(refusal) else error

@@ -131,7 +131,9 @@ def _find(place: str) -> FunctionType:
     return found
 
 
-def _spliced(code: CodeType, splice: Callable[[ast.FunctionDef, Offer], None], gate: str) -> CodeType:
+def _spliced(
+    code: CodeType, splice: Callable[[ast.FunctionDef, Offer], None], gate: str
+) -> CodeType:
     try:
         source = inspect.getsource(code)
     except OSError:

@@ -9,102 +9,98 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch.func import debug_unwrap
 from torchvision.models.detection import _utils as detection
 from torchvision.ops import box_iou, poolers
+from torchvision.ops._utils import convert_boxes_to_roi_format
 
+from .._arrays import Torch
 from .._dialects import node_for
 from . import plugin
-from .functions import has_tangent, index_first
 from .operators import is_channels_last, text_of
 from .serving import RESULT, Entry, Offer, count_served
 from .tally import DeclinedError
 
 _REALS = (torch.float32, torch.bfloat16, torch.float16)
 _PLAIN = (torch.Tensor, torch.nn.Parameter)
+_torch = Torch()
 
 
 def _are_plain(*tensors: Any) -> bool:
-    """Whether they are ordinary tensors, in a call that is being run and not exported."""
-    return not torch.jit.is_tracing() and all(
-        type(x) in _PLAIN
-        and (x.is_cpu or x.is_cuda)
-        and x.layout is torch.strided
-        and torch.func.debug_unwrap(x) is x
-        and not has_tangent(x)
-        for x in tensors
-    )
+    """Whether they are ordinary tensors, in a call that is being run and not recorded."""
+    for x in tensors:
+        if type(x) not in _PLAIN or not (x.is_cpu or x.is_cuda) or debug_unwrap(x) is not x:
+            return False
+    return not _torch.is_recording() and not any(map(_torch.has_tangent, tensors))
 
 
-def _needs_gradient(x: Any) -> bool:
-    return bool(x.requires_grad and torch.is_grad_enabled())
+@functools.lru_cache(maxsize=256)
+def _attributes(op: str, names: tuple[str, ...], *values: Any) -> str:
+    return text_of(node_for(op, "torchvision", dict(zip(names, values, strict=True))))
 
 
-def _run(name: str, operator: str, op: str, given: dict[str, Any], inputs: list[Any]) -> Any:
-    """Gives the first output of `torch.ops.roikit.<operator>`, and counts the call as `name`."""
+def _run(
+    name: str, operator: Any, inputs: list[Any], op: str, names: tuple[str, ...], *values: Any
+) -> Any:
+    """Gives an operator's first output, and counts the call as `name`."""
     for x in inputs:
-        if x.dtype.is_floating_point and x.dtype not in _REALS:
+        if x.dtype is torch.float64:
             raise DeclinedError(f"the type is {x.dtype}")
     try:
-        attributes = text_of(node_for(op, "torchvision", given))
+        attributes = _attributes(op, names, *values)
     except (ValueError, TypeError) as error:
         raise DeclinedError(str(error)) from None
     try:
-        y = getattr(torch.ops.roikit, operator).default(inputs, attributes)[0]
-    except ValueError as error:
-        if plugin.why_declined():
+        y = operator(inputs, attributes)[0]
+    except RuntimeError as error:
+        typed = plugin.typed(error)
+        if typed is not error and plugin.why_declined():
             raise DeclinedError(str(error)) from None
-        raise
+        raise typed from None
     count_served(name)
-    if y.grad_fn is not None:
+    if y.requires_grad:
         y.grad_fn.register_hook(lambda *_: count_served(f"{name}_backward"))
     return y
 
 
-# RoI pooling. torchvision's operators have roikit's kernels, and mostly do. roikit's own are better:
-#   - on a GPU under determinism, where torchvision turns to a Python version, or refuses the gradient;
-#   - for a large result with no gradient, which then needs no second output;
-#   - for the gradient of a large channels-last map, which then lies that way too.
-# Each size is about where the work saved outweighs the Python of roikit's operators.
-_LARGE_RESULT = 1 << 10
-"""Boxes times channels."""
 _LARGE_MAP = {False: 1 << 17, True: 1 << 23}
-"""Elements, by whether the map is on a GPU."""
-
-
-def _wants_own_operator(name: str, x: Any, boxes: Any) -> bool:
-    if x.is_cuda and torch.are_deterministic_algorithms_enabled():
-        return True
-    if _needs_gradient(x):
-        return x.numel() >= _LARGE_MAP[x.is_cuda] and is_channels_last(x)
-    if name == "roi_align":
-        return False
-    rows = boxes.shape[0] if type(boxes) is torch.Tensor else sum(map(len, boxes))
-    return bool(rows * x.shape[1] >= _LARGE_RESULT)
+"""Elements, by whether the map is on a GPU. From about here on, turning a planar gradient
+channels-last takes longer than the Python of roikit's autograd rule."""
 
 
 def _pooling(name: str, op: str, *more_names: str) -> Callable[..., Any]:
+    """A call with no gradient goes to roikit's operator, which needs no second output.
+
+    One with a gradient mostly goes to torchvision's, which has roikit's kernels. But that gives only
+    planar gradients, and on a GPU it refuses to under determinism.
+    """
+    names = ("output_size", "spatial_scale", *more_names)
     theirs = getattr(torch.ops.torchvision, name).default
-    with_gradient = {
-        "roi_pool": "roi_pool_with_argmax",
-        "ps_roi_pool": "ps_roi_pool_like_torchvision",
-    }.get(name, name)
+    untracked = getattr(torch.ops.roikit_untracked, name).default
+    own_names = {"roi_pool": "roi_pool_with_argmax", "ps_roi_pool": "ps_roi_pool_like_torchvision"}
+    tracked = getattr(torch.ops.roikit, own_names.get(name, name)).default
 
     def serve(x: Any, boxes: Any, size: Any, scale: Any, *more: Any) -> Any:
-        is_rows = type(boxes) is torch.Tensor and boxes.dim() == 2 and boxes.shape[1] == 5
-        if type(x) not in _PLAIN or x.dtype not in _REALS or x.dim() != 4:
+        if type(boxes) is not torch.Tensor:
+            if not _is_list_of_boxes(boxes) or not _are_plain(x, *boxes):
+                return None
+            boxes = convert_boxes_to_roi_format(boxes)
+        elif not _are_plain(x, boxes) or boxes.dim() != 2 or boxes.shape[1] != 5:
             return None
-        if not is_rows and not _is_list_of_boxes(boxes):
-            return None
-        if _wants_own_operator(name, x, boxes) and _are_plain(x, *([boxes] if is_rows else boxes)):
-            rois = boxes.detach() if is_rows else index_first(x, [b.detach() for b in boxes])
-            given = dict(zip(more_names, more, strict=True), output_size=size, spatial_scale=scale)
-            operator = name if name == "roi_pool" and not _needs_gradient(x) else with_gradient
-            return _run(name, operator, op, given, [x, rois])
-        # The function's own checks are done, and passing them over pays for these.
         size = (size, size) if type(size) is int else size
-        if not is_rows or type(size) is not tuple or len(size) != 2:
+        if x.dtype not in _REALS or not isinstance(size, tuple | list) or len(size) != 2:
             return None
-        y = theirs(x, boxes, scale, *size, *more)
+        if not ((x.requires_grad or boxes.requires_grad) and torch.is_grad_enabled()):
+            return _run(name, untracked, [x, boxes], op, names, tuple(size), scale, *more)
+        is_strict = x.is_cuda and torch.are_deterministic_algorithms_enabled()
+        is_large = x.requires_grad and x.numel() >= _LARGE_MAP[x.is_cuda]
+        if is_strict or (is_large and is_channels_last(x)):
+            inputs = [x, boxes.detach()]  # torchvision gives boxes no gradient
+            return _run(name, tracked, inputs, op, names, tuple(size), scale, *more)
+        try:
+            y = theirs(x, boxes, scale, *size, *more)
+        except RuntimeError as error:
+            raise plugin.typed(error) from None
         return y if name == "roi_align" else y[0]
 
     return serve
@@ -122,7 +118,14 @@ def _batched_nms(boxes: Any, scores: Any, idxs: Any, iou_threshold: float) -> An
     if not _are_plain(boxes, scores, idxs):
         return None
     inputs = [boxes, scores, idxs]
-    kept = _run("batched_nms", "nms", "Nms", {"iou_threshold": iou_threshold}, inputs)
+    kept = _run(
+        "batched_nms",
+        torch.ops.roikit.nms.default,
+        inputs,
+        "Nms",
+        ("iou_threshold",),
+        iou_threshold,
+    )
     ranked = scores[kept]
     if kept.is_cpu and (ranked[1:] == ranked[:-1]).any():
         # Equal scores come out as PyTorch's unstable sort happens to leave them.
@@ -147,15 +150,15 @@ def _multi_scale(
     ):
         return None
     given = {
-        "output_size": size,
+        "output_size": tuple(size),
         "sampling_ratio": ratio,
         "scales": tuple(scales),
         "canonical_scale": mapper.s0,
         "canonical_level": mapper.lvl0,
     }
-    rois = index_first(maps[0], [b.detach() for b in boxes])  # torchvision gives boxes no gradient
-    operator = "multi_level_roi_align"
-    return _run("MultiScaleRoIAlign", operator, "MultiLevelRoiAlign", given, [rois, *maps])
+    rois = convert_boxes_to_roi_format(boxes).detach()  # torchvision gives boxes no gradient
+    operator, op = torch.ops.roikit.multi_level_roi_align.default, "MultiLevelRoiAlign"
+    return _run("MultiScaleRoIAlign", operator, [rois, *maps], op, tuple(given), *given.values())
 
 
 def _match(similarity: Any, matcher: Any, truths: Any, anchors: Any) -> Any:
@@ -171,7 +174,14 @@ def _match(similarity: Any, matcher: Any, truths: Any, anchors: Any) -> Any:
         "allow_low_quality_matches": matcher.allow_low_quality_matches,
         "ssd": type(matcher) is detection.SSDMatcher,
     }
-    return _run("match", "match", "Match", given, [truths, anchors])
+    return _run(
+        "match",
+        torch.ops.roikit.match.default,
+        [truths, anchors],
+        "Match",
+        tuple(given),
+        *given.values(),
+    )
 
 
 def _at_the_matching(function: ast.FunctionDef, offer: Offer) -> None:

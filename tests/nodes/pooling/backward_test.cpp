@@ -1,5 +1,5 @@
-// The pooling gradients, and RoiPool's argmax. tests/python/test_training.py holds them against
-// torchvision's autograd.
+// The pooling gradients, and RoiPool's argmax. tests/python/test_torch_training.py holds them
+// against torchvision's autograd.
 #include <cmath>
 
 #include "perf/cases/compare.hpp"

@@ -1,4 +1,4 @@
-// tests/python/test_training.py holds the reference against torchvision.
+// tests/python/test_torch_training.py holds the reference against torchvision.
 #include "perf/cases/trial.hpp"
 #include "tests/support/refused.hpp"
 #include "tests/support/sweep.hpp"
