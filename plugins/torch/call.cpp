@@ -16,7 +16,7 @@ namespace {
 void check_whole(Handle tensor, const Shape& shape) {
   const Tensor wide({shape, DataType::f64}, -1);
   wide.copy_from(tensor);
-  const auto* const values = reinterpret_cast<const double*>(describe(wide.handle()).data);
+  const auto* const values = static_cast<const double*>(wide.data());
   for (const double value : std::span(values, shape.elements())) {
     if (value != std::floor(value) || std::abs(value) >= 0x1p63)
       fail("it holds {}; must hold whole numbers that fit int64", value);
@@ -83,18 +83,18 @@ class TorchCall final : public host::AllocatingBinding {
     const TensorDesc desc{given.shape, wanted.type, wanted.layout};
     const Tensor& copy = copies_.emplace_back(desc, gpu_);
     copy.copy_from(request_.inputs[index]);
-    return {describe(copy.handle()).data, desc};
+    return {copy.data(), desc};
   }
 
   TensorView make_output(std::size_t index, const TensorDesc& desc, Device /*device*/) override {
     outputs_[index] = Tensor(desc, gpu_);
-    return {describe(outputs_[index].handle()).data, desc};
+    return {outputs_[index].data(), desc};
   }
 
   std::int64_t read_count(std::size_t index) override {
     const Tensor count({{1}, DataType::i64}, -1);
     count.copy_from(outputs_[index].handle());
-    return *reinterpret_cast<const std::int64_t*>(describe(count.handle()).data);
+    return *static_cast<const std::int64_t*>(count.data());
   }
 
   // A copy, so that the rows do not keep the whole capacity alive.

@@ -95,7 +95,13 @@ NodePtr make(const Entry& entry, const Arguments& arguments) {
   return make_node(entry.op, Dialect::torchvision, attributes);
 }
 
-// 0, 1, 2, ... on a device. They are never freed, since a captured graph may read them.
+// Writes 0, 1, 2, ... from element `first` on.
+void count_into(const Tensor& on_host, std::int64_t first, std::int64_t length) {
+  std::int32_t* const values = static_cast<std::int32_t*>(on_host.data()) + first;
+  std::iota(values, values + length, 0);
+}
+
+// The same on a GPU. They are never freed, since a captured graph may read them.
 Tensor counting(const Shape& shape, int gpu) {
   static std::mutex mutex;
   static auto& all = *new std::map<std::pair<int, std::int64_t>, Tensor>;
@@ -105,8 +111,7 @@ Tensor counting(const Shape& shape, int gpu) {
   if (kept.handle() == nullptr) {
     const TensorDesc desc{{length}, DataType::i32};
     const Tensor on_host(desc, -1);
-    auto* const values = reinterpret_cast<std::int32_t*>(describe(on_host.handle()).data);
-    std::iota(values, values + length, 0);
+    count_into(on_host, 0, length);
     Tensor there(desc, gpu);
     there.copy_from(on_host.handle());
     kept = std::move(there);
@@ -118,7 +123,13 @@ Tensor counting(const Shape& shape, int gpu) {
 Tensor channel_map_of(const Tensor& pooled) {
   const host::Foreign y = describe(pooled.handle());
   Tensor map({y.shape, DataType::i32}, y.gpu);
-  map.copy_from(counting({y.shape[1], y.shape[2], y.shape[3]}, y.gpu).handle());
+  const Shape of_a_box{y.shape[1], y.shape[2], y.shape[3]};
+  if (y.device == Device::cuda) {
+    map.copy_from(counting(of_a_box, y.gpu).handle());
+    return map;
+  }
+  for (std::int64_t row = 0; row < y.shape[0]; ++row)
+    count_into(map, row * of_a_box.elements(), of_a_box.elements());
   return map;
 }
 

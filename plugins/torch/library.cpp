@@ -33,8 +33,8 @@ void add_kernel(const char* space, const char* name, const char* key, BoxedKerne
 #pragma GCC visibility push(default)
 extern "C" {
 
-const char* roikit_torch_add_own(const char* space, const char* name, const char* key) {
-  return failure_of([&] { add_kernel(space, name, key, own_kernel(name)); });
+const char* roikit_torch_add_own(const char* name, const char* key) {
+  return failure_of([&] { add_kernel("roikit", name, key, own_kernel(name)); });
 }
 
 const char* roikit_torch_add_drop_in(const char* name, const char* arguments, const char* key) {

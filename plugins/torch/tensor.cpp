@@ -81,6 +81,12 @@ Tensor::Tensor(const TensorDesc& desc, int gpu) {
   handle_.reset(made);
 }
 
+void* Tensor::data() const {
+  const void* start = nullptr;
+  check(abi().torch_get_const_data_ptr(handle(), &start), "say where a tensor lies");
+  return const_cast<void*>(start);
+}
+
 void Tensor::copy_from(Handle source) const {
   check(abi().aoti_torch_copy_(handle(), source, 0), "copy a tensor");
 }

@@ -26,6 +26,8 @@ class Tensor {
   Tensor(const TensorDesc& desc, int gpu);
 
   Handle handle() const { return handle_.get(); }
+  /// Of a tensor that this plugin has made.
+  void* data() const;
   /// Hands the reference over to a stack or a list.
   Word release() { return reinterpret_cast<Word>(handle_.release()); }
 

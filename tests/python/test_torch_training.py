@@ -62,7 +62,7 @@ def test_the_two_passes_may_be_on_either_side_of_the_switch(name):
     assert_close(torch.autograd.grad(y.square().sum(), x)[0], want)
 
 
-@pytest.mark.parametrize("boxes", [9, 90])
+@pytest.mark.parametrize("boxes", [9, 900])
 @pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
 def test_roi_pool_is_served_with_no_gradient(mode, boxes):
     x, given = tensors(features(), rois().repeat(boxes // 9, 0))

@@ -38,8 +38,6 @@ POOLINGS = {
 }
 
 _library = torch.library.Library("roikit", "DEF")
-_untracked = torch.library.Library("roikit_untracked", "DEF")
-"""Twins with no rules, for calls that nothing follows. Autograd's Python would double a small one."""
 
 
 def text_of(node: Node) -> str:
@@ -138,20 +136,16 @@ def _matches(inputs: list[Any], attributes: str, channels_last: bool = False) ->
     return [inputs[1].new_empty(inputs[1].shape[0], dtype=torch.int64)]
 
 
-def _add_kernels(library: Any, name: str, last_arguments: str) -> None:
-    library.define(
+def _define(name: str, last_arguments: str, shapes: Callable[..., Any]) -> None:
+    _library.define(
         f"{name}(Tensor[] inputs, str attributes, {last_arguments}) -> Tensor[]",
         tags=[torch.Tag.pt2_compliant_tag],
     )
     for device in ("CPU", "CUDA"):
-        if why := plugin.add_own(library.ns.encode(), name.encode(), device.encode()):
+        if why := plugin.add_own(name.encode(), device.encode()):
             raise ImportError(why.decode())
         # Sums and coordinates are in f32 whatever the map's type, so autocast has nothing to cast.
-        library.impl(name, torch.library.fallthrough_kernel, f"Autocast{device}")
-
-
-def _define(name: str, last_arguments: str, shapes: Callable[..., Any]) -> None:
-    _add_kernels(_library, name, last_arguments)
+        _library.impl(name, torch.library.fallthrough_kernel, f"Autocast{device}")
     torch.library.register_fake(f"roikit::{name}", shapes, lib=_library)
 
 
@@ -165,8 +159,6 @@ def _define_all() -> None:
             setup_context=functools.partial(_remember, name),
             lib=_library,
         )
-        _add_kernels(_untracked, name, layout)
-        _untracked.impl(name, torch.library.fallthrough_kernel, "Autograd")
     for name in sorted({pooling.backward for pooling in POOLINGS.values()}):
         _define(name, "bool channels_last, SymInt[] shapes", _gradients)
         torch.library.register_autograd(f"roikit::{name}", _refuse_twice, lib=_library)

@@ -18,7 +18,7 @@ def _entry(name: str, result: Any, *parameters: Any) -> Any:
 
 
 # These three return None, or why they failed.
-add_own = _entry("add_own", _TEXT, _TEXT, _TEXT, _TEXT)
+add_own = _entry("add_own", _TEXT, _TEXT, _TEXT)
 add_drop_in = _entry("add_drop_in", _TEXT, _TEXT, _TEXT, _TEXT)
 synchronize = _entry("synchronize", _TEXT, ctypes.c_int)
 

@@ -21,7 +21,6 @@ from .operators import is_channels_last, text_of
 from .serving import RESULT, Entry, Offer, count_served
 from .tally import DeclinedError
 
-_REALS = (torch.float32, torch.bfloat16, torch.float16)
 _PLAIN = (torch.Tensor, torch.nn.Parameter)
 _torch = Torch()
 
@@ -36,6 +35,8 @@ def _are_plain(*tensors: Any) -> bool:
 
 @functools.lru_cache(maxsize=256)
 def _attributes(op: str, names: tuple[str, ...], *values: Any) -> str:
+    if any(isinstance(value, torch.Tensor) for value in values):  # whose value may change
+        raise TypeError("an attribute is a tensor")
     return text_of(node_for(op, "torchvision", dict(zip(names, values, strict=True))))
 
 
@@ -63,47 +64,62 @@ def _run(
     return y
 
 
+# Each is about where the work that is saved outweighs the Python of roikit's operators.
+_LARGE_RESULT = 1 << 11
+"""Boxes times channels."""
 _LARGE_MAP = {False: 1 << 17, True: 1 << 23}
-"""Elements, by whether the map is on a GPU. From about here on, turning a planar gradient
-channels-last takes longer than the Python of roikit's autograd rule."""
+"""Elements, by whether the map is on a GPU."""
 
 
 def _pooling(name: str, op: str, *more_names: str) -> Callable[..., Any]:
-    """A call with no gradient goes to roikit's operator, which needs no second output.
+    """torchvision's operator has roikit's kernels, and serves most calls. roikit's own is better:
 
-    One with a gradient mostly goes to torchvision's, which has roikit's kernels. But that gives only
-    planar gradients, and on a GPU it refuses to under determinism.
+    - on a GPU under determinism, where torchvision turns to a Python version or refuses;
+    - for the gradient of a large channels-last map, which then lies that way too;
+    - for a large result with no gradient, which then needs no second output.
     """
     names = ("output_size", "spatial_scale", *more_names)
     theirs = getattr(torch.ops.torchvision, name).default
-    untracked = getattr(torch.ops.roikit_untracked, name).default
-    own_names = {"roi_pool": "roi_pool_with_argmax", "ps_roi_pool": "ps_roi_pool_like_torchvision"}
-    tracked = getattr(torch.ops.roikit, own_names.get(name, name)).default
+    has_second_output = name != "roi_align"
+    own = getattr(torch.ops.roikit, name).default
+    by_name = {"roi_pool": "roi_pool_with_argmax", "ps_roi_pool": "ps_roi_pool_like_torchvision"}
+    own_with_gradient = getattr(torch.ops.roikit, by_name.get(name, name)).default
 
     def serve(x: Any, boxes: Any, size: Any, scale: Any, *more: Any) -> Any:
+        if type(x) not in _PLAIN or x.is_quantized:
+            return None
         if type(boxes) is not torch.Tensor:
-            if not _is_list_of_boxes(boxes) or not _are_plain(x, *boxes):
+            if not _is_list_of_boxes(boxes):
                 return None
             boxes = convert_boxes_to_roi_format(boxes)
-        elif not _are_plain(x, boxes) or boxes.dim() != 2 or boxes.shape[1] != 5:
+        if type(size) is int:
+            size = size, size
+        shape = boxes.shape
+        if len(shape) != 2 or shape[1] != 5 or type(size) not in (tuple, list) or len(size) != 2:
             return None
-        size = (size, size) if type(size) is int else size
-        if x.dtype not in _REALS or not isinstance(size, tuple | list) or len(size) != 2:
-            return None
-        if not ((x.requires_grad or boxes.requires_grad) and torch.is_grad_enabled()):
-            return _run(name, untracked, [x, boxes], op, names, tuple(size), scale, *more)
-        is_strict = x.is_cuda and torch.are_deterministic_algorithms_enabled()
-        is_large = x.requires_grad and x.numel() >= _LARGE_MAP[x.is_cuda]
-        if is_strict or (is_large and is_channels_last(x)):
+        needs_gradient = x.requires_grad and torch.is_grad_enabled()
+        if x.is_cuda and torch.are_deterministic_algorithms_enabled():
+            wants_own = True
+        elif needs_gradient:
+            wants_own = x.numel() >= _LARGE_MAP[x.is_cuda] and is_channels_last(x)
+        else:
+            wants_own = has_second_output and shape[0] > 1 and _is_large_result(x, boxes)
+        if wants_own and _are_plain(x, boxes):
+            operator = own_with_gradient if needs_gradient else own
             inputs = [x, boxes.detach()]  # torchvision gives boxes no gradient
-            return _run(name, tracked, inputs, op, names, tuple(size), scale, *more)
+            return _run(name, operator, inputs, op, names, tuple(size), scale, *more)
+        # This is all that the function goes on to do. Passing over its checks pays for these.
         try:
-            y = theirs(x, boxes, scale, *size, *more)
+            y = theirs(x, boxes, scale, size[0], size[1], *more)
         except RuntimeError as error:
             raise plugin.typed(error) from None
-        return y if name == "roi_align" else y[0]
+        return y[0] if has_second_output else y
 
     return serve
+
+
+def _is_large_result(x: Any, boxes: Any) -> bool:
+    return x.dim() == 4 and len(boxes) * x.shape[1] >= _LARGE_RESULT and not boxes.requires_grad
 
 
 def _is_list_of_boxes(boxes: Any) -> bool:
