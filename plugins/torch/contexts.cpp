@@ -15,7 +15,22 @@ void on_torchs_threads(int count, Task task) {
   check(abi().torch_parallel_for(0, count, 1, body, &task), "run a parallel loop");
 }
 
+using StreamKey = std::pair<int, void*>;
+thread_local std::map<StreamKey, Context> cuda_contexts;
+
+StreamKey current_stream(int gpu) {
+  void* stream = nullptr;
+  check(abi().aoti_torch_get_current_cuda_stream(gpu, &stream), "give its stream");
+  return {gpu, stream};
+}
+
 }  // namespace
+
+void synchronize(int gpu) {
+  if (cuda_contexts.empty()) return;
+  if (const auto found = cuda_contexts.find(current_stream(gpu)); found != cuda_contexts.end())
+    found->second.synchronize();
+}
 
 Context& cpu_context() {
   std::uint32_t threads = 1;
@@ -35,19 +50,15 @@ OnGpu::OnGpu(int gpu)
   CUDAGuardOpaque* guard = nullptr;
   check(abi().aoti_torch_create_cuda_guard(gpu, &guard), "select a GPU");
   guard_.reset(guard);
-  void* stream = nullptr;
-  check(abi().aoti_torch_get_current_cuda_stream(gpu, &stream), "give its stream");
 
   // PyTorch has at most 128 streams on a device. This bounds a program that keeps making others.
   constexpr std::size_t most = 1024;
-  thread_local std::map<std::pair<int, void*>, Context> contexts;
-  auto found = contexts.find({gpu, stream});
-  if (found == contexts.end()) {
-    if (contexts.size() == most) contexts.clear();
+  const StreamKey key = current_stream(gpu);
+  auto found = cuda_contexts.find(key);
+  if (found == cuda_contexts.end()) {
+    if (cuda_contexts.size() == most) cuda_contexts.clear();
     found =
-        contexts
-            .emplace(std::pair(gpu, stream), Context::for_cuda(static_cast<CUstream_st*>(stream)))
-            .first;
+        cuda_contexts.emplace(key, Context::for_cuda(static_cast<CUstream_st*>(key.second))).first;
   }
   context_ = &found->second;
 }

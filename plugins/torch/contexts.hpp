@@ -11,6 +11,10 @@ namespace roikit::torch {
 /// This thread's, with as many threads as PyTorch has now.
 Context& cpu_context();
 
+/// Waits for a GPU's current stream, and throws what this thread's calls on it have found. It does
+/// nothing if there were none.
+void synchronize(int gpu);
+
 /// Makes a GPU the current one while it lives.
 class OnGpu {
  public:

@@ -70,6 +70,10 @@ struct Arguments {
         inputs.at(input_count++) = handle_in(stack[i]);
       } else if (role == Role::map_size) {
         map_shape.at(size_count++) = static_cast<std::int64_t>(stack[i]);
+      } else if (role == Role::threshold && describe(inputs[0]).device == Device::cuda) {
+        // There torchvision compares in f32, so an IoU of just 0.3 is not above 0.3.
+        attributes.at(i) =
+            std::bit_cast<Word>(double{static_cast<float>(std::bit_cast<double>(stack[i]))});
       } else if (role != Role::channel_map) {
         attributes.at(i) = role == Role::aligned ? static_cast<std::uint8_t>(stack[i]) : stack[i];
       }
@@ -141,7 +145,7 @@ void leave_to_torchvision(const Entry& entry, Word* stack) {
 }
 
 std::vector<Tensor> serve(const Entry& entry, const Word* stack) {
-  const Arguments arguments(entry, stack);
+  const Arguments arguments = declining([&] { return Arguments(entry, stack); });
   const host::PrimitiveCache& node = node_for(std::pair(&entry, arguments.attributes), [&] {
     return declining([&] { return make(entry, arguments); });
   });

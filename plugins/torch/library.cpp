@@ -42,7 +42,7 @@ const char* roikit_torch_add_drop_in(const char* name, const char* arguments, co
 }
 
 const char* roikit_torch_synchronize(int gpu) {
-  return failure_of([&] { OnGpu(gpu).context().synchronize(); });
+  return failure_of([&] { synchronize(gpu); });
 }
 
 void roikit_torch_switch(bool on) { switch_drop_in(on); }

@@ -107,7 +107,9 @@ def assert_rounded(found, want, like):
 @given(data=st.data(), with_gradients=st.booleans())
 def test_a_function_gives_torchvisions_result(device, data, with_gradients):
     name, inputs, settings = data.draw(cases(device))
-    want = in_f32(name, inputs, settings)
+    # On CUDA torchvision compares an IoU in f32, and roikit's functions everywhere as on the CPU.
+    want = in_f32(name, [x.cpu() for x in inputs], settings)
+    want = want if isinstance(want, Exception) else want.to(device)
     with torch.set_grad_enabled(with_gradients):
         found = outcome(getattr(roikit, name), *inputs, *settings)
     if with_gradients and inputs[1].requires_grad and not name.endswith("nms"):

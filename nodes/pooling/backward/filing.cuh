@@ -65,6 +65,9 @@ struct Reaches {
 /// Goes through those of the entries [first, end) that meet `own`. A whole warp uses it together.
 class Filing {
  public:
+  /// The entries of so many runs are looked at in one step.
+  static constexpr int most_in_a_step = warp_size * warp_size;
+
   __device__ Filing(const Reaches& reaches, const Reach& own, int64_t first, int64_t end)
       : reaches_(reaches),
         own_(own),
@@ -72,40 +75,69 @@ class Filing {
         end_(end),
         runs_(first / warp_size - warp_size) {}
 
-  /// -1 once there are no more.
-  __device__ int64_t next() {
+  /// Returns the number of entries that the next step finds, or -1 if there is no such step.
+  __device__ int step() {
+    runs_ += warp_size;
+    if (runs_ * warp_size >= end_) return -1;
     const int lane = thread_rank() % warp_size;
-    while (entries_left_ == 0) {
-      while (runs_left_ == 0) {
-        if ((runs_ + warp_size) * warp_size >= end_) return -1;
-        runs_ += warp_size;
-        const int64_t run = runs_ + lane;
-        runs_left_ =
-            __ballot_sync(whole_warp, run * warp_size < end_ && meets(reaches_.of_runs[run]));
+    const int64_t run = runs_ + lane;
+    const unsigned near =
+        __ballot_sync(whole_warp, run * warp_size < end_ && meets(reaches_.of_runs + run));
+    found_ = 0;
+    // Several runs at a time, so that their loads are in flight together.
+    constexpr int together = 8;
+    for (int first = 0; first < warp_size; first += together) {
+      if ((near >> first) % (1 << together) == 0) continue;
+      bool are_met[together];
+#pragma unroll
+      for (int i = 0; i < together; ++i) {
+        const int64_t entry = (runs_ + first + i) * warp_size + lane;
+        const int64_t within = min(max(entry, first_), end_ - 1);
+        are_met[i] = meets(reaches_.of_entries + within) & (entry == within);
       }
-      entries_ = (runs_ + take_lowest(runs_left_)) * warp_size;
-      const int64_t entry = entries_ + lane;
-      entries_left_ = __ballot_sync(
-          whole_warp, entry >= first_ && entry < end_ && meets(reaches_.of_entries[entry]));
+#pragma unroll
+      for (int i = 0; i < together; ++i) {
+        const unsigned entries = __ballot_sync(whole_warp, are_met[i]);
+        if (lane == first + i) found_ = entries;
+      }
     }
-    return entries_ + take_lowest(entries_left_);
+    int up_to_here = __popc(found_);
+    for (int distance = 1; distance < warp_size; distance *= 2) {
+      const int others = __shfl_up_sync(whole_warp, up_to_here, distance);
+      if (lane >= distance) up_to_here += others;
+    }
+    before_ = up_to_here - __popc(found_);
+    return __shfl_sync(whole_warp, up_to_here, warp_size - 1);
+  }
+
+  /// One of those that the last step found. Each lane may ask for another. Past their number, the
+  /// result means nothing.
+  __device__ int64_t entry(int index) const {
+    int run = 0;
+    for (int half = warp_size / 2; half > 0; half /= 2)
+      run += __shfl_sync(whole_warp, before_, run + half) <= index ? half : 0;
+    const unsigned found = __shfl_sync(whole_warp, found_, run);
+    const int in_run = index - __shfl_sync(whole_warp, before_, run);
+    int bit = 0;
+    for (int half = warp_size / 2; half > 0; half /= 2)
+      bit += __popc(found % (1U << (bit + half))) <= in_run ? half : 0;
+    return (runs_ + run) * warp_size + bit;
   }
 
  private:
-  // By value, so that its numbers come in two loads.
-  __device__ bool meets(const Reach other) const { return own_.meets(other); }
-
-  __device__ static int take_lowest(unsigned& bits) {
-    const int place = __ffs(static_cast<int>(bits)) - 1;
-    bits &= bits - 1;
-    return place;
+  __device__ bool meets(const Reach* other) const {
+    const int4 halves[2] = {__ldg(reinterpret_cast<const int4*>(other)),
+                            __ldg(reinterpret_cast<const int4*>(other) + 1)};
+    return own_.meets(*reinterpret_cast<const Reach*>(halves));
   }
 
   const Reaches& reaches_;
   Reach own_;
   int64_t first_, end_;
-  int64_t runs_, entries_ = 0;  // what bit 0 of each mask stands for
-  unsigned runs_left_ = 0, entries_left_ = 0;
+  int64_t runs_;  // the first of this step
+  // A lane has one run: a bit for each of its entries, and the number found in the runs before.
+  unsigned found_ = 0;
+  int before_ = 0;
 };
 
 }  // namespace roikit::cuda

@@ -89,48 +89,72 @@ struct TileSums {
   float at[tile_side][tile_side] = {};
   float along[tile_side] = {};
 
-  /// A weight of 0 must not meet a gradient that is not finite, which would make NaN of it.
-  __device__ void add(const Term& term, float gradient, const TileMemory& memory) {
-    const Weights x = memory.weights[term.along];
-    if (isfinite(gradient)) {
+  /// Whether a gradient has come whose sums may not be finite. A weight of 0 must then be passed
+  /// over, as it would make NaN of them.
+  bool needs_care = false;
+
+  template <bool is_careful>
+  __device__ void add(float gradient, const Weights& x, int down, const TileMemory& memory) {
+    const auto add_product = [](float& sum, float weight, float value) {
+      if (!is_careful || weight != 0) sum = fmaf(weight, value, sum);
+    };
 #pragma unroll
-      for (int i = 0; i < tile_side; ++i) along[i] = fmaf(x.at[i], gradient, along[i]);
-    } else {
+    for (int i = 0; i < tile_side; ++i) add_product(along[i], x.at[i], gradient);
+    if (down < 0) return;
+    const Weights y = memory.weights[down];
 #pragma unroll
-      for (int i = 0; i < tile_side; ++i) along[i] += x.at[i] == 0 ? 0 : gradient;
+    for (int i = 0; i < tile_side; ++i) {
+#pragma unroll
+      for (int row = 0; row < tile_side; ++row) add_product(at[row][i], y.at[row], along[i]);
+      along[i] = 0;
     }
-    if (term.down < 0) return;
-    const Weights y = memory.weights[term.down];
+  }
+
+  /// The terms from `first` on, whose gradients are staged. Several are read before any is added.
+  template <int together, bool is_careful>
+  __device__ void add_staged(int first, int staged, const TileMemory& memory) {
+    Weights weights[together];
+    float gradients[together];
+    int downs[together];
 #pragma unroll
-    for (int row = 0; row < tile_side; ++row) {
-      if (y.at[row] == 0) continue;
-#pragma unroll
-      for (int i = 0; i < tile_side; ++i) at[row][i] = fmaf(y.at[row], along[i], at[row][i]);
+    for (int i = 0; i < together; ++i) {
+      const Term term = memory.terms[first + i];
+      weights[i] = memory.weights[term.along];
+      downs[i] = term.down;
+      gradients[i] = memory.staged[staged + i][threadIdx.x];
     }
 #pragma unroll
-    for (float& sum : along) sum = 0;
+    for (int i = 0; i < together; ++i) add<is_careful>(gradients[i], weights[i], downs[i], memory);
   }
 
   /// `channel` is this thread's in the first bin of `y`.
   template <class T>
   __device__ void add_terms(const T* channel, int terms, TileMemory& memory) {
     constexpr int ahead = TileMemory::ahead;
+    constexpr int together = 4;
+    constexpr float safe = 1e37F;  // eight of them do not overflow
+    if (terms == 0) return;
     Pack<T, 1> coming[ahead];
     const auto fetch = [&](int first) {
 #pragma unroll
-      for (int i = 0; i < ahead; ++i) {
-        if (first + i < terms)
-          coming[i] = Pack<T, 1>::read(channel + memory.terms[first + i].gradient);
-      }
+      for (int i = 0; i < ahead; ++i)
+        coming[i] = Pack<T, 1>::read(channel + memory.terms[min(first + i, terms - 1)].gradient);
     };
     fetch(0);
     for (int first = 0; first < terms; first += ahead) {
 #pragma unroll
-      for (int i = 0; i < ahead; ++i) memory.staged[i][threadIdx.x] = coming[i][0];
-      fetch(first + ahead);
-#pragma unroll 2
-      for (int i = 0; i < min(ahead, terms - first); ++i)
-        add(memory.terms[first + i], memory.staged[i][threadIdx.x], memory);
+      for (int i = 0; i < ahead; ++i) {
+        memory.staged[i][threadIdx.x] = coming[i][0];
+        needs_care |= !(fabsf(coming[i][0]) < safe);
+      }
+      if (first + ahead < terms) fetch(first + ahead);
+      const int count = min(ahead, terms - first);
+      int i = 0;
+#pragma unroll 1
+      for (; i + together <= count && !needs_care; i += together)
+        add_staged<together, false>(first + i, i, memory);
+#pragma unroll 1
+      for (; i < count; ++i) add_staged<1, true>(first + i, i, memory);
     }
   }
 };
@@ -193,8 +217,9 @@ struct TileTurn {
       return digit;
     };
     first_channel = take(ceil_div(job.first.problem.depth, tile_threads)) * tile_threads;
-    for (const int axis : {axis_x, axis_y})
-      tile.corner[axis] = take(ceil_div(job.levels[level].pixels[axis], tile_side)) * tile_side;
+    const int* const pixels = job.levels[level].pixels;
+    tile.corner[axis_x] = take(ceil_div(pixels[axis_x], tile_side)) * tile_side;
+    tile.corner[axis_y] = take(ceil_div(pixels[axis_y], tile_side)) * tile_side;
     group = take(job.first.geometry.shape.group_count());
     image = turn;
   }
@@ -207,34 +232,32 @@ __device__ void sum_tile(const TileJob<Weigher>& job, const TileTurn& turn, Tile
   const int groups = level.geometry.shape.group_count();
   const int top = turn.tile.corner[axis_y], left = turn.tile.corner[axis_x];
   const int channels = min(tile_threads, static_cast<int>(p.depth) - turn.first_channel);
-  const int64_t entries = job.entries() / groups;
+  const int64_t entries = groups > 1 ? p.boxes : job.entries();
   Filing filing(job.reaches,
                 Reach::of(turn.image, turn.level, {top, top + tile_side}, {left, left + tile_side}),
                 turn.group * entries, (turn.group + 1) * entries);
   TileSums sums;
   const int slots = tile_threads / job.patch.threads, own_slot = threadIdx.x / job.patch.threads;
-  for (int taken = slots; taken == slots;) {
-    int64_t own_entry = -1, row = 0;
-    for (taken = 0; taken < slots; ++taken) {
-      const int64_t entry = filing.next();
-      if (entry < 0) break;
-      if (taken == own_slot) own_entry = entry;
+  for (int found = filing.step(); found >= 0; found = filing.step()) {
+    for (int done = 0; done < found; done += slots) {
+      const int64_t entry = filing.entry(done + own_slot);
+      __syncthreads();
+      memory.weights[threadIdx.x] = {};
+      Share share;
+      int64_t row = 0;
+      if (done + own_slot < found) {
+        Bin first{};
+        job.locate(entry, row, first);
+        share =
+            Weigher::weigh(level.geometry, job.box_on(turn.level, row), first,
+                           threadIdx.x % job.patch.threads, turn.tile, memory.weights[threadIdx.x]);
+      }
+      const int terms = list_terms(job, share, row, memory);
+      __syncthreads();
+      if (threadIdx.x < channels)
+        sums.add_terms(static_cast<const T*>(p.y) + turn.first_channel + threadIdx.x, terms,
+                       memory);
     }
-    if (taken == 0) break;
-    __syncthreads();
-    memory.weights[threadIdx.x] = {};
-    Share share;
-    if (own_entry >= 0) {
-      Bin first{};
-      job.locate(own_entry, row, first);
-      share =
-          Weigher::weigh(level.geometry, job.box_on(turn.level, row), first,
-                         threadIdx.x % job.patch.threads, turn.tile, memory.weights[threadIdx.x]);
-    }
-    const int terms = list_terms(job, share, row, memory);
-    __syncthreads();
-    if (threadIdx.x < channels)
-      sums.add_terms(static_cast<const T*>(p.y) + turn.first_channel + threadIdx.x, terms, memory);
   }
   const int height = level.pixels[axis_y], width = level.pixels[axis_x];
   const Strides strides = Strides::of(p.layout, p.channels, int64_t{height} * width);

@@ -1,5 +1,5 @@
-// RoiPool with `argmax` on CUDA. A block takes some channels of a run of a box's bins. A warp
-// searches one bin at a time with a lane for each channel, so all its lanes take the same steps.
+// RoiPool with `argmax` on CUDA. A block takes some channels of a run of a box's bins. Half a
+// warp searches one bin, with a few channels in each lane, so that its lanes take the same steps.
 // The results wait in shared memory, from where they are written along the bins.
 #include "nodes/pooling/cuda/job.cuh"
 #include "nodes/pooling/roi_pool/argmax.hpp"
@@ -9,8 +9,9 @@ namespace roikit {
 namespace cuda {
 namespace {
 
-constexpr int warps = 8, channels_a_lane = 2, block_channels = channels_a_lane * warp_size;
-constexpr int block_bins = 64;
+constexpr int channels_a_lane = 4, lanes_a_bin = 16, bins_at_once = 16;
+constexpr int threads = lanes_a_bin * bins_at_once;
+constexpr int block_channels = channels_a_lane * lanes_a_bin, block_bins = 64;
 
 using Job = PoolJob<RoiPoolGeometry>;
 
@@ -22,44 +23,89 @@ struct Results {
 };
 
 template <class T>
+struct alignas(channels_a_lane * sizeof(T)) Channels {
+  T at[channels_a_lane];
+};
+
+// With `in_one_load`, a lane's channels lie together, and are aligned.
+template <class T, bool in_one_load>
 __device__ void search_bin(const Job& job, const T* image, int first_channel, int bin,
                            Results& results) {
   const PoolProblem& p = job.problem;
+  const int own = threadIdx.x * channels_a_lane, channel = first_channel + own;
+  if (channel >= p.channels) return;
   const Strides strides = Strides::of(p.layout, p.channels, p.map_pixels());
+  const T* const plane = image + channel * strides.block;
+  const auto read = [&](int place) {
+    const T* const pixel = advanced(plane, place, static_cast<unsigned>(strides.pixel * sizeof(T)));
+    Channels<T> values;
+    if constexpr (in_one_load) {
+      using Bits = std::conditional_t<sizeof(values) == sizeof(uint4), uint4, uint2>;
+      *reinterpret_cast<Bits*>(&values) = __ldg(reinterpret_cast<const Bits*>(pixel));
+    } else {
+#pragma unroll
+      for (int i = 0; i < channels_a_lane; ++i)
+        values.at[i] = pixel[channel + i < p.channels ? i * strides.block : 0];
+    }
+    return values;
+  };
   const Window rows = results.rows[bin], columns = results.columns[bin];
-  const bool is_empty = length_of(rows) == 0 || length_of(columns) == 0;
-  const T* planes[channels_a_lane];
+  const int area = length_of(rows) * length_of(columns), width = p.pixels[axis_x];
   float best[channels_a_lane];
   int places[channels_a_lane];
 #pragma unroll
   for (int i = 0; i < channels_a_lane; ++i) {
-    const int64_t channel = first_channel + i * warp_size + threadIdx.x;
-    planes[i] = image + min(channel, p.channels - 1) * strides.block;
-    best[i] = is_empty ? 0 : job.geometry.shape.lowest;
+    best[i] = area == 0 ? 0 : job.geometry.shape.lowest;
     places[i] = -1;
   }
-  const auto pixel_bytes = static_cast<unsigned>(strides.pixel * sizeof(T));
-  for (int y = rows.low; y < rows.high; ++y) {
-    const int start = y * p.pixels[axis_x];
-#pragma unroll 4
-    for (int place = start + columns.low; place < start + columns.high; ++place) {
+  // One loop over all pixels, so that loads are in flight across the ends of rows. Where it runs
+  // over, it reads the last pixel again, which changes nothing.
+  constexpr int together = 4;
+  const int last = area == 0 ? 0 : (rows.high - 1) * width + columns.high - 1;
+  unsigned place = rows.low * width + columns.low, row_end = place + length_of(columns);
+  for (int left = area; left > 0; left -= together) {
+    Channels<T> pixels[together];
+    int at[together];
+#pragma unroll
+    for (int k = 0; k < together; ++k) {
+      at[k] = static_cast<int>(min(place, static_cast<unsigned>(last)));
+      pixels[k] = read(at[k]);
+      if (++place == row_end) {
+        row_end += width;
+        place = row_end - length_of(columns);
+      }
+    }
+#pragma unroll
+    for (int k = 0; k < together; ++k) {
 #pragma unroll
       for (int i = 0; i < channels_a_lane; ++i) {
-        const float value = Pack<T, 1>::read(advanced(planes[i], place, pixel_bytes))[0];
-        places[i] = value > best[i] ? place : places[i];
+        const auto value = static_cast<float>(pixels[k].at[i]);
+        places[i] = value > best[i] ? at[k] : places[i];
         best[i] = value > best[i] ? value : best[i];
       }
     }
   }
 #pragma unroll
   for (int i = 0; i < channels_a_lane; ++i) {
-    results.values[i * warp_size + threadIdx.x][bin] = best[i];
-    results.places[i * warp_size + threadIdx.x][bin] = places[i];
+    results.values[own + i][bin] = best[i];
+    results.places[own + i][bin] = places[i];
   }
 }
 
-template <class T>
-__global__ void __launch_bounds__(warps* warp_size)
+// Calls `body(channel, bin)` for this thread's share, with neighbouring threads along the bins.
+template <class Body>
+__device__ void along_bins(int channels, int bins, Body body) {
+  const int channel_step = threads / bins, bin_step = threads % bins;
+  for (int channel = thread_rank() / bins, bin = thread_rank() % bins; channel < channels;) {
+    body(channel, bin);
+    bin += bin_step;
+    channel += channel_step + (bin >= bins ? 1 : 0);
+    bin -= bin >= bins ? bins : 0;
+  }
+}
+
+template <class T, bool in_one_load>
+__global__ void __launch_bounds__(threads)
     pool_with_argmax(const __grid_constant__ Job job, int32_t* places, int64_t turns) {
   __shared__ Results results;
   const PoolProblem& p = job.problem;
@@ -80,26 +126,25 @@ __global__ void __launch_bounds__(warps* warp_size)
       results.columns[bin] = job.geometry.window(box, at, axis_x);
     }
     __syncthreads();
-    for (int bin = threadIdx.y; bin < bins && image >= 0; bin += warps) {
+    for (int bin = threadIdx.y; bin < bins && image >= 0; bin += bins_at_once) {
       const T* const x = static_cast<const T*>(p.x) + image * p.channels * p.map_pixels();
-      search_bin(job, x, first_channel, bin, results);
+      search_bin<T, in_one_load>(job, x, first_channel, bin, results);
     }
     __syncthreads();
     const float unpooled = image < 0 ? job.unpooled(row, live) : 0;
     const auto value = [&](int c, int bin) {
       return T(image < 0 ? unpooled : results.values[c][bin]);
     };
-    T* const y = static_cast<T*>(p.y) + row * p.depth * all_bins;
-    for (int c = threadIdx.y; c < channels; c += warps) {
-      const int64_t start = int64_t{first_channel + c} * all_bins + first_bin;
-      for (int bin = threadIdx.x; bin < bins; bin += warp_size) {
-        places[row * p.depth * all_bins + start + bin] = image < 0 ? -1 : results.places[c][bin];
-        if (p.out_layout == Layout::ncsp) y[start + bin] = value(c, bin);
-      }
-    }
-    for (int bin = threadIdx.y; bin < bins && p.out_layout == Layout::nspc; bin += warps) {
-      for (int c = threadIdx.x; c < channels; c += warp_size)
-        y[(first_bin + bin) * p.depth + first_channel + c] = value(c, bin);
+    T* const y = static_cast<T*>(p.y);
+    const int64_t start = (row * p.depth + first_channel) * all_bins + first_bin;
+    along_bins(channels, bins, [&](int c, int bin) {
+      const int64_t at = start + (c * all_bins + bin);
+      places[at] = image < 0 ? -1 : results.places[c][bin];
+      if (p.out_layout == Layout::ncsp) y[at] = value(c, bin);
+    });
+    for (int bin = threadIdx.y; bin < bins && p.out_layout == Layout::nspc; bin += bins_at_once) {
+      for (int c = threadIdx.x; c < channels; c += lanes_a_bin)
+        y[(row * all_bins + first_bin + bin) * p.depth + first_channel + c] = value(c, bin);
     }
   });
 }
@@ -127,9 +172,12 @@ class CudaArgmax final : public Kernel {
     const Job job{d_.in_f32, p, stream.fault_record()};
     const int64_t turns = p.boxes * ceil_div(p.depth, block_channels) *
                           ceil_div(d_.signature.shape.bin_count(), block_bins);
+    const bool in_one_load =
+        p.layout == Layout::nspc && p.channels % channels_a_lane == 0 && is_pack_aligned(p.x);
     with_type(p.type, [&](auto element) {
-      launch(pool_with_argmax<decltype(element)>, stream,
-             {turns, dim3(warp_size, warps), 0, job.most_blocks()}, job,
+      using T = decltype(element);
+      launch(in_one_load ? pool_with_argmax<T, true> : pool_with_argmax<T, false>, stream,
+             {turns, dim3(lanes_a_bin, bins_at_once), 0, job.most_blocks()}, job,
              call.outputs[1].data<int32_t>(), turns);
     });
   }

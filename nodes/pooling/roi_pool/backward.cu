@@ -10,7 +10,7 @@ namespace cuda {
 namespace {
 
 constexpr int warps = 4, threads = warps * warp_size;
-// The copies of a band fill 40 KiB, so that five blocks share a multiprocessor.
+// The copies of a band fill 40 KiB, so that several blocks share a multiprocessor.
 constexpr int64_t longest_band = 2560;
 
 struct Job {
@@ -19,87 +19,98 @@ struct Job {
   Reaches reaches;
   int band;
   int64_t bands;
+  int* has_recorded;  // a bad place, in this call
 };
 
-// A block looks at one box's places. Its Reach has their range as its rows.
+// Only if there are several bands: a block finds the range of one box's places. A bad one counts as
+// pixel 0, so that the first band meets it.
 constexpr int looking_threads = 512;
-__global__ void __launch_bounds__(looking_threads) file_boxes(const __grid_constant__ Job job) {
+__global__ void __launch_bounds__(looking_threads) find_ranges(const __grid_constant__ Job job) {
   __shared__ Window range;
-  __shared__ int has_recorded;
-  const PoolProblem& p = job.pool.problem;
-  const int64_t live = job.pool.live_rows(), pixels = p.map_pixels();
-  for_blocks(p.boxes, [&](int64_t row) {
-    const int64_t image = job.pool.image_of(p.box(row), live);
-    if (threadIdx.x == 0) range = {INT32_MAX, 0};
-    if (threadIdx.x == 0) has_recorded = 0;
-    __syncthreads();
+  const int64_t pixels = job.pool.problem.map_pixels();
+  for_blocks(job.pool.problem.boxes, [&](int64_t row) {
     Window own{INT32_MAX, 0};
-    int64_t bad = -1;
-    const int64_t count = image < 0 ? 0 : job.places.of_a_box;
+    if (threadIdx.x == 0) range = own;
+    __syncthreads();
 #pragma unroll 8
-    for (int64_t i = threadIdx.x; i < count; i += looking_threads) {
+    for (int64_t i = threadIdx.x; i < job.places.of_a_box; i += looking_threads) {
       const int64_t place = job.places.at(row, i);
-      if (place >= 0 && place < pixels) {
-        own = {min(own.low, static_cast<int>(place)), max(own.high, static_cast<int>(place) + 1)};
-      } else if (place != -1) {
-        bad = place;
-      }
+      const int pixel = place >= 0 && place < pixels ? static_cast<int>(place) : 0;
+      if (place != -1) own = {min(own.low, pixel), max(own.high, pixel + 1)};
     }
-    if (bad != -1 && atomicExch(&has_recorded, 1) == 0)
-      job.pool.faults.write({Fault::argmax, row, bad, pixels});
     atomicMin(&range.low, own.low);
     atomicMax(&range.high, own.high);
     __syncthreads();
-    if (threadIdx.x == 0) job.reaches.of_entries[row] = Reach::of(image, 0, range, {0, 1});
+    if (threadIdx.x == 0) job.reaches.of_entries[row].on[0] = range;
   });
 }
 
-__global__ void __launch_bounds__(threads) join_runs(const Reaches reaches, int64_t boxes) {
-  for_threads(round_up(boxes, warp_size), [&](int64_t row) {
-    reaches.write(row, row < boxes ? reaches.of_entries[row] : Reach::nowhere());
+// A box's Reach has the range of its places as its rows.
+__global__ void __launch_bounds__(threads) file_boxes(const __grid_constant__ Job job) {
+  const PoolProblem& p = job.pool.problem;
+  const int64_t live = job.pool.live_rows();
+  for_threads(round_up(p.boxes, warp_size), [&](int64_t row) {
+    if (row == 0) *job.has_recorded = 0;
+    const int64_t image = row < p.boxes ? job.pool.image_of(p.box(row), live) : -1;
+    const Window range =
+        job.bands > 1 && image >= 0 ? job.reaches.of_entries[row].on[0] : Window{0, job.band};
+    job.reaches.write(row, Reach::of(image, 0, range, {0, 1}));
   });
 }
 
-// Lanes that share a pixel take turns, lowest first. A pixel of -1 is none.
-__device__ void add_in_order(float* sums, int pixel, float gradient) {
-  const unsigned before = (1U << threadIdx.x % warp_size) - 1;
-  const unsigned alike = __match_any_sync(whole_warp, pixel);
-  for (int wait = pixel < 0 ? -1 : __popc(alike & before); __any_sync(whole_warp, wait >= 0);
-       --wait) {
-    if (wait == 0) sums[pixel] += gradient;
-    __syncwarp();
+// Of the lanes that share a pixel, the lowest adds all their gradients, in their order. Comparing
+// bit by bit is several times as fast as the instruction that finds equal values.
+__device__ void add_in_order(float* sums, bool is_own, int pixel, float gradient) {
+  const unsigned own = 1U << threadIdx.x % warp_size;
+  unsigned alike = __ballot_sync(whole_warp, is_own);
+#pragma unroll
+  for (int bit = 1; bit < longest_band; bit *= 2) {
+    const unsigned have_it = __ballot_sync(whole_warp, (pixel & bit) != 0);
+    alike &= (pixel & bit) != 0 ? have_it : ~have_it;
   }
+  const bool is_lowest = is_own && (alike & (own - 1)) == 0;
+  float sum = gradient;
+  for (unsigned left = is_lowest ? alike - own : 0; __any_sync(whole_warp, left != 0);
+       left &= left - 1) {
+    const float next = __shfl_sync(whole_warp, gradient, __ffs(static_cast<int>(left)) - 1);
+    if (left != 0) sum += next;
+  }
+  if (is_lowest) sums[pixel] += sum;
+  __syncwarp();
 }
 
-template <class T>
-__device__ void add_boxes(const Job& job, Filing& filing, int64_t channel, Window band,
+// The bins of the boxes in `rows` follow one another, and the block's threads take them in turn.
+template <class T, class Integer>
+__device__ void add_boxes(const Job& job, const int* rows, int count, int64_t channel, Window band,
                           float* sums) {
-  // So many loads are in flight together.
-  constexpr int boxes_at_once = 6, steps_at_once = 2;
-  const int bins = job.pool.geometry.shape.bin_count(), lane = threadIdx.x % warp_size;
-  const T* const y = static_cast<const T*>(job.pool.problem.y);
-  while (true) {
-    int64_t rows[boxes_at_once];
+  constexpr int together = 8;  // loads in flight
+  const PoolProblem& p = job.pool.problem;
+  const int bins = job.pool.geometry.shape.bin_count();
+  const int box_step = threads / bins, bin_step = threads % bins;
+  const T* const y = static_cast<const T*>(p.y) + channel * bins;
+  const Integer* const argmax = static_cast<const Integer*>(job.places.data) + channel * bins;
+  const auto pixels = static_cast<Integer>(p.map_pixels());
+  int box = threadIdx.x / bins, bin = threadIdx.x % bins;
+  while (__any_sync(whole_warp, box < count)) {
+    Integer places[together];
+    Pack<T, 1> gradients[together];
+    int own_rows[together];
 #pragma unroll
-    for (int64_t& row : rows) row = filing.next();
-    if (rows[0] < 0) return;
-    for (int first = 0; first < bins; first += steps_at_once * warp_size) {
-      int64_t places[boxes_at_once * steps_at_once];
-      Pack<T, 1> gradients[boxes_at_once * steps_at_once];
+    for (int i = 0; i < together; ++i) {
+      own_rows[i] = rows[min(box, count - 1)];
+      const int64_t at = own_rows[i] * job.places.of_a_box + bin;
+      places[i] = box < count ? __ldg(argmax + at) : -1;
+      gradients[i] = Pack<T, 1>::read(y + at);
+      bin += bin_step;
+      box += box_step + (bin >= bins ? 1 : 0);
+      bin -= bin >= bins ? bins : 0;
+    }
 #pragma unroll
-      for (int i = 0; i < boxes_at_once * steps_at_once; ++i) {
-        const int64_t row = rows[i / steps_at_once];
-        const int bin = first + i % steps_at_once * warp_size + lane;
-        places[i] = -1;
-        if (row < 0 || bin >= bins) continue;
-        places[i] = job.places.at(row, channel * bins + bin);
-        gradients[i] = Pack<T, 1>::read(y + row * job.places.of_a_box + channel * bins + bin);
-      }
-#pragma unroll
-      for (int i = 0; i < boxes_at_once * steps_at_once; ++i) {
-        const bool is_own = places[i] >= band.low && places[i] < band.high;
-        add_in_order(sums, is_own ? static_cast<int>(places[i]) - band.low : -1, gradients[i][0]);
-      }
+    for (int i = 0; i < together; ++i) {
+      if ((places[i] < -1 || places[i] >= pixels) && atomicExch(job.has_recorded, 1) == 0)
+        job.pool.faults.write({Fault::argmax, own_rows[i], places[i], pixels});
+      add_in_order(sums, places[i] >= band.low && places[i] < band.high,
+                   static_cast<int>(places[i] - band.low), gradients[i][0]);
     }
   }
 }
@@ -107,8 +118,10 @@ __device__ void add_boxes(const Job& job, Filing& filing, int64_t channel, Windo
 template <class T>
 __global__ void __launch_bounds__(threads)
     sum_bands(const __grid_constant__ Job job, int64_t turns) {
+  __shared__ int rows[Filing::most_in_a_step];
   const PoolProblem& p = job.pool.problem;
   float* const copies = dynamic_shared<float>();
+  float* const own_copy = copies + threadIdx.x / warp_size * job.band;
   const Strides strides = Strides::of(p.layout, p.channels, p.map_pixels());
   for_blocks(turns, [&](int64_t turn) {
     const int64_t channel = turn % p.channels, image = turn / p.channels / job.bands;
@@ -116,11 +129,19 @@ __global__ void __launch_bounds__(threads)
     const Window band{static_cast<int>(first),
                       static_cast<int>(min(first + job.band, p.map_pixels()))};
     for (int i = threadIdx.x; i < warps * job.band; i += threads) copies[i] = 0;
-    __syncthreads();
-    const int warp = threadIdx.x / warp_size;
-    Filing filing(job.reaches, Reach::of(image, 0, band, {0, 1}), warp * p.boxes / warps,
-                  (warp + 1) * p.boxes / warps);
-    add_boxes<T>(job, filing, channel, band, copies + warp * job.band);
+    Filing filing(job.reaches, Reach::of(image, 0, band, {0, 1}), 0, p.boxes);
+    for (int found = filing.step(); found >= 0; found = filing.step()) {
+      if (found == 0) continue;
+      __syncthreads();
+      for (int i = threadIdx.x; i < round_up(found, warp_size); i += threads)
+        rows[i] = static_cast<int>(filing.entry(i));
+      __syncthreads();
+      if (job.places.type == DataType::i32) {
+        add_boxes<T, int32_t>(job, rows, found, channel, band, own_copy);
+      } else {
+        add_boxes<T, int64_t>(job, rows, found, channel, band, own_copy);
+      }
+    }
     __syncthreads();
     for (int i = threadIdx.x; i < length_of(band); i += threads) {
       float sum = 0;
@@ -137,6 +158,7 @@ class ByArgmax final : public BackwardKernel {
 
   std::size_t scratch_bytes(Views inputs, int /*threads*/) const override {
     Carver carver;
+    carver.take<int>(1);
     lay_out(carver, inputs[0]);
     return carver.used();
   }
@@ -146,6 +168,7 @@ class ByArgmax final : public BackwardKernel {
     stream.report_as(label_);
     PoolProblem p = problem_of(call, 0, nullptr);
     Carver carver(call.scratch);
+    int* const has_recorded = carver.take<int>(1);
     const auto [reaches, grad_y] = lay_out(carver, call.inputs[0]);
     if (grad_y.data() != p.y) enqueue_reorder(stream, call.inputs[0], grad_y);
     p.y = grad_y.data();
@@ -154,9 +177,11 @@ class ByArgmax final : public BackwardKernel {
                   .places = Places(call.inputs),
                   .reaches = reaches,
                   .band = static_cast<int>(ceil_div(p.map_pixels(), bands)),
-                  .bands = bands};
-    launch(file_boxes, stream, {p.boxes, looking_threads, 0, job.pool.most_blocks()}, job);
-    launch(join_runs, stream, {ceil_div(p.boxes, threads), threads}, job.reaches, p.boxes);
+                  .bands = bands,
+                  .has_recorded = has_recorded};
+    if (bands > 1) launch(find_ranges, stream, {p.boxes, looking_threads}, job);
+    launch(file_boxes, stream, {ceil_div(p.boxes, threads), threads, 0, job.pool.most_blocks()},
+           job);
     const int64_t turns = p.batch * bands * p.channels;
     with_type(p.type, [&](auto element) {
       launch(sum_bands<decltype(element)>, stream,

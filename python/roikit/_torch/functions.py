@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,9 +13,12 @@ import torch
 from torch.autograd import forward_ad
 from torch.fx.experimental.symbolic_shapes import guard_scalar
 
+from .._arrays import Torch
 from .._dialects import node_for
 from . import plugin
-from .operators import is_channels_last, text_of
+from .operators import is_channels_last, run_eagerly, text_of
+
+_torch = Torch()
 
 
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
@@ -127,7 +131,10 @@ def select(name: str, op: str, given: dict[str, Any], inputs: Sequence[Any]) -> 
 
 
 def _run(name: str, like: Any, inputs: list[Any], attributes: str, channels_last: bool) -> Any:
-    operator = getattr(torch.ops.roikit, name).default
+    if torch.compiler.is_compiling() or _torch.is_recording():
+        operator = getattr(torch.ops.roikit, name).default
+    else:
+        operator = functools.partial(run_eagerly, name)
     by_the_host = like.dtype == torch.float64 and like.is_cuda  # only the CPU has f64
     try:
         outputs = operator(

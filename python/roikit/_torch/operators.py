@@ -123,6 +123,31 @@ def _backward(name: str, ctx: Any, gradients: list[Any]) -> tuple[Any, ...]:
     return inputs, *[None] * (len(ctx.needs_input_grad) - 1)
 
 
+class _InEagerMode(torch.autograd.Function):  # type: ignore[misc]
+    """The same rule. The registered one spends over 100 µs on unpacking its lists."""
+
+    @staticmethod
+    def forward(ctx: Any, name: str, attributes: str, channels_last: bool, *inputs: Any) -> Any:
+        outputs = getattr(torch.ops.roikit, name).default(inputs, attributes, channels_last)
+        ctx.name = name
+        ctx.set_materialize_grads(False)  # or `argmax` would get a tensor of zeros
+        _remember(name, ctx, (inputs, attributes), outputs)
+        return tuple(outputs)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Any) -> tuple[Any, ...]:
+        if gradients[0] is None:
+            return (None,) * len(ctx.needs_input_grad)
+        return None, None, None, *_backward(ctx.name, ctx, list(gradients))[0]
+
+
+def run_eagerly(name: str, inputs: list[Any], attributes: str, channels_last: bool = False) -> Any:
+    """Calls an operator, where nothing is recording the call."""
+    if name in POOLINGS and torch.is_grad_enabled() and any(x.requires_grad for x in inputs):
+        return _InEagerMode.apply(name, attributes, channels_last, *inputs)
+    return getattr(torch.ops.roikit, name).default(inputs, attributes, channels_last)
+
+
 def _refuse_twice(ctx: Any, gradients: list[Any]) -> None:
     raise RuntimeError("roikit's gradients cannot be differentiated again")
 

@@ -8,8 +8,11 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
+import torchvision
 from torch.func import debug_unwrap
+from torch.torch_version import TorchVersion
 from torchvision.models.detection import _utils as detection
 from torchvision.ops import box_iou, poolers
 from torchvision.ops._utils import convert_boxes_to_roi_format
@@ -17,7 +20,7 @@ from torchvision.ops._utils import convert_boxes_to_roi_format
 from .._arrays import Torch
 from .._dialects import node_for
 from . import plugin
-from .operators import is_channels_last, text_of
+from .operators import is_channels_last, run_eagerly, text_of
 from .serving import RESULT, Entry, Offer, count_served
 from .tally import DeclinedError
 
@@ -41,7 +44,7 @@ def _attributes(op: str, names: tuple[str, ...], *values: Any) -> str:
 
 
 def _run(
-    name: str, operator: Any, inputs: list[Any], op: str, names: tuple[str, ...], *values: Any
+    name: str, operator: str, inputs: list[Any], op: str, names: tuple[str, ...], *values: Any
 ) -> Any:
     """Gives an operator's first output, and counts the call as `name`."""
     for x in inputs:
@@ -52,7 +55,7 @@ def _run(
     except (ValueError, TypeError) as error:
         raise DeclinedError(str(error)) from None
     try:
-        y = operator(inputs, attributes)[0]
+        y = run_eagerly(operator, inputs, attributes)[0]
     except RuntimeError as error:
         typed = plugin.typed(error)
         if typed is not error and plugin.why_declined():
@@ -69,21 +72,21 @@ _LARGE_RESULT = 1 << 11
 """Boxes times channels."""
 _LARGE_MAP = {False: 1 << 17, True: 1 << 23}
 """Elements, by whether the map is on a GPU."""
+_REFUSES_DETERMINISM = TorchVersion(torchvision.__version__) >= "0.27"
+"""Earlier releases refuse in their kernels, which are replaced, and not in their autograd rules."""
 
 
 def _pooling(name: str, op: str, *more_names: str) -> Callable[..., Any]:
     """torchvision's operator has roikit's kernels, and serves most calls. roikit's own is better:
 
-    - on a GPU under determinism, where torchvision turns to a Python version or refuses;
+    - for a gradient on a GPU under determinism, where torchvision's rule refuses;
     - for the gradient of a large channels-last map, which then lies that way too;
     - for a large result with no gradient, which then needs no second output.
     """
     names = ("output_size", "spatial_scale", *more_names)
     theirs = getattr(torch.ops.torchvision, name).default
     has_second_output = name != "roi_align"
-    own = getattr(torch.ops.roikit, name).default
     by_name = {"roi_pool": "roi_pool_with_argmax", "ps_roi_pool": "ps_roi_pool_like_torchvision"}
-    own_with_gradient = getattr(torch.ops.roikit, by_name.get(name, name)).default
 
     def serve(x: Any, boxes: Any, size: Any, scale: Any, *more: Any) -> Any:
         if type(x) not in _PLAIN or x.is_quantized:
@@ -98,17 +101,18 @@ def _pooling(name: str, op: str, *more_names: str) -> Callable[..., Any]:
         if len(shape) != 2 or shape[1] != 5 or type(size) not in (tuple, list) or len(size) != 2:
             return None
         needs_gradient = x.requires_grad and torch.is_grad_enabled()
-        if x.is_cuda and torch.are_deterministic_algorithms_enabled():
-            wants_own = True
-        elif needs_gradient:
-            wants_own = x.numel() >= _LARGE_MAP[x.is_cuda] and is_channels_last(x)
+        if needs_gradient:
+            wants_own = (x.numel() >= _LARGE_MAP[x.is_cuda] and is_channels_last(x)) or (
+                _REFUSES_DETERMINISM and x.is_cuda and torch.are_deterministic_algorithms_enabled()
+            )
         else:
             wants_own = has_second_output and shape[0] > 1 and _is_large_result(x, boxes)
         if wants_own and _are_plain(x, boxes):
-            operator = own_with_gradient if needs_gradient else own
+            operator = by_name.get(name, name) if needs_gradient else name
             inputs = [x, boxes.detach()]  # torchvision gives boxes no gradient
             return _run(name, operator, inputs, op, names, tuple(size), scale, *more)
-        # This is all that the function goes on to do. Passing over its checks pays for these.
+        # This is all that the function goes on to do. Passing over its checks pays for these, and
+        # under determinism on a GPU it also passes over a Python version of roi_align.
         try:
             y = theirs(x, boxes, scale, size[0], size[1], *more)
         except RuntimeError as error:
@@ -134,9 +138,11 @@ def _batched_nms(boxes: Any, scores: Any, idxs: Any, iou_threshold: float) -> An
     if not _are_plain(boxes, scores, idxs):
         return None
     inputs = [boxes, scores, idxs]
+    if boxes.is_cuda:  # where torchvision compares in f32
+        iou_threshold = float(np.float32(iou_threshold))
     kept = _run(
         "batched_nms",
-        torch.ops.roikit.nms.default,
+        "nms",
         inputs,
         "Nms",
         ("iou_threshold",),
@@ -173,7 +179,7 @@ def _multi_scale(
         "canonical_level": mapper.lvl0,
     }
     rois = convert_boxes_to_roi_format(boxes).detach()  # torchvision gives boxes no gradient
-    operator, op = torch.ops.roikit.multi_level_roi_align.default, "MultiLevelRoiAlign"
+    operator, op = "multi_level_roi_align", "MultiLevelRoiAlign"
     return _run("MultiScaleRoIAlign", operator, [rois, *maps], op, tuple(given), *given.values())
 
 
@@ -192,7 +198,7 @@ def _match(similarity: Any, matcher: Any, truths: Any, anchors: Any) -> Any:
     }
     return _run(
         "match",
-        torch.ops.roikit.match.default,
+        "match",
         [truths, anchors],
         "Match",
         tuple(given),
