@@ -285,7 +285,7 @@ __global__ void __launch_bounds__(tile_threads, 3)
 }
 
 template <class Weigher>
-class CudaBackward final : public BackwardKernel {
+class CudaBackward : public BackwardKernel {
  public:
   using Geometry = typename Weigher::Geometry;
 
@@ -327,7 +327,7 @@ class CudaBackward final : public BackwardKernel {
     });
   }
 
- private:
+ protected:
   // Returns grad_y with its channels last, as a warp reads them. A planar one is turned in scratch.
   TensorView lay_out(Carver& carver, const TensorView& grad_y, TileJob<Weigher>& job) const {
     const PoolShape& shape = levels_[0].shape;

@@ -58,25 +58,27 @@ __global__ void __launch_bounds__(threads) file_boxes(const __grid_constant__ Jo
   });
 }
 
-// Of the lanes that share a pixel, the lowest adds all their gradients, in their order. Comparing
-// bit by bit is several times as fast as the instruction that finds equal values.
-__device__ void add_in_order(float* sums, bool is_own, int pixel, float gradient) {
-  const unsigned own = 1U << threadIdx.x % warp_size;
+// Sums the gradients of the lanes that share a pixel, and says whether this lane is the lowest of
+// them, which then has the sum. It has no branch, so that several calls can overlap.
+__device__ bool join_alike(bool is_own, int pixel, float& gradient) {
+  const int lane = threadIdx.x % warp_size;
+  // Comparing bit by bit is several times as fast as the instruction that finds equal values.
   unsigned alike = __ballot_sync(whole_warp, is_own);
 #pragma unroll
   for (int bit = 1; bit < longest_band; bit *= 2) {
     const unsigned have_it = __ballot_sync(whole_warp, (pixel & bit) != 0);
     alike &= (pixel & bit) != 0 ? have_it : ~have_it;
   }
-  const bool is_lowest = is_own && (alike & (own - 1)) == 0;
-  float sum = gradient;
-  for (unsigned left = is_lowest ? alike - own : 0; __any_sync(whole_warp, left != 0);
-       left &= left - 1) {
-    const float next = __shfl_sync(whole_warp, gradient, __ffs(static_cast<int>(left)) - 1);
-    if (left != 0) sum += next;
+  // Each lane points to the next of its kind. It takes that one's sum, and then its pointer.
+  int next = __ffs(static_cast<int>(alike & ~1U << lane)) - 1;
+#pragma unroll
+  for (int joined = 1; joined < warp_size; joined *= 2) {
+    const float more = __shfl_sync(whole_warp, gradient, next);
+    const int further = __shfl_sync(whole_warp, next, next);
+    gradient += next < 0 ? 0 : more;
+    next = next < 0 ? next : further;
   }
-  if (is_lowest) sums[pixel] += sum;
-  __syncwarp();
+  return is_own && alike % (1U << lane) == 0;
 }
 
 // The bins of the boxes in `rows` follow one another, and the block's threads take them in turn.
@@ -109,8 +111,19 @@ __device__ void add_boxes(const Job& job, const int* rows, int count, int64_t ch
     for (int i = 0; i < together; ++i) {
       if ((places[i] < -1 || places[i] >= pixels) && atomicExch(job.has_recorded, 1) == 0)
         job.pool.faults.write({Fault::argmax, own_rows[i], places[i], pixels});
-      add_in_order(sums, places[i] >= band.low && places[i] < band.high,
-                   static_cast<int>(places[i] - band.low), gradients[i][0]);
+    }
+    float joined[together];
+    bool adds[together];
+#pragma unroll
+    for (int i = 0; i < together; ++i) {
+      joined[i] = gradients[i][0];
+      adds[i] = join_alike(places[i] >= band.low && places[i] < band.high,
+                           static_cast<int>(places[i]) - band.low, joined[i]);
+    }
+#pragma unroll
+    for (int i = 0; i < together; ++i) {
+      if (adds[i]) sums[places[i] - band.low] += joined[i];
+      __syncwarp();
     }
   }
 }
