@@ -8,6 +8,7 @@ namespace roikit {
 void use_all_of_fmt(std::string& text, fmt::format_args arguments) {
   text = fmt::vformat(text, arguments);
   fmt::vprint(stderr, text, arguments);
+  fmt::vprint(text, arguments);
 }
 
 }  // namespace roikit

@@ -121,9 +121,11 @@ class Overwrite final : public PendingFile {
 // Whether a new file in its place would lose something: its other names, or its access list. A file
 // that is mounted on its own cannot be replaced at all.
 bool must_stay(const fs::path& target, const struct stat& status) {
+  constexpr uint64_t mount_root =
+      0x2000;  // STATX_ATTR_MOUNT_ROOT, which headers before Linux 5.8 lack
   struct statx more {};
-  const bool mounted = statx(AT_FDCWD, target.c_str(), 0, 0, &more) == 0 &&
-                       (more.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
+  const bool mounted =
+      statx(AT_FDCWD, target.c_str(), 0, 0, &more) == 0 && (more.stx_attributes & mount_root) != 0;
   return status.st_nlink != 1 || mounted ||
          getxattr(target.c_str(), "system.posix_acl_access", nullptr, 0) > 0;
 }

@@ -1,7 +1,7 @@
 # Installs the library with its CMake package and pkg-config file, and sets up CPack.
 include(CMakePackageConfigHelpers)
 
-install(TARGETS roikit EXPORT roikit-targets)
+install(TARGETS roikit roikit_c EXPORT roikit-targets)
 install(DIRECTORY include/roikit TYPE INCLUDE)
 # For hosts that lack DLPack's one header.
 install(FILES ${DLPACK_INCLUDE_DIR}/dlpack/dlpack.h
@@ -21,13 +21,15 @@ install(FILES ${PROJECT_BINARY_DIR}/roikit-config.cmake
 
 set(needs "-ltbb -ldl -lstdc++ -lm")
 if(ROIKIT_WITH_DNNL)
-  string(PREPEND needs "${DNNL_LIBRARY} ")
+  string(PREPEND needs "-ldnnl ")
 endif()
 if(ROIKIT_HAS_CUDA)
   string(PREPEND needs "-lrt -lpthread ")
 endif()
 if(BUILD_SHARED_LIBS)
   set(pc_private ${needs})
+elseif(ROIKIT_OPERATORS)
+  set(pc_public "${needs} -Wl,--gc-sections")
 else()
   set(pc_public ${needs})
 endif()

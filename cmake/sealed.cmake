@@ -5,18 +5,23 @@ add_library(roikit_fmt OBJECT base/fmt.cpp)
 roikit_own_target(roikit_fmt)
 target_link_libraries(roikit_fmt PRIVATE fmt::fmt-header-only)
 target_compile_options(roikit_fmt PRIVATE -O1 -fno-inline)
+# Its headers. Every binary has that object, so none needs a libfmt when it runs.
+add_library(roikit_own_fmt INTERFACE)
+target_include_directories(roikit_own_fmt SYSTEM INTERFACE
+                           $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
 # Where two objects have a function, the linker takes the first, so the one with no inlining is last.
-set(objects $<TARGET_OBJECTS:roikit_objects> $<TARGET_OBJECTS:roikit_fmt>)
+set(all_objects $<TARGET_OBJECTS:roikit_objects> $<TARGET_OBJECTS:roikit_upper_objects>
+                $<TARGET_OBJECTS:roikit_fmt>)
 
 if(BUILD_SHARED_LIBS)
-  add_library(roikit ${objects})
+  add_library(roikit ${all_objects})
   target_link_libraries(roikit PRIVATE $<$<BOOL:${ROIKIT_HAS_CUDA}>:CUDA::cudart_static>)
   target_link_options(roikit PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map
-                      LINKER:--no-undefined)
+                      LINKER:--no-undefined LINKER:--gc-sections)
   return()
 endif()
 
-# An archive cannot hide a symbol. So its objects are linked into one, in which all that is not
+# An archive cannot hide a symbol. So the objects of each part are linked into one, in which all that is not
 # roikit's own is made local.
 find_program(ROIKIT_PARTIAL_LINKER NAMES ld.bfd ld REQUIRED)
 find_program(ROIKIT_OBJCOPY objcopy REQUIRED)
@@ -24,16 +29,22 @@ if(ROIKIT_HAS_CUDA)
   set(runtime $<TARGET_FILE:CUDA::cudart_static>)
   list(APPEND dependencies rt pthread)
 endif()
-set(sealed ${PROJECT_BINARY_DIR}/roikit${CMAKE_CXX_OUTPUT_EXTENSION})
-add_custom_command(
-  OUTPUT ${sealed}
-  COMMAND ${ROIKIT_PARTIAL_LINKER} -r --force-group-allocation -o ${sealed} ${objects} ${runtime}
-  COMMAND ${ROIKIT_OBJCOPY} --wildcard
-          -G roikit_* -G _ZN6roikit* -G _ZNK6roikit* -G _ZT[VIS]N6roikit*
-          -L *5Xbyak* -L *3fmt* -L *nlohmann* -L *4dnnl* ${sealed}
-  DEPENDS roikit_objects roikit_fmt ${objects}
-  COMMAND_EXPAND_LISTS VERBATIM)
+set(sealed "")
+foreach(part IN ITEMS roikit_objects roikit_upper_objects)
+  set(object ${PROJECT_BINARY_DIR}/${part}${CMAKE_CXX_OUTPUT_EXTENSION})
+  set(objects $<TARGET_OBJECTS:${part}> $<TARGET_OBJECTS:roikit_fmt>)
+  add_custom_command(
+    OUTPUT ${object}
+    COMMAND ${ROIKIT_PARTIAL_LINKER} -r --force-group-allocation -o ${object} ${objects} ${runtime}
+    COMMAND ${ROIKIT_OBJCOPY} --wildcard
+            -G roikit_* -G _ZN6roikit* -G _ZNK6roikit* -G _ZT[VIS]N6roikit*
+            -L *5Xbyak* -L *3fmt* -L *nlohmann* -L *4dnnl* ${object}
+    DEPENDS ${part} roikit_fmt ${objects}
+    COMMAND_EXPAND_LISTS VERBATIM)
+  list(APPEND sealed ${object})
+  set(runtime "") # only the first part calls it
+endforeach()
 # Only a source in C++ tells CMake that a C program which links the archive needs the C++ runtime.
 file(CONFIGURE OUTPUT generated/empty.cpp CONTENT "")
 add_library(roikit STATIC ${sealed} ${PROJECT_BINARY_DIR}/generated/empty.cpp)
-set_target_properties(roikit_objects roikit_fmt PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
+set_target_properties(roikit_objects roikit_upper_objects roikit_fmt PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)

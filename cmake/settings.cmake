@@ -14,9 +14,11 @@ function(roikit_own_target target)
     POSITION_INDEPENDENT_CODE ON)
   # One fused multiply-add can move a bin's edge by a pixel, so a host's flags must not add any.
   # Kernels run with floating-point traps masked, and knowing that lets loops with tests vectorise.
-  # A "unique" symbol could not be made local, as sealed.cmake needs.
+  # A "unique" symbol could not be made local, as sealed.cmake needs. With a section for each
+  # function, a linker can leave out what a host does not call.
   set(no_unique $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique>)
-  set(options -ffp-contract=off -fno-fast-math -fno-trapping-math -fno-lto ${no_unique} -Wall -Wextra -Wno-missing-field-initializers
+  set(options -ffp-contract=off -fno-fast-math -fno-trapping-math -fno-lto ${no_unique}
+      -ffunction-sections -fdata-sections -Wall -Wextra -Wno-missing-field-initializers
       $<$<BOOL:${ROIKIT_WERROR}>:-Werror>)
   target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${options}>")
   set(options --threads=0 --fmad=false --expt-relaxed-constexpr -Xcompiler=-ffp-contract=off,-Wall
@@ -27,7 +29,8 @@ endfunction()
 # For a target that uses runtime/host. A shared library shows only the public API, so with one, a
 # binding has its own copy of what stands on that.
 function(roikit_binding target)
-  target_link_libraries(${target} PRIVATE roikit fmt::fmt ${CMAKE_DL_LIBS})
+  target_link_libraries(${target} PRIVATE roikit roikit_own_fmt ${CMAKE_DL_LIBS})
+  target_sources(${target} PRIVATE $<TARGET_OBJECTS:roikit_fmt>)
   if(BUILD_SHARED_LIBS)
     file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/host/*.cpp)
     target_sources(${target} PRIVATE ${sources} ${PROJECT_SOURCE_DIR}/base/names.cpp)

@@ -19,7 +19,9 @@ function(add_example name source)
 endfunction()
 
 add_example(quickstart quickstart.cpp)
-add_example(c_host c_host.c)
+add_executable(c_host c_host.c)
+target_link_libraries(c_host PRIVATE roikit::c)
+add_test(NAME c_host COMMAND c_host)
 find_package(TBB REQUIRED)
 add_example(cpp_host cpp_host.cpp TBB::tbb)
 

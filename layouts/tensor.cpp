@@ -16,11 +16,11 @@ constexpr int64_t max_elements = int64_t{1} << 52;
 
 }  // namespace
 
-Shape::Shape(std::span<const int64_t> dims) : rank_(static_cast<int>(dims.size())) {
-  if (dims.size() > max_rank) fail("a shape has rank {}; the limit is {}", dims.size(), max_rank);
-  std::copy(dims.begin(), dims.end(), dims_.begin());
+void Shape::settle(std::size_t rank) {
+  if (rank > max_rank) fail("a shape has rank {}; the limit is {}", rank, max_rank);
+  rank_ = static_cast<int>(rank);
   int64_t product = 1;  // of the sizes that are not 0, so that no stride can overflow either
-  for (const int64_t size : dims) {
+  for (const int64_t size : *this) {
     if (size < 0) fail("shape {} has a negative size", to_string(*this));
     if (size == 0) {
       elements_ = 0;

@@ -1,55 +1,37 @@
 #include "nodes/registry.hpp"
 
+#include "base/fail.hpp"
 #include "base/names.hpp"
+#include "nodes/built.hpp"
 #include "roikit/operators.hpp"
 
 namespace roikit {
 
-// Declares and calls the function that an operator's folder defines.
-#define SCHEMA(function)              \
-  [] {                                \
-    extern OperatorSchema function(); \
-    return function();                \
-  }()
+#define ROIKIT_OPERATOR(name, schema, built) OperatorSchema schema();
+#include "operators.inc"
+#undef ROIKIT_OPERATOR
 
 const std::vector<OperatorSchema>& registry() {
-  static const std::vector<OperatorSchema> all{
-      SCHEMA(roi_align_schema),
-      SCHEMA(ps_roi_align_schema),
-      SCHEMA(roi_pool_schema),
-      SCHEMA(ps_roi_pool_schema),
-      SCHEMA(deformable_ps_roi_pool_schema),
-      SCHEMA(prior_box_schema),
-      SCHEMA(prior_box_clustered_schema),
-      SCHEMA(yolo_box_head_schema),
-      SCHEMA(multi_level_roi_align_schema),
-      SCHEMA(roi_align_rotated_schema),
-      SCHEMA(nms_schema),
-      SCHEMA(nms_rotated_schema),
-      SCHEMA(yolo_box_schema),
-      SCHEMA(region_yolo_schema),
-      SCHEMA(detection_output_schema),
-      SCHEMA(generate_proposals_schema),
-      SCHEMA(select_detections_schema),
-      SCHEMA(concat_schema),
-      SCHEMA(pairwise_iou_schema),
-      SCHEMA(anchors_schema),
-      SCHEMA(default_boxes_schema),
-      SCHEMA(proposal_schema),
-      SCHEMA(roi_detections_schema),
-      SCHEMA(dense_detections_schema),
-      SCHEMA(roi_align_backward_schema),
-      SCHEMA(ps_roi_align_backward_schema),
-      SCHEMA(roi_pool_backward_schema),
-      SCHEMA(ps_roi_pool_backward_schema),
-      SCHEMA(multi_level_roi_align_backward_schema),
-      SCHEMA(roi_align_rotated_backward_schema),
-      SCHEMA(match_schema),
-  };
+  static const std::vector<OperatorSchema> all = [] {
+    std::vector<OperatorSchema> schemas;
+#define ROIKIT_OPERATOR(name, schema, built) \
+  if constexpr (built) schemas.push_back(schema());
+#include "operators.inc"
+#undef ROIKIT_OPERATOR
+    return schemas;
+  }();
   return all;
 }
 
+void refuse_left_out(std::string_view op) {
+  fail_as(ErrorKind::unsupported, "this build lacks {}; add it to ROIKIT_OPERATORS", op);
+}
+
 const OperatorSchema& find_operator(std::string_view name) {
+#define ROIKIT_OPERATOR(op, schema, built) \
+  if (!(built) && name == #op) refuse_left_out(name);
+#include "operators.inc"
+#undef ROIKIT_OPERATOR
   std::vector<std::string_view> names;
   for (const OperatorSchema& schema : registry()) {
     if (schema.is_called(name)) return schema;

@@ -1,8 +1,7 @@
 add_library(roikit_perf STATIC advice.cpp floor/floor.cpp heat.cpp html.cpp measure.cpp regressions.cpp
             report.cpp sweep.cpp sweep_graph.cpp)
 roikit_own_target(roikit_perf)
-target_link_libraries(roikit_perf PUBLIC roikit_cases benchmark::benchmark fmt::fmt
-                      PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(roikit_perf PUBLIC roikit_cases PRIVATE nlohmann_json::nlohmann_json)
 if(ROIKIT_HAS_CUDA)
   target_sources(roikit_perf PRIVATE floor/cuda.cu)
   set_target_properties(roikit_perf PROPERTIES CUDA_STANDARD 20 CUDA_VISIBILITY_PRESET hidden)
@@ -14,7 +13,7 @@ endif()
 
 add_executable(roikit_route_times EXCLUDE_FROM_ALL route_times.cpp)
 roikit_own_target(roikit_route_times)
-target_link_libraries(roikit_route_times PRIVATE roikit_cases fmt::fmt)
+target_link_libraries(roikit_route_times PRIVATE roikit_cases)
 
 if(ROIKIT_BUILD_TESTS)
   add_executable(roikit_benchmarks reorder_benchmark.cpp graph_benchmark.cpp)

@@ -1,40 +1,16 @@
 #include "perf/measure.hpp"
 
-#include <benchmark/benchmark.h>
-
 #include <algorithm>
 #include <vector>
 
 namespace roikit::perf {
 namespace {
 
-class Collector final : public benchmark::BenchmarkReporter {
- public:
-  bool ReportContext(const Context& /*context*/) override { return true; }
-  void ReportRuns(const std::vector<Run>& runs) override {
-    for (const Run& run : runs) {
-      if (run.run_type == Run::RT_Iteration)
-        milliseconds.push_back(1e3 * run.real_accumulated_time);
-    }
-  }
-  std::vector<double> milliseconds;
-};
-
 // The milliseconds of one call, in each of `runs` runs of `calls` calls.
 std::vector<double> repeat(const TimedCalls& work, int calls, int runs) {
-  benchmark::ClearRegisteredBenchmarks();
-  benchmark::RegisterBenchmark("roikit",
-                               [&](benchmark::State& state) {
-                                 while (state.KeepRunning())
-                                   state.SetIterationTime(work(calls) / calls);
-                               })
-      ->UseManualTime()
-      ->Iterations(1)
-      ->Repetitions(runs);
-  Collector collector;
-  benchmark::RunSpecifiedBenchmarks(&collector, ".");
-  benchmark::ClearRegisteredBenchmarks();
-  return collector.milliseconds;
+  std::vector<double> milliseconds(runs);
+  for (double& one : milliseconds) one = 1e3 * work(calls) / calls;
+  return milliseconds;
 }
 
 // Enough that winning all but one by luck has a chance of 2%.

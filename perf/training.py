@@ -74,12 +74,12 @@ def poolings(path: Path, device: str) -> Iterator[tuple[str, Call]]:
     size = next(case.attributes[name] for name in names if name in case.attributes)
     given = {"boxes": rois, "output_size": size, "spatial_scale": case.attributes["spatial_scale"]}
     ratio = {"sampling_ratio": case.attributes.get("sampling_ratio", 2)}
-    functions = {
+    by_operator: dict[str, dict[str, Any]] = {
         "RoiAlign": {"roi_align": ratio | {"aligned": True}},
         "RoiPool": {"roi_pool": {}},
         "PsRoiPool": {"ps_roi_pool": {}, "ps_roi_align": ratio},
-    }[case.op]
-    for name, more in functions.items():
+    }
+    for name, more in by_operator[case.op].items():
         pool = partial(getattr(ops, name), **given, **more)
         yield f"{path.stem}, {name}", forward_and_backward(pool, x)
         if name == "roi_align":
@@ -116,7 +116,7 @@ def training_step(device: str) -> Call:
 
     def call() -> None:
         optimizer.zero_grad()
-        sum(model(pictures, targets).values()).backward()
+        torch.stack([*model(pictures, targets).values()]).sum().backward()
         optimizer.step()
 
     return call

@@ -175,21 +175,26 @@ void Primitive::State::execute(Context& context, Views inputs, Views outputs, Fi
   where.run_in_pool([&] { kernel->execute(call); });
 }
 
-const Node& Primitive::node() const { return *state_->node; }
+const Primitive::State& Primitive::state() const {
+  if (!state_) fail("the primitive is empty; it must come from a node's create or prepare");
+  return *state_;
+}
 
-const PrimitiveDesc& Primitive::desc() const { return state_->desc; }
+const Node& Primitive::node() const { return *state().node; }
+
+const PrimitiveDesc& Primitive::desc() const { return state().desc; }
 
 TensorDesc Primitive::output_desc(std::size_t port, Views inputs) const {
-  return entry_point(state_->node->label_, [&] {
-    state_->check_inputs(inputs);
-    return state_->output_desc(port, inputs);
+  return entry_point(state().node->label_, [&] {
+    state().check_inputs(inputs);
+    return state().output_desc(port, inputs);
   });
 }
 
 std::size_t Primitive::scratch_bytes(const Context& context, Views inputs) const {
-  return entry_point(state_->node->label_, [&] {
-    state_->check_inputs(inputs);
-    return Context::State::with_alignment(state_->kernel->scratch_bytes(inputs, context.threads()));
+  return entry_point(state().node->label_, [&] {
+    state().check_inputs(inputs);
+    return Context::State::with_alignment(state().kernel->scratch_bytes(inputs, context.threads()));
   });
 }
 
@@ -202,14 +207,14 @@ void Primitive::execute(Context& context, Views inputs, Views outputs, Filler fi
   if (const auto& backend = state_of(context).backend) backend->refuse_known_fault();
   using Clock = std::chrono::steady_clock;
   const Clock::time_point start = verbose() ? Clock::now() : Clock::time_point();
-  entry_point(state_->node->label_, [&] { state_->execute(context, inputs, outputs, filler); });
+  entry_point(state().node->label_, [&] { state().execute(context, inputs, outputs, filler); });
   if (!verbose()) return;
   const std::chrono::duration<double, std::milli> time = Clock::now() - start;
   std::vector<std::string> shapes;
   for (const TensorView& input : inputs) {
     shapes.push_back(fmt::format("{}", fmt::join(input.shape().begin(), input.shape().end(), "x")));
   }
-  fmt::print(stderr, "roikit,exec,{},{},{},{}>{},{},threads={},{:.3g}ms\n", state_->node->op(),
+  fmt::print(stderr, "roikit,exec,{},{},{},{}>{},{},threads={},{:.3g}ms\n", state().node->op(),
              name(), roikit::name(desc().precision), roikit::name(desc().layout),
              roikit::name(desc().out_layout), fmt::join(shapes, " "), context.threads(),
              time.count());

@@ -39,7 +39,7 @@ need_build_packages() {
 }
 
 need_test_python() {
-  need_python pytest pytest-xdist hypothesis pillow markdown-it-py 'nanobind>=3,<4' -r perf/requirements.txt
+  need_python pytest pytest-xdist hypothesis pillow markdown-it-py 'nanobind>=3,<4' tbb -r perf/requirements.txt
 }
 
 # need_python PIP_ARGUMENTS...: installs into the environment of $python.
@@ -65,7 +65,10 @@ configure_for_this_machine() {
   if command -v nvidia-smi >/dev/null; then
     gpu=$(nvidia-smi --query-gpu=compute_cap --format=csv,noheader | tr -d . | grep -xm 1 '[0-9]*') || gpu=90
   fi
-  CUDAARCHS=$gpu-real configure build "$@"
+  # The code is kept free of this compiler's warnings. Another may have new ones.
+  local is_strict=OFF
+  if [ "$(g++ -dumpversion)" = 12 ]; then is_strict=ON; fi
+  CUDAARCHS=$gpu-real configure build -DROIKIT_WERROR=$is_strict -DROIKIT_OPERATORS= "$@"
 }
 
 # Sets up build-sanitize/: clang with ASan, UBSan and libFuzzer's counters. It takes Xbyak 7 and

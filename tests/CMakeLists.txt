@@ -1,5 +1,3 @@
-find_package(GTest REQUIRED)
-find_package(rapidcheck REQUIRED)
 find_package(Threads REQUIRED)
 
 function(roikit_test_target target)

@@ -80,6 +80,10 @@ class Node;
 /// A node bound to one descriptor. Batch, map size and box count may change from call to call.
 class ROIKIT_API Primitive {
  public:
+  /// An empty one, to be assigned to later. Any use of it is an Error.
+  Primitive() = default;
+  explicit operator bool() const { return state_ != nullptr; }
+
   const Node& node() const;
   const PrimitiveDesc& desc() const;
   const std::string& name() const { return desc().implementation; }
@@ -99,6 +103,7 @@ class ROIKIT_API Primitive {
  private:
   friend class Node;
   friend struct Internals;
+  const State& state() const;
   explicit Primitive(std::shared_ptr<const State> state) : state_(std::move(state)) {}
   std::shared_ptr<const State> state_;
 };

@@ -206,8 +206,9 @@ inline void set_registered(bool wanted) {
 }  // namespace detail
 
 /// From now on, networks get roikit's ROIPooling, PSROIPooling, PriorBox, Proposal and
-/// DetectionOutput layers, which run on the CPU. A second call does nothing.
-inline void register_layers() { detail::set_registered(true); }
+/// DetectionOutput layers, which run on the CPU. A second call does nothing, and neither does one
+/// on a CPU where roikit has only plain loops.
+inline void register_layers() { detail::set_registered(system_info().isa != Isa::ref); }
 /// Networks that have their layers keep them.
 inline void unregister_layers() { detail::set_registered(false); }
 

@@ -95,6 +95,40 @@ ROIKIT_API roikit_status roikit_context_use_scratch(roikit_context* context, voi
 ROIKIT_API roikit_status roikit_context_synchronize(roikit_context* context);
 ROIKIT_API void roikit_context_destroy(roikit_context* context);
 
+/* ---- The operators of this build. The strings that these give last for good. */
+
+typedef struct roikit_operator_info {
+  size_t size;
+  const char* name;
+  size_t dialects;
+} roikit_operator_info;
+
+typedef struct roikit_dialect_info {
+  size_t size;
+  const char* name;
+  size_t attributes;
+} roikit_dialect_info;
+
+enum { ROIKIT_FLAG = 1, ROIKIT_WHOLE, ROIKIT_REAL, ROIKIT_WORD };
+
+typedef struct roikit_attribute_info {
+  size_t size;
+  const char* name;
+  int32_t kind, is_required;
+  size_t fewest_entries, most_entries; /* both 1, unless it may be a list */
+  double least, most;                  /* of a number; both are allowed */
+  const char* words;                   /* those that a word may be, with spaces between */
+  const char* fallback;                /* its default, as JSON; NULL if it has none */
+  const char* example;                 /* a usual value, as JSON; NULL if it is usually left out */
+} roikit_attribute_info;
+
+ROIKIT_API size_t roikit_operator_count(void);
+ROIKIT_API roikit_status roikit_operator_get(size_t index, roikit_operator_info* info);
+ROIKIT_API roikit_status roikit_operator_dialect(const char* op, size_t index,
+                                                 roikit_dialect_info* info);
+ROIKIT_API roikit_status roikit_operator_attribute(const char* op, const char* dialect,
+                                                   size_t index, roikit_attribute_info* info);
+
 /* ---- Nodes and their descriptors. */
 
 typedef struct roikit_node roikit_node;
@@ -112,6 +146,35 @@ typedef struct roikit_descriptor_info {
 ROIKIT_API roikit_status roikit_node_create(const char* op, const char* dialect,
                                             const char* attributes, roikit_node** node);
 ROIKIT_API void roikit_node_destroy(roikit_node* node);
+
+/* What a port holds: a feature map; planar reals in the descriptor's precision, or in their own;
+   boxes; integers; integers that set a shape and reals that set a threshold, both on the host. */
+enum {
+  ROIKIT_ROLE_FEATURES = 1,
+  ROIKIT_ROLE_VALUES,
+  ROIKIT_ROLE_REALS,
+  ROIKIT_ROLE_BOXES,
+  ROIKIT_ROLE_INTEGERS,
+  ROIKIT_ROLE_SIZES,
+  ROIKIT_ROLE_SETTINGS,
+  ROIKIT_ROLE_ANY
+};
+
+typedef struct roikit_port_info {
+  size_t size;
+  const char* name; /* lasts as long as the node */
+  int32_t role, is_optional;
+  int32_t repeats;    /* the last input may be given any number of times */
+  int32_t counted_by; /* the output that says how many of this one's rows are valid, or -1 */
+} roikit_port_info;
+
+/* Ports follow from the dialect and the attributes, so it is a node that has them. */
+ROIKIT_API size_t roikit_node_input_count(const roikit_node* node);
+ROIKIT_API size_t roikit_node_output_count(const roikit_node* node);
+ROIKIT_API roikit_status roikit_node_input(const roikit_node* node, size_t port,
+                                           roikit_port_info* info);
+ROIKIT_API roikit_status roikit_node_output(const roikit_node* node, size_t port,
+                                            roikit_port_info* info);
 
 /* Best first, and never none. `options` may be NULL. */
 ROIKIT_API roikit_status roikit_descriptors_create(const roikit_node* node,

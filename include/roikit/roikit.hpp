@@ -1,6 +1,10 @@
 // roikit's C++ API.
 #pragma once
 
+#if __cplusplus < 202002L
+#error \
+    "roikit's C++ API needs C++20. With an older standard, use the C API: <roikit/roikit.h> and the CMake target roikit::c"
+#else
 #include "roikit/attributes.hpp"
 #include "roikit/context.hpp"
 #include "roikit/error.hpp"
@@ -14,3 +18,4 @@
 #include "roikit/tensor.hpp"
 #include "roikit/training.hpp"
 #include "roikit/types.hpp"
+#endif

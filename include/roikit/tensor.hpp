@@ -1,6 +1,7 @@
 // Shapes, memory descriptors, views of the caller's memory, and an owning host tensor.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <memory>
@@ -12,6 +13,9 @@
 
 namespace roikit {
 
+template <class T>
+concept ShapeEntry = std::is_integral_v<T> && sizeof(T) > 1;
+
 /// Logical dimensions. A feature map is [N, C, H, W] in every layout.
 class ROIKIT_API Shape {
  public:
@@ -19,7 +23,14 @@ class ROIKIT_API Shape {
 
   Shape() = default;
   Shape(std::initializer_list<std::int64_t> dims) : Shape(std::span(dims.begin(), dims.size())) {}
-  explicit Shape(std::span<const std::int64_t> dims);
+  /// From a host's own sizes: a `std::vector<int>`, an array or a span of any integers.
+  template <class Sizes>
+  requires(!std::is_same_v<Sizes, Shape> &&
+           ShapeEntry<std::remove_cvref_t<decltype(*std::data(std::declval<const Sizes&>()))>>)
+      Shape(const Sizes& sizes) {
+    std::copy_n(std::data(sizes), std::min<std::size_t>(std::size(sizes), max_rank), dims_.begin());
+    settle(std::size(sizes));
+  }
 
   int rank() const { return rank_; }
   std::int64_t operator[](int axis) const { return dims_[static_cast<std::size_t>(axis)]; }
@@ -29,6 +40,9 @@ class ROIKIT_API Shape {
   bool operator==(const Shape&) const = default;
 
  private:
+  /// Checks the first `rank` sizes, and counts their elements.
+  void settle(std::size_t rank);
+
   std::array<std::int64_t, max_rank> dims_{};
   std::int64_t elements_ = 1;
   int rank_ = 0;

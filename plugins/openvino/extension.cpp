@@ -134,6 +134,7 @@ Maker::Make reader_of(const Pair& pair, bool may_stay) {
     builtin->set_arguments(inputs);
     builtin->visit_attributes(attributes);
     builtin->constructor_validate_and_infer_types();
+    if (may_stay && system_info().isa == Isa::ref) return builtin;  // plain loops would be slower
     try {
       return pair.make_twin(*builtin);
     } catch (const Error&) {

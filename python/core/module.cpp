@@ -365,6 +365,7 @@ NB_MODULE(_core, m) {              // NOLINT(performance-unnecessary-value-param
   bind_calls(m);
   m.attr("version") = ROIKIT_VERSION;
   m.def("info", info);
+  m.def("has_vector_code", [] { return system_info().isa != Isa::ref; });
   m.def("operators", [] {
     return list_of(operators(), [](const OperatorInfo& op) {
       return nb::make_tuple(op.name, list_of(op.dialects, [](Dialect d) { return name(d); }));

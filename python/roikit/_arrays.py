@@ -415,7 +415,7 @@ def library_of(x: Array) -> Library:
 
 
 def is_followed_by_torch(tensors: Sequence[Array], has_real_outputs: bool = True) -> bool:
-    """Whether PyTorch is recording, or differentiating by one of them. `torch.compile` traces it."""
+    """Whether PyTorch is recording, or differentiating by one of them. Dynamo traces it."""
     torch = sys.modules.get("torch")
     if torch is None or not tensors or not isinstance(tensors[0], torch.Tensor):
         return False

@@ -326,8 +326,8 @@ def match(
     """Gives each of `anchors [A, 4]` the index of the one of `truths [G, 4]` that it overlaps most.
 
     Where that IoU is under `low_threshold` it gets -1, and between the thresholds -2. The two are
-    equal by default. `allow_low_quality_matches` matches each truth's best anchors all the same, and
-    `ssd` gives each truth its first best anchor.
+    equal by default. `allow_low_quality_matches` matches each truth's best anchors all the same,
+    and `ssd` gives each truth its first best anchor.
     """
     given = {
         "high_threshold": high_threshold,

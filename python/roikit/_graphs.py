@@ -188,7 +188,7 @@ class Graph:
     ) -> Graph:
         """Adds a node. The keywords narrow its descriptors."""
         sources = [sources] if isinstance(sources, str) else list(sources)
-        narrowed = {
+        narrowed: dict[str, Any] = {
             "layout": layout,
             "out_layout": out_layout,
             "precision": precision,
@@ -229,7 +229,7 @@ class Graph:
         `accelerator` is a GPU that nodes may use. The other keywords narrow every node.
         """
         _refuse_quantised_maps(self._parts)
-        narrowed = {"layout": layout, "precision": precision, "device": device, "max_isa": max_isa}
+        narrowed: dict[str, Any] = {"layout": layout, "precision": precision, "device": device, "max_isa": max_isa}
         core = self._core.compile(_core.Options(**narrowed), accelerator, timed, threads_set())
         return CompiledGraph(core, self, {"timed": timed, "accelerator": accelerator, **narrowed})
 

@@ -1,23 +1,21 @@
 """Finds and loads the package's native files."""
 
-import contextlib
 import ctypes
-import importlib.util
+import os
 from pathlib import Path
 
 FOLDER = Path(__file__).parent
 
 
-def share_tbb_with_openvino() -> None:
-    """Loads OpenVINO's TBB, if that is installed, in place of the one in this package.
+def _load_tbb() -> None:
+    """The first TBB to be loaded serves the whole process, so it should be this current one.
 
-    The first TBB to be loaded serves the whole process. roikit asks little of it, but OpenVINO may
-    need all of its own version.
+    One that is loaded already stays the only one: roikit asks little of it.
     """
-    with contextlib.suppress(ImportError, ValueError, OSError):
-        spec = importlib.util.find_spec("openvino")
-        if spec is not None and spec.origin is not None:
-            ctypes.CDLL(str(Path(spec.origin).parent / "libs" / "libtbb.so.12"))
+    try:
+        ctypes.CDLL("libtbb.so.12", os.RTLD_NOLOAD)
+    except OSError:
+        ctypes.CDLL(str(FOLDER / "lib" / "libtbb.so.12"))
 
 
 def count_of(library: str, function: str) -> int:
@@ -27,4 +25,4 @@ def count_of(library: str, function: str) -> int:
     return int(read())
 
 
-share_tbb_with_openvino()
+_load_tbb()

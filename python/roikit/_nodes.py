@@ -111,7 +111,7 @@ class Node:
 
         Outputs of data-dependent length keep their capacity, beside their count, so a GPU is never
         waited for. `out` holds arrays to write to. `like` gives the kind, device and precision of
-        prior boxes, whose inputs are just sizes. `optional_outputs` adds such as RoiPool's `argmax`.
+        prior boxes, whose inputs are just sizes. `optional_outputs` adds the optional ones.
         """
         return self._run(self._core, inputs, out, out_layout, like, False, optional_outputs)
 

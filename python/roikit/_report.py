@@ -6,6 +6,7 @@ import re
 from typing import NamedTuple
 
 NOT_REPLACED = "the drop-in does not replace this operator"
+NO_VECTOR_CODE = "roikit has only plain loops on this CPU"
 
 # Vendors add operators of their own, so they are known by the words in their names.
 _HEAD_WORDS = re.compile(

@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from . import _native, _onnx, _onnx_weights
+from . import _core, _native, _onnx, _onnx_weights
 from ._onnx import Model, onnx
-from ._report import NOT_REPLACED, Report
+from ._report import NO_VECTOR_CODE, NOT_REPLACED, Report
 
 __all__ = ["InferenceSession", "Report", "calls", "convert", "library_path"]
 
@@ -122,6 +122,9 @@ def _for_session(model: Model, options: Any) -> tuple[Any, Report]:
     """What to give ONNX Runtime, which reads the weights that lie in other files itself."""
     if _is_in_ort_format(model):
         return model, Report([], [("all", "nodes", "the model is in the ORT format, not ONNX")])
+    if not _core.has_vector_code():
+        given = model.SerializeToString() if isinstance(model, onnx.ModelProto) else model
+        return given, Report([], [("all", "nodes", NO_VECTOR_CODE)])
     converted = _onnx.load(model)
     report = convert_in_place(converted)
     if isinstance(model, str | os.PathLike):

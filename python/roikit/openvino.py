@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import functools
+import hashlib
 import os
 import re
 import subprocess
@@ -20,7 +21,7 @@ from openvino import frontend
 from openvino.utils.node_factory import NodeFactory
 
 from . import _core, _native
-from ._report import NOT_REPLACED, Report, is_head_operator
+from ._report import NO_VECTOR_CODE, NOT_REPLACED, Report, is_head_operator
 
 __all__ = ["Report", "calls", "compile_model", "convert", "library_path"]
 
@@ -49,10 +50,17 @@ def library_path() -> str:
     if (_native.FOLDER / "lib" / name).exists():
         return str(_native.FOLDER / "lib" / name)
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    path = cache / "roikit" / _core.version / name
+    # It is linked to one build of roikit, in one place.
+    library = _own_library()
+    build = hashlib.sha256(os.fsencode(library) + library.read_bytes()).hexdigest()[:16]
+    path = cache / "roikit" / f"{_core.version}-{build}" / name
     if not path.exists():
         _build(path)
     return str(path)
+
+
+def _own_library() -> Path:
+    return next((_native.FOLDER / "lib").glob("libroikit.so.*"))
 
 
 def _build(path: Path) -> None:
@@ -64,7 +72,8 @@ def _build(path: Path) -> None:
             *("-std=c++20", "-O2", "-shared", "-fPIC", "-fvisibility=hidden", "-Wl,-z,nodelete"),
             *(f"-I{ours}", f"-I{theirs / 'include'}", "-o", f"{folder}/built.so"),
             *sorted((ours / "plugins" / "openvino").glob("*.cpp")),
-            *(_native.FOLDER / "lib").glob("libroikit.so.*"),
+            *(_own_library(), "-Xlinker", f"-rpath={_native.FOLDER / 'lib'}"),
+            "-Wl,--disable-new-dtags",
             *sorted((theirs / "libs").glob("libopenvino.so*"))[:1],
         ]
         try:
@@ -199,7 +208,11 @@ def compile_model(model: Any, config: dict[str, Any] | None = None, *, core: Any
     `core` gets the extension added to it.
     """
     core, config = _with_extension(core), dict(config or {})
-    converted, report = convert(model, core=core)
+    if _core.has_vector_code():
+        converted, report = convert(model, core=core)
+    else:
+        converted = model if isinstance(model, ov.Model) else read(model, core)
+        report = Report([], [("all", "nodes", NO_VECTOR_CODE)])
     if report.replaced:
         compiled = _compile_keeping_errors(core, converted, config)
     else:

@@ -130,10 +130,21 @@ inline bool is_pack_aligned(const void* address) {
   return reinterpret_cast<std::uintptr_t>(address) % 16 == 0;
 }
 
+/// What an element moves as. Before 12.2, CUDA has no `__ldg` or `__stcs` of bf16 for sm_75.
+template <class T>
+using ElementBits = std::conditional_t<sizeof(T) == 2, unsigned short, T>;
+
+/// Reads memory that the kernel does not write.
+template <class T>
+__device__ T read_only(const T* at) {
+  const auto bits = __ldg(reinterpret_cast<const ElementBits<T>*>(at));
+  return *reinterpret_cast<const T*>(&bits);
+}
+
 /// N elements that move in one instruction: one, or 16 bytes of them.
 template <class T, int N>
 struct Pack {
-  using Bits = std::conditional_t<N == 1, T, uint4>;
+  using Bits = std::conditional_t<N == 1, ElementBits<T>, uint4>;
   Bits bits;
 
   /// For memory that the kernel does not write.

@@ -32,6 +32,23 @@ void give_info(roikit_descriptor_info* info, const PrimitiveDesc& desc) {
        "info");
 }
 
+roikit_status give_port(const roikit_node* node, bool is_input, size_t index,
+                        roikit_port_info* info) {
+  return guarded([&] {
+    const Node& own = *given(node, "node").node;
+    const std::vector<Port>& ports = is_input ? own.inputs() : own.outputs();
+    check_index("port", index, ports.size());
+    const Port& port = ports[index];
+    give(info,
+         {.name = port.name.c_str(),
+          .role = to_c(port.role),
+          .is_optional = port.optional ? 1 : 0,
+          .repeats = port.repeats ? 1 : 0,
+          .counted_by = port.counted_by},
+         "info");
+  });
+}
+
 const PrimitiveDesc& desc_at(const roikit_descriptors* descriptors, size_t index) {
   check_index("index", index, given(descriptors, "descriptors").descs.size());
   return descriptors->descs[index];
@@ -64,6 +81,22 @@ roikit_status roikit_node_create(const char* op, const char* dialect, const char
 }
 
 void roikit_node_destroy(roikit_node* node) { delete node; }
+
+size_t roikit_node_input_count(const roikit_node* node) {
+  return node == nullptr ? 0 : node->node->inputs().size();
+}
+
+size_t roikit_node_output_count(const roikit_node* node) {
+  return node == nullptr ? 0 : node->node->outputs().size();
+}
+
+roikit_status roikit_node_input(const roikit_node* node, size_t port, roikit_port_info* info) {
+  return give_port(node, true, port, info);
+}
+
+roikit_status roikit_node_output(const roikit_node* node, size_t port, roikit_port_info* info) {
+  return give_port(node, false, port, info);
+}
 
 roikit_status roikit_descriptors_create(const roikit_node* node, const roikit_tensor_desc* inputs,
                                         size_t input_count, const roikit_options* options,

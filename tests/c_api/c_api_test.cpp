@@ -27,6 +27,58 @@ struct Strided {
   }
 };
 
+TEST(CApiSchema, EveryListedDialectMakesANodeFromItsExamples) {
+  ASSERT_EQ(roikit_operator_count(), operators().size());
+  for (size_t i = 0; i < roikit_operator_count(); ++i) {
+    auto op = ROIKIT_INIT(roikit_operator_info);
+    ASSERT_OK(roikit_operator_get(i, &op));
+    for (size_t j = 0; j < op.dialects; ++j) {
+      auto dialect = ROIKIT_INIT(roikit_dialect_info);
+      ASSERT_OK(roikit_operator_dialect(op.name, j, &dialect));
+      std::string members;
+      for (size_t k = 0; k < dialect.attributes; ++k) {
+        auto attribute = ROIKIT_INIT(roikit_attribute_info);
+        ASSERT_OK(roikit_operator_attribute(op.name, dialect.name, k, &attribute));
+        if (attribute.example == nullptr) continue;
+        members += (members.empty() ? "\"" : ", \"") + std::string(attribute.name) +
+                   "\": " + attribute.example;
+      }
+      roikit_node* node = nullptr;
+      ASSERT_OK(roikit_node_create(op.name, dialect.name, ("{" + members + "}").c_str(), &node))
+          << members;
+      EXPECT_GT(roikit_node_output_count(node), 0);
+      roikit_node_destroy(node);
+    }
+  }
+}
+
+TEST(CApiSchema, DescribesAttributesAndPorts) {
+  auto attribute = ROIKIT_INIT(roikit_attribute_info);
+  ASSERT_OK(roikit_operator_attribute("roi_align", "torchvision", 0, &attribute));
+  EXPECT_STREQ(attribute.name, "output_size");
+  EXPECT_EQ(attribute.kind, ROIKIT_WHOLE);
+  EXPECT_EQ(attribute.is_required, 1);
+  EXPECT_EQ(attribute.most_entries, 2);
+  EXPECT_EQ(attribute.most, 4096);
+  ASSERT_OK(roikit_operator_attribute("RoiAlign", "onnx", 4, &attribute));
+  EXPECT_STREQ(attribute.words, "avg max");
+  EXPECT_STREQ(attribute.fallback, "\"avg\"");
+  EXPECT_TRUE(fails(roikit_operator_attribute("RoiAlign", "onnx", 6, &attribute),
+                    ROIKIT_INVALID_VALUE, "index is 6"));
+
+  roikit_node* node = nullptr;
+  ASSERT_OK(roikit_node_create("Nms", "torchvision", R"({"iou_threshold": 0.5})", &node));
+  auto port = ROIKIT_INIT(roikit_port_info);
+  ASSERT_OK(roikit_node_input(node, 0, &port));
+  EXPECT_STREQ(port.name, "boxes");
+  EXPECT_EQ(port.role, ROIKIT_ROLE_BOXES);
+  ASSERT_OK(roikit_node_input(node, roikit_node_input_count(node) - 1, &port));
+  EXPECT_EQ(port.is_optional, 1);
+  ASSERT_OK(roikit_node_output(node, 0, &port));
+  EXPECT_EQ(port.counted_by, 1);
+  roikit_node_destroy(node);
+}
+
 class CApi : public testing::Test {
  protected:
   void SetUp() override {

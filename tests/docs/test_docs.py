@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from markdown_it import MarkdownIt
+from models import write_models
 from peers.case import PROGRAM
 
 ROOT = Path(__file__).parents[2]
@@ -41,21 +42,6 @@ def output_of(*command, **options):
     done = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
     assert done.returncode == 0, done.stderr
     return done.stdout
-
-
-def write_models():
-    """The `model.onnx` and `model.xml` of engines.md: one RoiAlign, named `pool`."""
-    import onnx
-    import onnx.parser
-    import openvino
-
-    model = onnx.parser.parse_model("""
-        <ir_version: 8, opset_import: ["" : 16]>
-        head (float[1, 8, 20, 20] x, float[2, 4] rois, int64[2] images) => (float[2, 8, 1, 1] pool)
-        { pool = RoiAlign(x, rois, images) }""")
-    model.graph.node[0].name = "pool"
-    onnx.save(model, "model.onnx")
-    openvino.save_model(openvino.Core().read_model("model.onnx"), "model.xml")
 
 
 @each_page("pycon")

@@ -209,3 +209,40 @@ print(len(os.listdir("/proc/self/task")) - before)
 
 def test_with_one_thread_no_other_starts():
     assert python(ONE_THREAD) == "0\n"
+
+
+TBB_VERSION = """
+import ctypes, roikit
+print(ctypes.CDLL("libtbb.so.12").TBB_runtime_interface_version())
+"""
+
+
+def test_the_tbb_that_it_loads_is_current_enough_for_others():
+    assert int(python(TBB_VERSION)) >= 12180  # oneTBB 2023
+
+
+WITHOUT_VECTOR_CODE = """
+import numpy as np, onnx, torch, torchvision, roikit.onnxruntime, roikit.openvino, roikit.torch
+model = onnx.parser.parse_model(
+    '<ir_version: 8, opset_import: ["" : 16]> g (float[1, 2, 8, 8] x, float[1, 4] r, int64[1] i)'
+    " => (float[1, 2, 1, 1] y) { y = RoiAlign(x, r, i) }"
+)
+x, boxes = np.ones((1, 2, 8, 8), "f4"), np.float32([[1, 1, 5, 5]])
+feed = {"x": x, "r": boxes, "i": np.int64([0])}
+session = roikit.onnxruntime.InferenceSession(model)
+compiled = roikit.openvino.compile_model(model.SerializeToString())
+x, boxes = torch.from_numpy(x), [torch.from_numpy(boxes)]
+pyramid = torchvision.ops.MultiScaleRoIAlign(["0", "1"], 1, 2)
+with roikit.torch.enable():
+    pooled = pyramid({"0": x, "1": x[..., :4, :4]}, boxes, [(8, 8)])
+for y in (session.run(None, feed)[0], compiled(feed)[0], pooled):
+    assert np.allclose(y, 1)
+print(roikit.onnxruntime.calls(), roikit.openvino.calls(), roikit.torch.stats().served)
+print(session.roikit_report, compiled.roikit_report, roikit.torch.stats().fallbacks)
+"""
+
+
+def test_with_only_plain_loops_each_drop_in_leaves_the_work_to_its_engine():
+    printed = python(WITHOUT_VECTOR_CODE, ROIKIT_MAX_ISA="ref")
+    assert printed.startswith("0 0 {}\n")
+    assert printed.count("only plain loops") == 3

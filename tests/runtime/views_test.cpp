@@ -62,5 +62,25 @@ TEST(OptionalOutput, IsThereOnlyWhenAskedFor) {
   EXPECT_EQ(values_of(y), (std::vector<float>{0, 1, 2, 3, 0, 1, 2, 3, 4, 5, 0, 0}));
 }
 
+TEST(Views, AShapeComesFromAHostsOwnSizes) {
+  const std::vector<int> sizes{1, 2, 3};
+  const std::array<std::size_t, 3> unsigned_sizes{1, 2, 3};
+  const std::array<float, 6> values{};
+  EXPECT_EQ(TensorView(values.data(), sizes).shape(), (Shape{1, 2, 3}));
+  EXPECT_EQ(Shape(unsigned_sizes), (Shape{1, 2, 3}));
+  EXPECT_EQ(Shape(std::span(sizes).first(2)).elements(), 2);
+  EXPECT_REFUSED(std::ignore = Shape(std::vector<int>(9, 1)), "rank 9");
+  EXPECT_REFUSED(std::ignore = Shape(std::vector<int>{2, -1}), "negative");
+}
+
+TEST(Views, APrimitiveMayBeEmptyUntilItIsAssigned) {
+  Primitive primitive;
+  Context context;
+  EXPECT_FALSE(primitive);
+  EXPECT_REFUSED(primitive.execute(context, Views{}, Views{}), "the primitive is empty");
+  primitive = make_node(RoiPoolParams{})->prepare({{{1, 1, 4, 4}}, {{1, 5}}});
+  EXPECT_TRUE(primitive);
+}
+
 }  // namespace
 }  // namespace roikit::test

@@ -32,7 +32,7 @@ __global__ void decode_cells(const __grid_constant__ YoloGrid g, int64_t tiles) 
         const int i = min(start + k * threads, count * g.classes - 1);
         cells[k] = i / g.classes;
         const T* logit = logits + g.strides.at(0, i - cells[k] * g.classes, cells[k]);
-        values[k] = passed[cells[k]] ? static_cast<float>(__ldg(logit)) : 0;
+        values[k] = passed[cells[k]] ? static_cast<float>(read_only(logit)) : 0;
       }
 #pragma unroll
       for (int k = 0; k < batch; ++k) {

@@ -1,6 +1,7 @@
 // The node of every pooling gradient.
 #pragma once
 
+#include "nodes/built.hpp"
 #include "nodes/pooling/backward/ports.hpp"
 #include "nodes/pooling/node.hpp"
 
@@ -27,15 +28,20 @@ std::unique_ptr<Kernel> make_cuda_backward(const std::vector<Geometry>& levels,
 
 /// Gives a definition its gradient: by its `argmax` if it has one, and otherwise the transpose of
 /// the geometry's sums.
-template <class Geometry>
+template <bool is_in_build, class Geometry>
 void add_backward(PoolDefinition& definition, [[maybe_unused]] const Geometry& geometry) {
-  definition.backward = [=](const PoolDefinition& forward, const std::string& label) {
-    const BackwardSignature signature{forward.signature, forward.with_argmax != nullptr};
-    return make_backward_node(
-        forward.op, {label,
-                     signature,
-                     {forward},
-                     ROIKIT_IF_CUDA(make_cuda_backward(std::vector{geometry}, signature, label))});
+  definition.backward = [=](const PoolDefinition& forward,
+                            [[maybe_unused]] const std::string& label) -> NodePtr {
+    if constexpr (is_in_build) {
+      const BackwardSignature signature{forward.signature, forward.with_argmax != nullptr};
+      return make_backward_node(
+          forward.op,
+          {label,
+           signature,
+           {forward},
+           ROIKIT_IF_CUDA(make_cuda_backward(std::vector{geometry}, signature, label))});
+    }
+    refuse_left_out(forward.op + "Backward");
   };
 }
 

@@ -39,7 +39,7 @@ __device__ const float* load_planes(const PoolProblem& p, int64_t image, int fir
       if constexpr (sizeof(T) == 4) {
         if (i < count) copy_element(target + i, advanced(source, i, stride));
       } else {
-        values[k] = __ldg(advanced(source, min(i, count - 1), stride));
+        values[k] = read_only(advanced(source, min(i, count - 1), stride));
       }
     }
 #pragma unroll

@@ -36,7 +36,7 @@ __device__ void add_short_column(BinTotal& total, const T* planes, unsigned plan
     const T* first = advanced(planes, y[row].index + x.index, sizeof(T));
 #pragma unroll
     for (int i = 0; i < planar_depth; ++i)
-      pixels[row].values[i] = __ldg(i == 0 ? first : advanced(first, i, plane));
+      pixels[row].values[i] = read_only(i == 0 ? first : advanced(first, i, plane));
   }
 #pragma unroll
   for (int row = 0; row < rows; ++row) total.add(y[row].weight * x.weight, pixels[row]);
@@ -65,7 +65,7 @@ __device__ Total<reduce, planar_depth> pool_share(const T* planes, unsigned plan
       PlanarPixel<T> read{};
 #pragma unroll
       for (int i = 0; i < planar_depth; ++i) {
-        if (i < channels) read.values[i] = __ldg(advanced(planes + pixel, i, plane));
+        if (i < channels) read.values[i] = read_only(advanced(planes + pixel, i, plane));
       }
       return read;
     });

@@ -58,7 +58,7 @@ __device__ void copy_element(T* to, const T* from) {
   if constexpr (sizeof(T) == 4) {
     __pipeline_memcpy_async(to, from, sizeof(T));
   } else {
-    *to = __ldg(from);
+    *to = read_only(from);
   }
 }
 

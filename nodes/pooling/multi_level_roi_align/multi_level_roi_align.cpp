@@ -90,15 +90,18 @@ class MultiLevelRoiAlign final : public Operator {
   }
 
   NodePtr backward(const std::string& label) const override {
-    const BackwardSignature signature{.forward = levels_[0].signature,
-                                      .pyramid = rule_for(levels_.size())};
-    std::vector<RoiAlignGeometry> geometries;
-    geometries.reserve(levels_.size());
-    for (std::size_t level = 0; level < levels_.size(); ++level)
-      geometries.push_back(geometry_of_level<float>(params_, level));
-    return make_backward_node(op(),
-                              {label, signature, levels_,
-                               ROIKIT_IF_CUDA(make_cuda_backward(geometries, signature, label))});
+    if constexpr (is_built::MultiLevelRoiAlignBackward) {
+      const BackwardSignature signature{.forward = levels_[0].signature,
+                                        .pyramid = rule_for(levels_.size())};
+      std::vector<RoiAlignGeometry> geometries;
+      geometries.reserve(levels_.size());
+      for (std::size_t level = 0; level < levels_.size(); ++level)
+        geometries.push_back(geometry_of_level<float>(params_, level));
+      return make_backward_node(op(),
+                                {label, signature, levels_,
+                                 ROIKIT_IF_CUDA(make_cuda_backward(geometries, signature, label))});
+    }
+    refuse_left_out("MultiLevelRoiAlignBackward");
   }
 
  private:

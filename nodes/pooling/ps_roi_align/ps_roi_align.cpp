@@ -24,7 +24,7 @@ NodePtr make(const P& p, const std::string& label) {
       "PsRoiAlign", label, {geometry.shape, p.boxes, p.bad_index}, geometry,
       geometry_for<double>(p));
   definition.votes = p.vote;
-  add_backward(definition, geometry);
+  add_backward<is_built::PsRoiAlignBackward>(definition, geometry);
   return make_pool_node(std::move(definition));
 }
 

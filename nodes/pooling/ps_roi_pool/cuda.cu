@@ -52,8 +52,9 @@ __global__ void pool_cells(const __grid_constant__ PoolJob<PsRoiPoolGeometry> jo
         for_corners(y, x, share, p.pixels[axis_x], [&](int pixel, float weight) {
 #pragma unroll
           for (int k = 0; k < channels_a_thread; ++k)
-            sums[k] = fmaf(weight, static_cast<float>(__ldg(cell + channels[k] + pixel * in.pixel)),
-                           sums[k]);
+            sums[k] =
+                fmaf(weight, static_cast<float>(read_only(cell + channels[k] + pixel * in.pixel)),
+                     sums[k]);
         });
       }
     }

@@ -61,7 +61,7 @@ NodePtr make_losing(int lost_pixels, const P& p, const std::string& label) {
   PoolDefinition definition =
       define_pool("PsRoiPool", label, {shape, p.boxes, p.bad_index, p.out_channels}, geometry,
                   PsRoiPoolGeometryOf<double>{shape, p.scale, p.mode, lost_pixels});
-  add_backward(definition, geometry);
+  add_backward<is_built::PsRoiPoolBackward>(definition, geometry);
   if (p.mode == Mode::bilinear) definition.why_no_backward = "mode is bilinear";
   definition.takes_fractions = p.mode == Mode::bilinear;
   definition.votes = p.vote;

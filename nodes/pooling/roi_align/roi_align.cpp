@@ -30,7 +30,7 @@ NodePtr make(const P& p, const std::string& label) {
 #include "embedded/nodes/pooling/roi_align/pool_bin.cl"
       ;
   add_opencl(definition, source, geometry.rule);
-  add_backward(definition, geometry);
+  add_backward<is_built::RoiAlignBackward>(definition, geometry);
   if (p.mode != Mode::average) definition.why_no_backward = "mode is max";
   return make_pool_node(std::move(definition));
 }

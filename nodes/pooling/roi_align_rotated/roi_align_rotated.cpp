@@ -60,7 +60,7 @@ NodePtr make(const P& p, const std::string& label) {
       .rotated_rows = p.out_h};
   PoolDefinition definition = define_pool<RotatedGeometryOf, RotatedPlanner>(
       "RoiAlignRotated", label, signature, geometry, geometry_of<double>(p));
-  add_backward(definition, geometry);
+  add_backward<is_built::RoiAlignRotatedBackward>(definition, geometry);
   return make_pool_node(std::move(definition));
 }
 

@@ -49,7 +49,7 @@ NodePtr make(const P& p, const std::string& label) {
     return make_cpu_argmax(argmax, isa, desc);
   };
   definition.with_argmax_on_cuda = ROIKIT_IF_CUDA(make_cuda_argmax(argmax));
-  add_backward(definition, geometry);
+  add_backward<is_built::RoiPoolBackward>(definition, geometry);
   return make_pool_node(std::move(definition));
 }
 

@@ -31,7 +31,7 @@ def _their_kernel(name: str, kernel: Any) -> Callable[..., Any]:
 
 
 def _use_up_the_warning() -> None:
-    """PyTorch warns of the first kernel that replaces another. The plugin's could not be filtered."""
+    """PyTorch warns of the first kernel that replaces another. Only Python's can be filtered."""
     _stock.define("_replaced() -> ()")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered")

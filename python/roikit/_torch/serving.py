@@ -115,6 +115,9 @@ class Served:
         try:
             ours, theirs = entry.replacement(*entry.probe()), original(*entry.probe())
             torch.testing.assert_close(ours, theirs, rtol=1e-4, atol=1e-4)
+        except DeclinedError:
+            # It serves no CPU tensor here. On a GPU it goes by the function's signature alone.
+            return ""
         except Exception as error:  # whatever the library's new release raises
             return f"roikit differs from it on a probe: {str(error).partition(chr(10))[0]}"
         return ""

@@ -17,8 +17,10 @@ from torchvision.models.detection import _utils as detection
 from torchvision.ops import box_iou, poolers
 from torchvision.ops._utils import convert_boxes_to_roi_format
 
+from .. import _core
 from .._arrays import Torch
 from .._dialects import node_for
+from .._report import NO_VECTOR_CODE
 from . import plugin
 from .operators import is_channels_last, run_eagerly, text_of
 from .serving import RESULT, Entry, Offer, count_served
@@ -26,6 +28,7 @@ from .tally import DeclinedError
 
 _PLAIN = (torch.Tensor, torch.nn.Parameter)
 _torch = Torch()
+_HAS_VECTOR_CODE = _core.has_vector_code()
 
 
 def _are_plain(*tensors: Any) -> bool:
@@ -47,6 +50,8 @@ def _run(
     name: str, operator: str, inputs: list[Any], op: str, names: tuple[str, ...], *values: Any
 ) -> Any:
     """Gives an operator's first output, and counts the call as `name`."""
+    if inputs[0].is_cpu and not _HAS_VECTOR_CODE:
+        raise DeclinedError(NO_VECTOR_CODE)
     for x in inputs:
         if x.dtype is torch.float64:
             raise DeclinedError(f"the type is {x.dtype}")
