@@ -16,6 +16,7 @@
 
 #include "plugins/openvino/runner.hpp"
 #include "roikit/error.hpp"
+#include "roikit/system.hpp"
 
 static_assert(_GLIBCXX_USE_CXX11_ABI == 1, "this OpenVINO has the old C++ ABI, which roikit lacks");
 

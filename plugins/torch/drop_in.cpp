@@ -146,9 +146,9 @@ void leave_to_torchvision(const Entry& entry, Word* stack) {
 
 std::vector<Tensor> serve(const Entry& entry, const Word* stack) {
   const Arguments arguments = declining([&] { return Arguments(entry, stack); });
-  const host::PrimitiveCache& node = node_for(std::pair(&entry, arguments.attributes), [&] {
-    return declining([&] { return make(entry, arguments); });
-  });
+  const std::pair key(&entry, arguments.attributes);
+  const host::PrimitiveCache& node =
+      node_for(key, [&] { return declining([&] { return make(entry, arguments); }); });
   std::vector<Tensor> outputs =
       call(node, {.inputs = {arguments.inputs.data(), arguments.input_count},
                   .map_shapes = {arguments.map_shape.data(), arguments.size_count},

@@ -10,7 +10,7 @@ namespace roikit::torch {
 /// This thread's node for a key, which `make` gives the first time. It lasts until the thread next
 /// asks for a node of the same kind.
 template <class Key, class Make>
-const host::PrimitiveCache& node_for(const Key& key, const Make& make) {
+const host::PrimitiveCache& node_for(const Key& key, Make make) {
   // A model has a few. This bounds a program whose attributes keep changing.
   constexpr std::size_t most = 256;
   thread_local std::map<Key, host::PrimitiveCache> nodes;
