@@ -229,7 +229,12 @@ class Graph:
         `accelerator` is a GPU that nodes may use. The other keywords narrow every node.
         """
         _refuse_quantised_maps(self._parts)
-        narrowed: dict[str, Any] = {"layout": layout, "precision": precision, "device": device, "max_isa": max_isa}
+        narrowed: dict[str, Any] = {
+            "layout": layout,
+            "precision": precision,
+            "device": device,
+            "max_isa": max_isa,
+        }
         core = self._core.compile(_core.Options(**narrowed), accelerator, timed, threads_set())
         return CompiledGraph(core, self, {"timed": timed, "accelerator": accelerator, **narrowed})
 

@@ -1,5 +1,5 @@
-// PsRoiPool's CUDA gradient. A plane has just one bin of each box, which leaves a tile little to do.
-// So where a plane fits in shared memory, a warp owns it whole. Both ways give the same bits.
+// PsRoiPool's CUDA gradient. A plane has just one bin of each box, which leaves a tile little to
+// do. So where a plane fits in shared memory, a warp owns it whole. Both ways give the same bits.
 #include "nodes/pooling/backward/tiles.cuh"
 #include "nodes/pooling/ps_roi_pool/geometry.hpp"
 
@@ -42,7 +42,8 @@ __device__ void sum_plane(const Job& job, int64_t live, int64_t plane, float* su
       const float gradient =
           load_real(p.y, p.out_type, strides.at(row, channel / shape.bin_count(), bin));
       if (const Box box = p.box(row); job.image_of(box, live) >= 0) {
-        const Window y = job.geometry.window(box, at, axis_y), x = job.geometry.window(box, at, axis_x);
+        const Window y = job.geometry.window(box, at, axis_y),
+                     x = job.geometry.window(box, at, axis_x);
         rows = y.low << 16 | y.high;
         columns = length_of(y) > 0 && length_of(x) > 0 ? x.low << 16 | x.high : 0;
         along = divided(1.F, length_of(x)) * gradient;
