@@ -13,6 +13,14 @@ void refuse(const Fault& f) {
     fail("batch_indices[{}] is {}; must be in [0, {})", f.row, f.value, f.limit);
   if (f.kind == Fault::argmax)
     fail("argmax holds {} for box {}; must be -1, or a pixel in [0, {})", f.value, f.row, f.limit);
+  if (f.kind == Fault::level_side)
+    fail("shapes[{}] holds {}; a height or width must be in [1, {}]", f.row, f.value, f.limit);
+  if (f.kind == Fault::level_size)
+    fail("shapes[{}] makes {} pixels; must fit in the {} of value", f.row, f.value, f.limit);
+  if (f.kind == Fault::level_start) {
+    fail("starts[{}] is {}; must be in [0, {}] for the level to fit in value", f.row, f.value,
+         f.limit);
+  }
   if (f.kind == Fault::score) {
     fail(
         "prediction holds {} in channel {} of box {}; a score must be in [0, 1]. If that channel "

@@ -16,8 +16,11 @@ struct Fault {
     class_id,  ///< `value` holds the bits of a float, and `limit` the number of classes.
     /// `row` is the image, `value` holds the bits of a float, and `limit` is its column.
     image_sizes,
-    im_info,  ///< The same.
-    argmax,   ///< `limit` is the number of pixels.
+    im_info,      ///< The same.
+    argmax,       ///< `limit` is the number of pixels.
+    level_side,   ///< `row` is the level, and `limit` the longest side.
+    level_size,   ///< `value` is the level's number of pixels, and `limit` that of all levels.
+    level_start,  ///< `limit` is the last start at which the level fits.
   };
 
   Kind kind;

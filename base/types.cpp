@@ -47,6 +47,7 @@ std::string_view name(Dialect value) {
     case Dialect::mmcv: return "mmcv";
     case Dialect::detectron2: return "detectron2";
     case Dialect::ultralytics: return "ultralytics";
+    case Dialect::rtdetr: return "rtdetr";
   }
   return "invalid";
 }

@@ -27,6 +27,7 @@ operator(Proposal proposal_schema selection/proposal/ selection/pyramid/ selecti
 operator(RoiDetections roi_detections_schema selection/roi_detections/ selection/heads/)
 operator(DenseDetections dense_detections_schema selection/pyramid/ selection/heads/)
 operator(Match match_schema selection/match/)
+operator(DeformableAttention deformable_attention_schema sampling/)
 
 # NAMEBackward brings NAME along.
 operator(RoiAlignBackward roi_align_backward_schema pooling/backward/ pooling/roi_align/backward)
@@ -37,3 +38,4 @@ operator(MultiLevelRoiAlignBackward multi_level_roi_align_backward_schema poolin
          pooling/roi_align/backward)
 operator(RoiAlignRotatedBackward roi_align_rotated_backward_schema pooling/backward/
          pooling/roi_align_rotated/backward)
+operator(DeformableAttentionBackward deformable_attention_backward_schema sampling/)

@@ -40,8 +40,11 @@ struct ExampleInput {
     image_indices,       ///< They rise evenly through the `images`.
     class_ids,           ///< They go round the `classes`.
     places,              ///< In i32: pixels of a map that has `classes` of them, close together.
-    reals,               ///< `numbers`, over and over.
-    integers,            ///< The same, in i64.
+    /// `[N, Q, M, ..., 2]`: points near each query's own place, on levels whose height, width and
+    /// number of points are `numbers`. If there is a query for each pixel, that is its place.
+    locations,
+    reals,     ///< `numbers`, over and over.
+    integers,  ///< The same, in i64.
   };
 
   Shape shape;

@@ -161,7 +161,7 @@ class Layer final : public cv::dnn::Layer {
 /// OpenCV's own layer, if roikit cannot serve its attributes.
 template <class Builtin>
 cv::Ptr<cv::dnn::Layer> make_layer(const char* op, cv::dnn::LayerParams& params) {
-  const cv::Ptr<cv::dnn::Layer> builtin = Builtin::create(params);
+  cv::Ptr<cv::dnn::Layer> builtin = Builtin::create(params);
   try {
     const Attributes known = known_attributes(op, Dialect::opencv, attributes_of(params));
     return cv::makePtr<Layer>(params, builtin, make_node(op, Dialect::opencv, known));

@@ -5,6 +5,7 @@
 #error \
     "roikit's C++ API needs C++20. With an older standard, use the C API: <roikit/roikit.h> and the CMake target roikit::c"
 #else
+#include "roikit/attention.hpp"
 #include "roikit/attributes.hpp"
 #include "roikit/context.hpp"
 #include "roikit/error.hpp"

@@ -39,7 +39,8 @@ enum class Dialect {
   paddle,
   mmcv,
   detectron2,
-  ultralytics
+  ultralytics,
+  rtdetr
 };
 
 ROIKIT_API std::string_view name(DataType value);

@@ -123,6 +123,7 @@ class Maker {
       case Holds::image_indices: return image_of(i, input);
       case Holds::class_ids: return static_cast<double>(i % input.classes);
       case Holds::places: return place(input, i);
+      case Holds::locations: return location(input, i);
       case Holds::reals:
       case Holds::integers: return input.numbers[i % input.numbers.size()];
       case Holds::activations: break;
@@ -144,6 +145,31 @@ class Maker {
     const int64_t row = i / (input.shape.elements() / input.shape[0]);
     const double start = 0.75 * static_cast<double>(row) / static_cast<double>(input.shape[0]);
     return std::floor((start + unit() / 4) * static_cast<double>(input.classes));
+  }
+
+  // As in a trained model, a point lies a few of its level's pixels from its query.
+  double location(const ExampleInput& input, int64_t i) {
+    constexpr double reach = 4;
+    const std::vector<double>& levels = input.numbers;
+    const int64_t queries = input.shape[1];
+    const int64_t a_query = input.shape.elements() / input.shape[0] / queries;
+    if (i % a_query == 0) place_query(levels, i / a_query % queries, queries);
+    auto point = static_cast<double>(i % (a_query / input.shape[2]) >> 1);
+    std::size_t level = 0;
+    for (; point >= levels[level + 2]; level += 3) point -= levels[level + 2];
+    return box_.at(i % 2) + reach * (2 * unit() - 1) / levels[level + 1 - i % 2];
+  }
+
+  void place_query(const std::vector<double>& levels, int64_t query, int64_t queries) {
+    box_ = {unit(), unit()};
+    double pixels = 0;
+    for (std::size_t at = 0; at < levels.size(); at += 3) pixels += levels[at] * levels[at + 1];
+    if (pixels != static_cast<double>(queries)) return;
+    auto pixel = static_cast<double>(query);
+    std::size_t at = 0;
+    for (; pixel >= levels[at] * levels[at + 1]; at += 3) pixel -= levels[at] * levels[at + 1];
+    const double height = levels[at], width = levels[at + 1];
+    box_ = {(std::fmod(pixel, width) + 0.5) / width, (std::floor(pixel / width) + 0.5) / height};
   }
 
   double image_of(int64_t row, const ExampleInput& input) const {

@@ -63,7 +63,7 @@ constexpr std::uint64_t abi_version = std::uint64_t{2} << 56 | std::uint64_t{10}
 struct Abi {
   // NOLINTNEXTLINE(bugprone-macro-parentheses): it is a declarator
 #define ROIKIT_MEMBER(name, ...) std::int32_t (*name)(__VA_ARGS__) = nullptr;
-  ROIKIT_TORCH_FUNCTIONS(ROIKIT_MEMBER)
+  ROIKIT_TORCH_FUNCTIONS(ROIKIT_MEMBER)  // NOLINT(bugprone-reserved-identifier): PyTorch's names
   ROIKIT_TORCH_CUDA_FUNCTIONS(ROIKIT_MEMBER)
 #undef ROIKIT_MEMBER
 };

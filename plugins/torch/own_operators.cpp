@@ -32,6 +32,8 @@ constexpr std::array entries{Entry{"roi_align", "RoiAlign"},
                              Entry{"ps_roi_pool", "PsRoiPool"},
                              Entry{"ps_roi_pool_like_torchvision", "PsRoiPool"},
                              Entry{"ps_roi_pool_backward", "PsRoiPoolBackward"},
+                             Entry{"deformable_attention", "DeformableAttention"},
+                             Entry{"deformable_attention_backward", "DeformableAttentionBackward"},
                              Entry{"nms", "Nms"},
                              Entry{"match", "Match"}};
 

@@ -46,7 +46,7 @@ host::Foreign describe(Handle tensor) {
   std::int64_t rank = 0;
   std::int32_t type = 0, device = 0, index = 0;
   const void* data = nullptr;
-  DLTensor view{};
+  DLTensor view{};  // NOLINT(bugprone-invalid-enum-default-initialization): its device is set below
   check(torch.aoti_torch_get_dim(tensor, &rank) | torch.aoti_torch_get_sizes(tensor, &view.shape) |
             torch.aoti_torch_get_strides(tensor, &view.strides) |
             torch.aoti_torch_get_dtype(tensor, &type) |

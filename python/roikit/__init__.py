@@ -14,6 +14,7 @@ from . import _native  # noqa: F401  (it must come before _core)
 
 # isort: split
 from . import _core
+from ._attention import deformable_attention
 from ._functions import (
     batched_nms,
     concat,
@@ -53,6 +54,7 @@ __all__ = [
     "batched_nms",
     "concat",
     "default_boxes",
+    "deformable_attention",
     "deformable_ps_roi_pool",
     "dense_detections",
     "detection_output",

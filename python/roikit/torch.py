@@ -1,4 +1,4 @@
-"""Routes torchvision's RoI pooling, its gradients, matching and NMS through roikit.
+"""Routes the detection operators of torchvision, transformers and Ultralytics through roikit.
 
 >>> roikit.torch.enable()
 
@@ -9,12 +9,19 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import importlib.util
+import sys
 import threading
-from types import TracebackType
+from collections.abc import Iterable
+from types import ModuleType, TracebackType
 from typing import NamedTuple
 
-from ._torch import drop_in, plugin, tally, torchvision_functions
-from ._torch.serving import Served
+from ._torch import attention_extension, attention_functions, imports, plugin, tally
+from ._torch.serving import Entry, Served
+
+_HAS_TORCHVISION = importlib.util.find_spec("torchvision") is not None
+if _HAS_TORCHVISION:
+    from ._torch import drop_in, torchvision_functions
 
 __all__ = ["Stats", "disable", "enable", "is_enabled", "stats"]
 
@@ -23,26 +30,48 @@ _holds = 0
 """The calls of `enable` that have not ended. roikit serves while there is one."""
 _era = 0
 """Counts the calls of `disable`, each of which ends all holds."""
+_functions: list[Served] = []
+
+
+def _serve(entries: Iterable[Entry]) -> None:
+    for entry in entries:
+        try:
+            function = Served(entry)
+        except tally.DeclinedError as reason:
+            tally.count_fallback(entry.name, str(reason))
+            continue
+        with _lock:
+            _functions.append(function)
+            function.switch(_holds > 0)
+
+
+def _serve_attention_in(module: ModuleType) -> None:
+    _serve(attention_functions.entries_in(module))
 
 
 @functools.cache
-def _installed() -> list[Served]:
-    drop_in.install()
-    functions = []
-    for entry in torchvision_functions.ENTRIES:
-        try:
-            functions.append(Served(entry))
-        except tally.DeclinedError as reason:
-            tally.count_fallback(entry.name, str(reason))
-    return functions
+def _install() -> None:
+    if _HAS_TORCHVISION:
+        drop_in.install()
+        _serve(torchvision_functions.ENTRIES)
+    imports.watch(attention_functions.MODULES, _serve_attention_in)
+
+
+def _switch(on: bool) -> None:
+    _install()
+    for function in _functions:
+        function.switch(on)
+    plugin.switch(on)
+    if on:
+        sys.modules.setdefault(attention_extension.NAME, attention_extension)
+    elif sys.modules.get(attention_extension.NAME) is attention_extension:
+        del sys.modules[attention_extension.NAME]
 
 
 def _set_holds(holds: int) -> None:
     global _holds
     if (holds > 0) != (_holds > 0):
-        for function in _installed():
-            function.switch(holds > 0)
-        plugin.switch(holds > 0)
+        _switch(holds > 0)
     _holds = holds
 
 
@@ -79,7 +108,8 @@ def enable() -> contextlib.AbstractContextManager[None]:
 
     It serves `roi_align`, `roi_pool`, `ps_roi_align`, `ps_roi_pool` and `MultiScaleRoIAlign` with
     their gradients, `nms`, `batched_nms`, and the matching in torchvision's detectors, on PyTorch's
-    threads and stream. What it cannot serve goes to torchvision.
+    threads and stream. It also serves deformable attention in transformers and Ultralytics, and as
+    the module `MultiScaleDeformableAttention`. What it cannot serve goes to its library.
     In a `with` statement it stays on until the block ends, and any others that are open. Any
     thread may switch it at any time.
     """
@@ -87,7 +117,7 @@ def enable() -> contextlib.AbstractContextManager[None]:
 
 
 def disable() -> None:
-    """Gives the operators back to torchvision."""
+    """Gives the operators back to their libraries."""
     global _era
     with _lock:
         _set_holds(0)
@@ -102,10 +132,11 @@ class Stats(NamedTuple):
     served: dict[str, int]
     """How many calls of each operator roikit ran."""
     fallbacks: dict[tuple[str, str], int]
-    """How many went to torchvision, by operator and reason."""
+    """How many went to their library, by operator and reason."""
 
 
 def stats(reset: bool = False) -> Stats:
     """Counts the calls since the start, or since the last reset."""
-    drop_in.collect_counts()
+    if _HAS_TORCHVISION:
+        drop_in.collect_counts()
     return Stats(*tally.read(reset))

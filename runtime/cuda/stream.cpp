@@ -54,14 +54,15 @@ Stream::Stream(cudaStream_t stream) : stream_(stream) {
   });
 }
 
-Stream& Stream::of(const Call& call, std::size_t device_inputs) {
+Stream& Stream::of(const Call& call, HostInputs on_host) {
   auto& stream = static_cast<Stream&>(*state_of(call.context).backend);
   int current = 0;
   check(cudaGetDevice(&current), "cudaGetDevice");
   if (current != stream.device_) {
     fail("the current CUDA device is {}; the context was made for {}", current, stream.device_);
   }
-  for (std::size_t i = 0; i < std::min(device_inputs, call.inputs.size()); ++i) {
+  for (std::size_t i = 0; i < call.inputs.size(); ++i) {
+    if (i >= on_host.first && i < on_host.last) continue;
     if (call.inputs[i].shape().elements() > 0)
       stream.check_reach(call.inputs[i].data(), "input", i);
     if (call.inputs[i].count().data != nullptr)

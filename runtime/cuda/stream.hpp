@@ -18,14 +18,18 @@ cudaError_t find_device_code();
 /// Checks a call that may allocate, and lets it do so even while a stream is being captured.
 void while_capturing_too(const char* what, const std::function<cudaError_t()>& call);
 
+/// The inputs [first, last) of a call, which stay on the host.
+struct HostInputs {
+  std::size_t first = SIZE_MAX, last = SIZE_MAX;
+};
+
 class Stream final : public Backend {
  public:
   explicit Stream(cudaStream_t stream);
 
   /// The stream of a call. It refuses a call on another device, or on memory that this one cannot
   /// reach, which would end the whole process's use of the GPU.
-  /// Inputs after the first `device_inputs` are on the host.
-  static Stream& of(const Call& call, std::size_t device_inputs = SIZE_MAX);
+  static Stream& of(const Call& call, HostInputs on_host = {});
 
   cudaStream_t handle() const { return stream_; }
   int multiprocessors() const { return multiprocessors_; }

@@ -8,9 +8,9 @@ namespace {
 
 bool holds_reals(const Foreign& tensor) { return tensor.type() && is_real(*tensor.type()); }
 
-bool has_maps(const Node& node) {
-  return std::ranges::count(node.inputs(), PortRole::features, &Port::role) > 0;
-}
+bool is_map(PortRole role) { return role == PortRole::features || role == PortRole::values; }
+
+bool has_maps(const Node& node) { return std::ranges::any_of(node.inputs(), is_map, &Port::role); }
 
 // The first feature map decides the arithmetic. Where there is none, any boxes, scores or parts
 // can.
@@ -18,7 +18,7 @@ template <class IsF64>
 bool decides_for_f64(const Node& node, std::size_t inputs, IsF64 is_f64) {
   for (std::size_t i = 0; i < inputs; ++i) {
     const PortRole role = node.input(i).role;
-    if (role == PortRole::features) return is_f64(i);
+    if (is_map(role)) return is_f64(i);
     const bool is_data =
         role == PortRole::reals || role == PortRole::boxes || role == PortRole::any;
     if (is_data && is_f64(i) && !has_maps(node)) return true;
@@ -46,7 +46,7 @@ std::vector<DataType> types_for(const Node& node, std::span<const Foreign> input
   const auto type_of = [&](std::size_t i) {
     const Foreign& input = inputs[i];
     const Port& port = node.input(i);
-    if (port.role == PortRole::features || port.role == PortRole::values) {
+    if (is_map(port.role)) {
       const DataType own = map_type(port.name, input);
       return in_f64 || own == DataType::f64 ? usual : own;
     }

@@ -42,8 +42,9 @@ class WatchedNode {
     if (tell == nullptr) return;
     std::vector<WatchedTensor> tensors;
     for (const TensorView& input : inputs) {
-      tensors.push_back(
-          {input.data(), name(input.type()).data(), input.shape().begin(), input.shape().rank()});
+      // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): a type's name is a literal
+      const char* const type = name(input.type()).data();
+      tensors.push_back({input.data(), type, input.shape().begin(), input.shape().rank()});
     }
     tell(name_.c_str(), node.op().c_str(), attributes_.c_str(), tensors.data(), tensors.size());
   }

@@ -51,7 +51,7 @@ def test_flags_make_a_workload_of_any_operator(op):
     )
     channels = 27 if "Yolo" in op else 1029 if "Ps" in op else 3
     flags = () if no_map else ("--shape", f"2x{channels}x9x11")
-    flags += ("--rois", "40") if no_map or "Roi" in op else ()
+    flags += ("--rois", "40") if no_map or "Roi" in op or "Attention" in op else ()
     assert rows_of(op, *flags, *ONE)[0]["workload"].startswith(op)
 
 

@@ -22,7 +22,7 @@ class Anchors final : public Kernel {
   explicit Anchors(AnchorsParams params) : params_(std::move(params)) {}
 
   void execute(const Call& call) const override {
-    const Stream& stream = Stream::of(call, 0);
+    const Stream& stream = Stream::of(call, {0});
     float* out = call.outputs[0].data<float>();
     for (std::size_t level = 0; level < params_.levels.size(); ++level) {
       const AnchorGrid<float> grid = anchor_grid_of<float>(params_, call.inputs, level);

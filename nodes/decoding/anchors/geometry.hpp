@@ -24,7 +24,10 @@ struct AnchorGrid {
   ROIKIT_HOST_DEVICE Real coordinate(int anchor, int k, int64_t cell) const {
     const int axis = k % 2;
     const Real half = Real{sizes[anchor][axis]} / (k < 2 ? -2 : 2);
-    if (!is_centred) return static_cast<Real>(cell * (picture[axis] / cells[axis])) + half;
+    if (!is_centred) {
+      const int64_t stride = picture[axis] / cells[axis];  // rounded down, as in torchvision
+      return static_cast<Real>(cell * stride) + half;
+    }
     const Real centre = (static_cast<Real>(cell) + Real{0.5}) / cells_a_picture[axis];
     return (centre + half) * static_cast<Real>(picture[axis]);
   }

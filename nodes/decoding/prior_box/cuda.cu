@@ -35,7 +35,7 @@ class Priors final : public Kernel {
   explicit Priors(PriorBoxParams params) : params_(std::move(params)) {}
 
   void execute(const Call& call) const override {
-    const Stream& stream = Stream::of(call, 0);
+    const Stream& stream = Stream::of(call, {0});
     const PriorGrid grid = grid_of(params_, call.inputs);
     for (SomePriors some{}; some.first < grid.priors; some.first += some.count) {
       some.count =

@@ -300,7 +300,7 @@ class CudaBackward : public BackwardKernel {
   }
 
   void execute(const Call& call) const override {
-    Stream& stream = Stream::of(call, call.inputs.size() - 1);
+    Stream& stream = Stream::of(call, {call.inputs.size() - 1});
     stream.report_as(label_);
     TileJob<Weigher> job{.first = {levels_[0], problem_of(call, 0, nullptr), stream.fault_record()},
                          .rule = signature_.pyramid.value_or(LevelRule{})};

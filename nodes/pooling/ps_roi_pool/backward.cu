@@ -97,7 +97,7 @@ class ByPlanesOrTiles final
     if (p.layout != Layout::ncsp || p.map_pixels() > most_plane_pixels || p.batch > most_images ||
         p.batch == 0)
       return CudaBackward::execute(call);
-    cuda::Stream& stream = cuda::Stream::of(call, call.inputs.size() - 1);
+    cuda::Stream& stream = cuda::Stream::of(call, {call.inputs.size() - 1});
     stream.report_as(label_);
     const Job job{levels_[0], p, stream.fault_record()};
     const int64_t turns = ceil_div(p.batch * p.channels, warps);

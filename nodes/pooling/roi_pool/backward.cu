@@ -177,7 +177,7 @@ class ByArgmax final : public BackwardKernel {
   }
 
   void execute(const Call& call) const override {
-    Stream& stream = Stream::of(call, call.inputs.size() - 1);
+    Stream& stream = Stream::of(call, {call.inputs.size() - 1});
     stream.report_as(label_);
     PoolProblem p = problem_of(call, 0, nullptr);
     Carver carver(call.scratch);

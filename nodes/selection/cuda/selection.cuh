@@ -254,7 +254,7 @@ std::unique_ptr<Kernel> make_cuda_selection(const TaskSource<Task>& source,
                                             std::size_t device_inputs, const std::string& label) {
   return std::make_unique<SelectionKernel<cuda::GpuSelection, Task>>(
       Isa::ref, source,
-      [=](const Call& call) { cuda::Stream::of(call, device_inputs).report_as(label); });
+      [=](const Call& call) { cuda::Stream::of(call, {device_inputs}).report_as(label); });
 }
 
 }  // namespace roikit

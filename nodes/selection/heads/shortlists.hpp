@@ -63,7 +63,7 @@ ROIKIT_HOST_DEVICE Key key_of_element(const Task& task, int64_t image, int level
 
 /// The part of a task that hands an image's shortlists to one list of the selection.
 template <class Task>
-struct ShortlistedTask : TaskDefaults {
+struct ShortlistedTask : TaskDefaults {  // NOLINT(bugprone-crtp-*): tasks are aggregates
   using FirstStepOnCpu = CpuShortlists<Task>;
   using FirstStepOnGpu = cuda::GpuShortlists<Task>;
 

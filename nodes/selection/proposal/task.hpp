@@ -55,7 +55,8 @@ struct MapProposalTask : ShortlistedTask<MapProposalTask> {
   }
 
   ROIKIT_HOST_DEVICE Corners anchor_at(int64_t image, const AnchorPlace& place) const {
-    const auto down = static_cast<float>(place.pixel / width * stride),
+    const auto row = place.pixel / width;
+    const auto down = static_cast<float>(row * stride),
                across = static_cast<float>(place.pixel % width * stride);
     const bool is_tensorflow = form == Form::tensorflow;
     const float x = is_tensorflow ? down : across, y = is_tensorflow ? across : down;

@@ -118,7 +118,7 @@ def pool(
     if name == "roi_pool" and x.requires_grad and torch.is_grad_enabled():
         name = "roi_pool_with_argmax"
     inputs = [*rois, *maps] if op == "MultiLevelRoiAlign" else [x, *rois]
-    outputs = _run(name, x, inputs, text, last)
+    outputs = run_operator(name, x, inputs, text, last)
     y = outputs[0].mean((2, 3), keepdim=True) if votes else outputs[0]
     return y if have_indices else (y, outputs[1].detach())
 
@@ -127,10 +127,27 @@ def select(name: str, op: str, given: dict[str, Any], inputs: Sequence[Any]) -> 
     """Runs an operator that gives indices, in torchvision's dialect."""
     like = inputs[0]
     tensors = [torch.as_tensor(x, device=like.device).detach() for x in inputs]
-    return _run(name, like, tensors, _describe(op, "torchvision", given)[0], False)[0]
+    return run_operator(name, like, tensors, _describe(op, "torchvision", given)[0])[0]
 
 
-def _run(name: str, like: Any, inputs: list[Any], attributes: str, channels_last: bool) -> Any:
+def attend(dialect: str, given: dict[str, Any], inputs: Sequence[Any]) -> Any:
+    """Deformable attention."""
+    value = inputs[0]
+    # Without starts, shapes are read on the host.
+    devices = ["cpu"] if len(inputs) == 4 else [value.device] * 2
+    levels = [torch.as_tensor(x, device=on) for x, on in zip(inputs[1:-2], devices, strict=True)]
+    points = [x if isinstance(x, torch.Tensor) else _like(value, "", x) for x in inputs[-2:]]
+    if any(has_tangent(x) for x in (value, *points)):
+        raise ValueError(
+            "an input requires a gradient in forward mode; roikit has only the backward"
+        )
+    text = _describe("DeformableAttention", dialect, given)[0]
+    return run_operator("deformable_attention", value, [value, *levels, *points], text)[0]
+
+
+def run_operator(
+    name: str, like: Any, inputs: list[Any], attributes: str, channels_last: bool = False
+) -> Any:
     if torch.compiler.is_compiling() or _torch.is_recording():
         operator = getattr(torch.ops.roikit, name).default
     else:

@@ -141,10 +141,47 @@ class _InEagerMode(torch.autograd.Function):  # type: ignore[misc]
         return None, None, None, *_backward(ctx.name, ctx, list(gradients))[0]
 
 
+def with_determinism(attributes: str) -> str:
+    """For the gradient of deformable attention, which on a GPU has a faster way without."""
+    is_asked = torch.are_deterministic_algorithms_enabled()
+    return f"{attributes} deterministic=1" if is_asked else attributes
+
+
+def _attention_backward(attributes: str, inputs: tuple[Any, ...], gradient: Any) -> list[Any]:
+    value, *others = torch.ops.roikit.deformable_attention_backward.default(
+        [gradient, *inputs], with_determinism(attributes)
+    )
+    return [value, *[None] * (len(inputs) - 3), *others]
+
+
+def _remember_attention(ctx: Any, inputs: tuple[Any, ...], output: list[Any]) -> None:
+    ctx.attributes = inputs[1]
+    ctx.save_for_backward(*inputs[0])
+
+
+def _attention_rule(ctx: Any, gradients: list[Any]) -> tuple[Any, ...]:
+    inputs = _attention_backward(ctx.attributes, ctx.saved_tensors, gradients[0])
+    return inputs, *[None] * (len(ctx.needs_input_grad) - 1)
+
+
+class _AttentionInEagerMode(torch.autograd.Function):  # type: ignore[misc]
+    @staticmethod
+    def forward(ctx: Any, attributes: str, *inputs: Any) -> Any:
+        _remember_attention(ctx, (inputs, attributes), [])
+        return torch.ops.roikit.deformable_attention.default(inputs, attributes)[0]
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Any) -> tuple[Any, ...]:
+        return None, *_attention_backward(ctx.attributes, ctx.saved_tensors, gradient)
+
+
 def run_eagerly(name: str, inputs: list[Any], attributes: str, channels_last: bool = False) -> Any:
     """Calls an operator, where nothing is recording the call."""
-    if name in POOLINGS and torch.is_grad_enabled() and any(x.requires_grad for x in inputs):
-        return _InEagerMode.apply(name, attributes, channels_last, *inputs)
+    if torch.is_grad_enabled() and any(x.requires_grad for x in inputs):
+        if name in POOLINGS:
+            return _InEagerMode.apply(name, attributes, channels_last, *inputs)
+        if name == "deformable_attention":
+            return [_AttentionInEagerMode.apply(attributes, *inputs)]
     return getattr(torch.ops.roikit, name).default(inputs, attributes, channels_last)
 
 
@@ -159,6 +196,17 @@ def _kept(inputs: list[Any], attributes: str, channels_last: bool = False) -> An
 
 def _matches(inputs: list[Any], attributes: str, channels_last: bool = False) -> Any:
     return [inputs[1].new_empty(inputs[1].shape[0], dtype=torch.int64)]
+
+
+def _attended(inputs: list[Any], attributes: str, channels_last: bool = False) -> Any:
+    value = inputs[0]
+    y = value.new_empty(value.shape[0], inputs[-1].shape[1], *value.shape[2:])
+    keeps_heads = _node("DeformableAttention", attributes).dialect == "tensorrt"
+    return [y if keeps_heads else y.flatten(2).detach()]
+
+
+def _attention_gradients(inputs: list[Any], attributes: str, channels_last: bool = False) -> Any:
+    return [x.new_empty(x.shape) for x in (inputs[1], *inputs[-2:])]
 
 
 def _define(name: str, last_arguments: str, shapes: Callable[..., Any]) -> None:
@@ -187,6 +235,17 @@ def _define_all() -> None:
     for name in sorted({pooling.backward for pooling in POOLINGS.values()}):
         _define(name, "bool channels_last, SymInt[] shapes", _gradients)
         torch.library.register_autograd(f"roikit::{name}", _refuse_twice, lib=_library)
+    _define("deformable_attention", layout, _attended)
+    torch.library.register_autograd(
+        "roikit::deformable_attention",
+        _attention_rule,
+        setup_context=_remember_attention,
+        lib=_library,
+    )
+    _define("deformable_attention_backward", layout, _attention_gradients)
+    torch.library.register_autograd(
+        "roikit::deformable_attention_backward", _refuse_twice, lib=_library
+    )
     for name, shapes in (("nms", _kept), ("match", _matches)):
         _define(name, layout, shapes)
         _library.impl(name, torch.library.fallthrough_kernel, "Autograd")  # they give indices

@@ -11,66 +11,16 @@ from typing import Any
 import numpy as np
 import torch
 import torchvision
-from torch.func import debug_unwrap
 from torch.torch_version import TorchVersion
 from torchvision.models.detection import _utils as detection
 from torchvision.ops import box_iou, poolers
 from torchvision.ops._utils import convert_boxes_to_roi_format
 
-from .. import _core
-from .._arrays import Torch
-from .._dialects import node_for
-from .._report import NO_VECTOR_CODE
 from . import plugin
-from .operators import is_channels_last, run_eagerly, text_of
-from .serving import RESULT, Entry, Offer, count_served
+from .operators import is_channels_last
+from .replacing import PLAIN, are_plain, run_counted
+from .serving import RESULT, Entry, Offer
 from .tally import DeclinedError
-
-_PLAIN = (torch.Tensor, torch.nn.Parameter)
-_torch = Torch()
-_HAS_VECTOR_CODE = _core.has_vector_code()
-
-
-def _are_plain(*tensors: Any) -> bool:
-    """Whether they are ordinary tensors, in a call that is being run and not recorded."""
-    for x in tensors:
-        if type(x) not in _PLAIN or not (x.is_cpu or x.is_cuda) or debug_unwrap(x) is not x:
-            return False
-    return not _torch.is_recording() and not any(map(_torch.has_tangent, tensors))
-
-
-@functools.lru_cache(maxsize=256)
-def _attributes(op: str, names: tuple[str, ...], *values: Any) -> str:
-    if any(isinstance(value, torch.Tensor) for value in values):  # whose value may change
-        raise TypeError("an attribute is a tensor")
-    return text_of(node_for(op, "torchvision", dict(zip(names, values, strict=True))))
-
-
-def _run(
-    name: str, operator: str, inputs: list[Any], op: str, names: tuple[str, ...], *values: Any
-) -> Any:
-    """Gives an operator's first output, and counts the call as `name`."""
-    if inputs[0].is_cpu and not _HAS_VECTOR_CODE:
-        raise DeclinedError(NO_VECTOR_CODE)
-    for x in inputs:
-        if x.dtype is torch.float64:
-            raise DeclinedError(f"the type is {x.dtype}")
-    try:
-        attributes = _attributes(op, names, *values)
-    except (ValueError, TypeError) as error:
-        raise DeclinedError(str(error)) from None
-    try:
-        y = run_eagerly(operator, inputs, attributes)[0]
-    except RuntimeError as error:
-        typed = plugin.typed(error)
-        if typed is not error and plugin.why_declined():
-            raise DeclinedError(str(error)) from None
-        raise typed from None
-    count_served(name)
-    if y.requires_grad:
-        y.grad_fn.register_hook(lambda *_: count_served(f"{name}_backward"))
-    return y
-
 
 # Each is about where the work that is saved outweighs the Python of roikit's operators.
 _LARGE_RESULT = 1 << 11
@@ -94,7 +44,7 @@ def _pooling(name: str, op: str, *more_names: str) -> Callable[..., Any]:
     by_name = {"roi_pool": "roi_pool_with_argmax", "ps_roi_pool": "ps_roi_pool_like_torchvision"}
 
     def serve(x: Any, boxes: Any, size: Any, scale: Any, *more: Any) -> Any:
-        if type(x) not in _PLAIN or x.is_quantized:
+        if type(x) not in PLAIN or x.is_quantized:
             return None
         if type(boxes) is not torch.Tensor:
             if not _is_list_of_boxes(boxes):
@@ -112,10 +62,10 @@ def _pooling(name: str, op: str, *more_names: str) -> Callable[..., Any]:
             )
         else:
             wants_own = has_second_output and shape[0] > 1 and _is_large_result(x, boxes)
-        if wants_own and _are_plain(x, boxes):
+        if wants_own and are_plain(x, boxes):
             operator = by_name.get(name, name) if needs_gradient else name
             inputs = [x, boxes.detach()]  # torchvision gives boxes no gradient
-            return _run(name, operator, inputs, op, names, tuple(size), scale, *more)
+            return run_counted(name, operator, inputs, op, names, tuple(size), scale, *more)
         # This is all that the function goes on to do. Passing over its checks pays for these, and
         # under determinism on a GPU it also passes over a Python version of roi_align.
         try:
@@ -135,17 +85,17 @@ def _is_list_of_boxes(boxes: Any) -> bool:
     return (
         isinstance(boxes, list | tuple)
         and len(boxes) > 0
-        and all(type(b) in _PLAIN and b.shape[1:] == (4,) for b in boxes)
+        and all(type(b) in PLAIN and b.shape[1:] == (4,) for b in boxes)
     )
 
 
 def _batched_nms(boxes: Any, scores: Any, idxs: Any, iou_threshold: float) -> Any:
-    if not _are_plain(boxes, scores, idxs):
+    if not are_plain(boxes, scores, idxs):
         return None
     inputs = [boxes, scores, idxs]
     if boxes.is_cuda:  # where torchvision compares in f32
         iou_threshold = float(np.float32(iou_threshold))
-    kept = _run(
+    kept = run_counted(
         "batched_nms",
         "nms",
         inputs,
@@ -169,7 +119,7 @@ def _multi_scale(
         type(mapper) is not poolers.LevelMapper
         or mapper.eps != 1e-6
         or not _is_list_of_boxes(boxes)
-        or not _are_plain(*maps, *boxes)
+        or not are_plain(*maps, *boxes)
         or len({x.dtype for x in maps}) != 1
         or any(b.dtype != torch.float32 for b in boxes)
         or len(scales or ()) < 2
@@ -185,13 +135,15 @@ def _multi_scale(
     }
     rois = convert_boxes_to_roi_format(boxes).detach()  # torchvision gives boxes no gradient
     operator, op = "multi_level_roi_align", "MultiLevelRoiAlign"
-    return _run("MultiScaleRoIAlign", operator, [rois, *maps], op, tuple(given), *given.values())
+    return run_counted(
+        "MultiScaleRoIAlign", operator, [rois, *maps], op, tuple(given), *given.values()
+    )
 
 
 def _match(similarity: Any, matcher: Any, truths: Any, anchors: Any) -> Any:
     if similarity is not box_iou or type(matcher) not in (detection.Matcher, detection.SSDMatcher):
         raise DeclinedError("the model has a matcher or a similarity of its own")
-    if not _are_plain(truths, anchors):
+    if not are_plain(truths, anchors):
         return None
     if torch.float32 not in (truths.dtype, anchors.dtype):
         raise DeclinedError(f"torchvision works out the overlaps in {truths.dtype}")
@@ -201,7 +153,7 @@ def _match(similarity: Any, matcher: Any, truths: Any, anchors: Any) -> Any:
         "allow_low_quality_matches": matcher.allow_low_quality_matches,
         "ssd": type(matcher) is detection.SSDMatcher,
     }
-    return _run(
+    return run_counted(
         "match",
         "match",
         [truths, anchors],
