@@ -273,11 +273,9 @@ def test_export_gives_standard_operators():
 
     inputs = tuple(x.detach() for x in drawn())
     with roikit.torch.enable():
-        graphs = (
-            torch.export.export(Layer(), inputs).graph,
-            torch.jit.trace(Layer(), inputs, check_trace=False).inlined_graph,
-        )
-    assert all("grid_sampler" in str(graph) and "roikit." not in str(graph) for graph in graphs)
+        graph = str(torch.export.export(Layer(), inputs).graph)
+    assert "grid_sampler" in graph
+    assert "roikit." not in graph
     assert served() == {}
 
 

@@ -84,7 +84,7 @@ TEST_P(Sweep, AttentionShowsWhatIsNotFiniteOnlyIfAsked) {
   const Inputs inputs = on_four_pixels({NAN, 0.5, 0.5, -INFINITY, 9, 9, 3e38, 0.5}, {1, 1, NAN, 1});
   const auto nans = [&](P::NanFrom from) {
     const NodePtr node = make_node(P{.has_starts = false, .nan_from = from});
-    check(make_backward(*node), with_gradient(*node, inputs), of_gradients);
+    check(make_backward(*node), with_gradient(*node, inputs), {.nans_match = true});
     std::string marks;
     for (const float y : answer(node, inputs)) marks += std::isnan(y) ? "n" : y == 0 ? "0" : "?";
     return marks;
