@@ -76,8 +76,17 @@ struct Problem {
   template <class Real>
   ROIKIT_HOST_DEVICE Point<Real> point(const LevelOfPoints* its_levels, int64_t row, int k) const {
     const int64_t at = row * points + k;
-    const Real u = locations.as<Real>(2 * at), v = locations.as<Real>(2 * at + 1);
-    const Real weight = weights.as<Real>(at);
+    Real u, v, weight;
+    // One test for the usual types lets a GPU start all three loads together.
+    if (locations.type == DataType::f32 && weights.type == DataType::f32) {
+      u = static_cast<const float*>(locations.data)[2 * at];
+      v = static_cast<const float*>(locations.data)[2 * at + 1];
+      weight = static_cast<const float*>(weights.data)[at];
+    } else {
+      u = locations.as<Real>(2 * at);
+      v = locations.as<Real>(2 * at + 1);
+      weight = weights.as<Real>(at);
+    }
     while (k >= its_levels->points_end) ++its_levels;
     return discrete ? locate<true>(its_levels->level, u, v, weight, nan_from)
                     : locate<false>(its_levels->level, u, v, weight, nan_from);

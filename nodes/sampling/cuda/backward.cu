@@ -7,6 +7,11 @@ namespace {
 
 using Integer = unsigned long long;  // the type of CUDA's atomics
 
+struct Corner {
+  int32_t pixel;
+  float weight;
+};
+
 // Where the gradient of `value` is added up.
 struct Totals {
   // With integers, these take only the terms that are not finite, whose sum has no order either.
@@ -108,7 +113,8 @@ __device__ void take_channels(const Job& job, const Lane& lane, const Point<floa
     Pack values[corner_count];
 #pragma unroll
     for (int i = 0; i < corner_count; ++i) {
-      corners[i] = lane.corner_of(owner, own, i);
+      corners[i] = {__shfl_sync(cuda::whole_warp, own.pixels[i], owner, job.group_lanes),
+                    __shfl_sync(cuda::whole_warp, own.weight_of(i), owner, job.group_lanes)};
       if (!has_channels) corners[i].pixel = off_the_map;
       values[i] =
           corners[i].pixel == off_the_map ? Pack{} : Pack::read(lane.at(pixels, corners[i].pixel));

@@ -4,22 +4,39 @@
 namespace roikit::sampling {
 namespace {
 
+template <class T>
+struct alignas(16) OfCorners {
+  T of[corner_count];
+};
+
+// The lanes pass their points through shared memory: two wide loads take less than eight shuffles.
 template <class T, int N>
-__device__ void add_points(const Job& job, const Lane& lane, const T* pixels, bool has_channels,
-                           float (&sums)[N]) {
+__device__ void add_points(const Job& job, const Lane& lane, const T* value, float (&sums)[N]) {
   using Pack = cuda::Pack<T, N>;
+  // A spare place after each group moves the next to other banks.
+  constexpr int places = most_threads + most_threads / least_group;
+  __shared__ OfCorners<int32_t> all_pixels[places];
+  __shared__ OfCorners<float> all_weights[places];
+  const int start = threadIdx.x - lane.place + (threadIdx.x >> (__ffs(job.group_lanes) - 1));
   for (int first = 0; first < job.p.points; first += job.group_lanes) {
     const Point<float> own = lane.point(first + lane.place);
-    const int count = min(job.group_lanes, job.p.points - first);
-    for (int next = 0; next < count; next += least_group) {
+    __syncwarp();
+    all_pixels[start + lane.place] = {own.pixels[0], own.pixels[1], own.pixels[2], own.pixels[3]};
+    all_weights[start + lane.place] = {own.weight_of(0), own.weight_of(1), own.weight_of(2),
+                                       own.weight_of(3)};
+    __syncwarp();
+    const int end = start + min(job.group_lanes, job.p.points - first);
+    for (int next = start; next < end; next += least_group) {
 #pragma unroll
-      for (int i = 0; i < least_group * corner_count; ++i) {
-        const Corner corner = lane.corner_of(next + i / corner_count, own, i % corner_count);
-        const Pack values = has_channels && corner.pixel != off_the_map
-                                ? Pack::read(lane.at(pixels, corner.pixel))
-                                : Pack{};
+      for (int k = 0; k < least_group; ++k) {
+        const OfCorners<int32_t> pixels = all_pixels[next + k];
+        const OfCorners<float> weights = all_weights[next + k];
 #pragma unroll
-        for (int c = 0; c < N; ++c) sums[c] = fmaf(corner.weight, values[c], sums[c]);
+        for (int i = 0; i < corner_count; ++i) {
+          const Pack values = pixels.of[i] < 0 ? Pack{} : Pack::read(lane.at(value, pixels.of[i]));
+#pragma unroll
+          for (int c = 0; c < N; ++c) sums[c] = fmaf(weights.of[i], values[c], sums[c]);
+        }
       }
     }
   }
@@ -33,8 +50,9 @@ __global__ void __launch_bounds__(most_threads, 4)
     for (int first = 0; first < channels; first += job.group_lanes * N) {
       const int channel = first + lane.place * N;
       float sums[N] = {};
-      add_points(job, lane, static_cast<const T*>(job.p.value) + lane.first_element + channel,
-                 channel < channels, sums);
+      // A lane past the last channel reads the first ones, and stores nothing.
+      const int64_t start = lane.first_element + (channel < channels ? channel : 0);
+      add_points(job, lane, static_cast<const T*>(job.p.value) + start, sums);
       if (lane.has_row && channel < channels)
         cuda::Pack<T, N>::of(sums).store(output + lane.row * channels + channel);
     }

@@ -1,5 +1,5 @@
 // How deformable attention is shared out on a GPU. A *group* of a few lanes has one row, and each
-// lane 16 bytes of its channels. The lanes work out one point each, and pass them on by shuffles. A
+// lane 16 bytes of its channels. The lanes work out one point each, and pass them round. A
 // block has neighbouring queries of one head, which read the same pixels.
 #pragma once
 
@@ -57,12 +57,8 @@ void with_pack(const Problem& p, bool are_aligned, const Body& body) {
   });
 }
 
-struct Corner {
-  int32_t pixel;
-  float weight;
-};
-
-/// One thread's place. All lanes of a warp go through every shuffle, whether they have work or not.
+/// One thread's place. All lanes of a warp go through every exchange, whether they have work or
+/// not.
 class Lane {
  public:
   __device__ Lane(const Job& job, const LevelOfPoints* levels, unsigned turn)
@@ -71,8 +67,8 @@ class Lane {
     const auto heads = static_cast<unsigned>(p.heads);
     const unsigned head = turn % heads, tile = turn / heads % job.tiles,
                    image = turn / heads / job.tiles;
-    const int64_t query =
-        int64_t{tile} * (blockDim.x / job.group_lanes) + threadIdx.x / job.group_lanes;
+    const int shift = __ffs(job.group_lanes) - 1;  // in place of divisions
+    const unsigned query = tile * (blockDim.x >> shift) + (threadIdx.x >> shift);
     has_row = query < p.queries;
     row = p.row_of(image, query, head);
     first_element = p.element_of(image, 0, head);
@@ -89,12 +85,6 @@ class Lane {
       found.nan_of_location = found.nan_of_point = NAN;
     }
     return found;
-  }
-
-  /// A corner of the point that lane `owner` of the group has.
-  __device__ Corner corner_of(int owner, const Point<float>& own, int corner) const {
-    return {__shfl_sync(cuda::whole_warp, own.pixels[corner], owner, job_.group_lanes),
-            __shfl_sync(cuda::whole_warp, own.weight_of(corner), owner, job_.group_lanes)};
   }
 
   /// `first` is the lane's channels in pixel 0, of a tensor like `value`.
