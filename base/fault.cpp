@@ -21,11 +21,15 @@ void refuse(const Fault& f) {
     fail("starts[{}] is {}; must be in [0, {}] for the level to fit in value", f.row, f.value,
          f.limit);
   }
+  if (f.kind == Fault::box_side)
+    fail("rois[{}] has a side of {}; the limit is {}", f.row, real, f.limit);
+  if (f.kind == Fault::mask_pixel)
+    fail("masks{}[{}] holds {}; a pixel must be 0 or 1", f.limit + 1, f.row, real);
   if (f.kind == Fault::score) {
     fail(
         "prediction holds {} in channel {} of box {}; a score must be in [0, 1]. If that channel "
-        "is "
-        "a mask coefficient, a keypoint or an angle, give nc, the number of classes. Or else check "
+        "is a mask coefficient, a keypoint or an angle, give nc, the number of classes. Or else "
+        "check "
         "the format",
         real, f.limit, f.row);
   }

@@ -21,6 +21,8 @@ struct Fault {
     level_side,   ///< `row` is the level, and `limit` the longest side.
     level_size,   ///< `value` is the level's number of pixels, and `limit` that of all levels.
     level_start,  ///< `limit` is the last start at which the level fits.
+    box_side,     ///< `value` holds the bits of a float, and `limit` is the longest side.
+    mask_pixel,   ///< `value` holds the bits of a float, and `limit` is the input's index.
   };
 
   Kind kind;

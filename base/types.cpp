@@ -48,6 +48,7 @@ std::string_view name(Dialect value) {
     case Dialect::detectron2: return "detectron2";
     case Dialect::ultralytics: return "ultralytics";
     case Dialect::rtdetr: return "rtdetr";
+    case Dialect::transformers: return "transformers";
   }
   return "invalid";
 }

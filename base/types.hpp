@@ -45,6 +45,9 @@ constexpr bool is_index(DataType type) {
   return traits_of(type).kind == NumberKind::signed_integer;
 }
 
+/// What masks are held in, beside real numbers.
+constexpr bool is_byte(DataType type) { return type == DataType::u8 || type == DataType::boolean; }
+
 /// Channels in a block; 0 if the layout has no blocks.
 constexpr int block_of(Layout layout) {
   switch (layout) {

@@ -29,11 +29,11 @@ struct Request {
   int threads = 0;  ///< 0 for all.
   std::filesystem::path out;
   std::vector<std::string> inputs;
-  std::filesystem::path picture, labels;
+  std::filesystem::path picture, labels, masks, keypoints;
   std::vector<float> frame;
   std::vector<std::string> columns;
   int index = 0;
-  bool json = false, timed = false, graphviz = false;
+  bool json = false, timed = false, graphviz = false, rotated = false;
   BenchRequest bench;
 };
 

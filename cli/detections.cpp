@@ -20,13 +20,20 @@ using Row = std::span<const float>;
 
 std::array<float, 4> box_at(const float* at) { return {at[0], at[1], at[2], at[3]}; }
 
+// For a box that was read as a centre and a size.
+void turn(Detection& one, float angle) {
+  const auto [x, y, width, height] = one.box;
+  one.box = {x - width / 2, y - height / 2, x + width / 2, y + height / 2};
+  one.angle = angle;
+}
+
 void check_index(int image, int64_t images, const fs::path& path) {
   if (image >= images)
     fail("--index is {}; must be in [0, {}), the images in {}", image, images, path.string());
 }
 
 // The outputs of SelectDetections: count, boxes, scores and classes.
-std::vector<Detection> read_selected(const fs::path& folder, int image) {
+std::vector<Detection> read_selected(const fs::path& folder, int image, bool rotated) {
   std::array<Tensor, 4> outputs;
   for (std::size_t i = 0; i < outputs.size(); ++i)
     outputs.at(i) = files::read_npy(folder / fmt::format("{}.npy", i), files::Numbers::reals);
@@ -40,12 +47,19 @@ std::vector<Detection> read_selected(const fs::path& folder, int image) {
         folder.string());
   }
   check_index(image, s[0], folder);
+  const Tensor extras =
+      rotated ? files::read_npy(folder / "5.npy", files::Numbers::reals) : Tensor();
+  const int64_t columns = extras.shape().rank() == 3 ? extras.shape()[2] : 0;
+  if (rotated && (columns == 0 || extras.shape() != Shape{s[0], s[1], columns}))
+    fail("{}: with --rotated, 5.npy must hold extras [N, K, E], which end with the angle",
+         folder.string());
   std::vector<Detection> all;
   for (int64_t k = 0; k < s[1]; ++k) {
     if (static_cast<float>(k) >= counts.data<float>()[image]) break;
     const int64_t at = image * s[1] + k;
     all.push_back({box_at(boxes.data<float>() + 4 * at), scores.data<float>()[at],
-                   classes.data<float>()[at]});
+                   classes.data<float>()[at], 0, k});
+    if (rotated) turn(all.back(), extras.data<float>()[(at + 1) * columns - 1]);
   }
   return all;
 }
@@ -53,20 +67,21 @@ std::vector<Detection> read_selected(const fs::path& folder, int image) {
 // Where each thing lies in a row.
 struct Columns {
   std::size_t box = 0;
-  std::optional<std::size_t> score, of_class, image;
+  std::optional<std::size_t> score, of_class, image, angle;
 };
 
 Columns place_columns(const Names& names, int64_t width) {
   Columns columns;
   std::size_t at = 0;
   for (const std::string& name : names) {
-    find_name("column", name, {"box", "score", "class", "image", "skip"});
+    find_name("column", name, {"box", "score", "class", "image", "angle", "skip"});
     if (name != "skip" && std::ranges::count(names, name) > 1)
       fail("--columns has {} twice; it may appear once", name);
     if (name == "box") columns.box = at;
     if (name == "score") columns.score = at;
     if (name == "class") columns.of_class = at;
     if (name == "image") columns.image = at;
+    if (name == "angle") columns.angle = at;
     at += name == "box" ? 4 : 1;
   }
   if (std::ranges::count(names, "box") == 0)
@@ -89,6 +104,10 @@ class Table {
   const Shape& shape() const { return values_.shape(); }
   int64_t width() const { return shape()[shape().rank() - 1]; }
   int64_t images() const { return shape().rank() > 2 ? shape()[0] : 1; }
+
+  int64_t place_of(Row row) const {
+    return (row.data() - values_.data<float>()) % (shape().elements() / images()) / width();
+  }
 
   // Up to the image -1 that ends DetectionOutput's list, and without filler.
   std::vector<Row> rows(int64_t image, const Columns& columns) const {
@@ -168,22 +187,27 @@ std::vector<Detection> read_rows(const fs::path& file, int image, const Names& n
       return at ? std::optional(row[*at]) : std::nullopt;
     };
     if (one_list && number(columns.image) != static_cast<float>(image)) continue;
-    all.push_back({box_at(&row[columns.box]), number(columns.score), number(columns.of_class)});
+    all.push_back({box_at(&row[columns.box]), number(columns.score), number(columns.of_class), 0,
+                   table.place_of(row)});
+    if (columns.angle) turn(all.back(), row[*columns.angle]);
   }
   return all;
 }
 
 }  // namespace
 
-std::vector<Detection> read_detections(const fs::path& path, int image, const Names& columns) {
+std::vector<Detection> read_detections(const fs::path& path, int image, const Names& columns,
+                                       bool rotated) {
   const bool is_folder = fs::is_directory(path), selected = is_folder && fs::exists(path / "1.npy");
   if (selected && !columns.empty())
     fail("--columns is for one file of rows; {} is a folder of several outputs", path.string());
+  if (!selected && rotated && std::ranges::count(columns, "angle") == 0)
+    fail("--rotated is for a folder of several outputs; for rows, give --columns box,angle,...");
   std::vector<Detection> all = selected
-                                   ? read_selected(path, image)
+                                   ? read_selected(path, image, rotated)
                                    : read_rows(is_folder ? path / "0.npy" : path, image, columns);
   std::erase_if(all, [](const Detection& one) {
-    return !std::isfinite(one.box[0] + one.box[1] + one.box[2] + one.box[3] +
+    return !std::isfinite(one.box[0] + one.box[1] + one.box[2] + one.box[3] + one.angle +
                           one.of_class.value_or(0));
   });
   return all;

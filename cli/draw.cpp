@@ -8,6 +8,7 @@
 #include "base/fail.hpp"
 #include "cli/commands.hpp"
 #include "cli/detections.hpp"
+#include "cli/overlays.hpp"
 #include "cli/picture.hpp"
 #include "cli/write_files.hpp"
 #include "perf/cases/text.hpp"
@@ -72,12 +73,40 @@ std::array<float, 2> frame_of(const std::vector<Detection>& all, const Picture& 
   return {static_cast<float>(picture.width), static_cast<float>(picture.height)};
 }
 
+// It is turned in the boxes' units, which the canvas may stretch unevenly.
+std::string outline(const Detection& one, const Canvas& canvas, const char* colour) {
+  const auto [left, right] = std::minmax(one.box[0], one.box[2]);
+  const auto [top, bottom] = std::minmax(one.box[1], one.box[3]);
+  const std::string style =
+      fmt::format(R"(fill="none" stroke="{}" stroke-width="{:.1f}")", colour, canvas.font / 7);
+  if (one.angle == 0) {
+    return fmt::format(R"(<rect x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{:.1f}" {}/>)"
+                       "\n",
+                       left * canvas.across, top * canvas.down, (right - left) * canvas.across,
+                       (bottom - top) * canvas.down, style);
+  }
+  const float x = (left + right) / 2, y = (top + bottom) / 2, cos = std::cos(one.angle),
+              sin = std::sin(one.angle);
+  std::vector<std::string> points;
+  for (const auto& [u, v] : {std::pair(left - x, top - y),
+                             {right - x, top - y},
+                             {right - x, bottom - y},
+                             {left - x, bottom - y}})
+    points.push_back(fmt::format("{:.1f},{:.1f}", (x + u * cos - v * sin) * canvas.across,
+                                 (y + u * sin + v * cos) * canvas.down));
+  return fmt::format(R"(<polygon points="{}" {}/>)"
+                     "\n",
+                     fmt::join(points, " "), style);
+}
+
 }  // namespace
 
 int draw(const Request& request) {
   check_extension("--out", request.out, ".svg");
   const std::vector<Detection> all =
-      read_detections(request.paths.front(), request.index, request.columns);
+      read_detections(request.paths.front(), request.index, request.columns, request.rotated);
+  const Overlay masks("--masks", request.masks, request.index, all);
+  const Overlay keypoints("--keypoints", request.keypoints, request.index, all);
   const std::vector<std::string> labels = read_labels(request.labels);
   const Picture picture = request.picture.empty() ? Picture{} : read_picture(request.picture);
 
@@ -101,25 +130,21 @@ int draw(const Request& request) {
                        width, height, picture.uri);
   constexpr std::array colours{"#ff5050", "#30c060", "#40a0ff", "#ffb020",
                                "#e060e0", "#20d0d0", "#c0d030"};
+  const Canvas canvas{width, height, width / std::max(frame[0], 1e-6F),
+                      height / std::max(frame[1], 1e-6F), font};
   // The best come last, and so lie on top.
   for (auto one = all.rbegin(); one != all.rend(); ++one) {
-    const auto [left, right] = std::minmax(one->box[0], one->box[2]);
-    const auto [top, bottom] = std::minmax(one->box[1], one->box[3]);
-    const float across = width / std::max(frame[0], 1e-6F),
-                down = height / std::max(frame[1], 1e-6F);
+    const float left = std::min(one->box[0], one->box[2]), top = std::min(one->box[1], one->box[3]);
     const char* colour = colours.at(
         static_cast<std::size_t>(std::fmod(std::abs(one->of_class.value_or(0)), colours.size())));
-    svg += fmt::format(
-        R"(<rect x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{:.1f}" fill="none" stroke="{}" stroke-width="{:.1f}"/>)"
-        "\n",
-        left * across, top * down, (right - left) * across, (bottom - top) * down, colour,
-        font / 7);
+    svg += masks.mask(*one, canvas, colour) + outline(*one, canvas, colour) +
+           keypoints.keypoints(*one, canvas, colour);
     if (const std::string text = caption(*one, labels); !text.empty()) {
       svg += fmt::format(
           R"(<text x="{:.1f}" y="{:.1f}" fill="{}" stroke="black" stroke-width="{:.1f}" paint-order="stroke">{}</text>)"
           "\n",
-          std::max(left * across, 0.F) + font / 4, std::max(top * down, 0.F) + font, colour,
-          font / 5, text);
+          std::max(left * canvas.across, 0.F) + font / 4, std::max(top * canvas.down, 0.F) + font,
+          colour, font / 5, text);
     }
   }
   write_files({request.out},

@@ -207,7 +207,7 @@ int dispatch(int argc, char** argv) {
       ->allow_extra_args(false)
       ->type_name("NAME=FILE.npy");
   CLI::App& draw_command =
-      *app.add_subcommand("draw", "Draw boxes with their labels and scores as an SVG file");
+      *app.add_subcommand("draw", "Draw boxes, masks and keypoints as an SVG file");
   draw_command
       .add_option("boxes", request.paths, "Rows of boxes, or a folder of SelectDetections' outputs")
       ->required()
@@ -226,12 +226,22 @@ int dispatch(int argc, char** argv) {
       ->check(CLI::Range(1e-6, 1e9));
   draw_command
       .add_option("--columns", request.columns,
-                  "What a row holds, in order: box, score, class, image or skip")
+                  "What a row holds, in order: box, angle, score, class, image or skip")
       ->delimiter(',')
       ->allow_extra_args(false)
       ->type_name("NAME,...");
+  draw_command.add_option("--masks", request.masks, "A mask [H, W] for each row of boxes")
+      ->type_name("FILE.npy");
+  draw_command
+      .add_option("--keypoints", request.keypoints, "Points [K, 2 or 3] for each row of boxes")
+      ->type_name("FILE.npy");
+  draw_command.add_flag("--rotated", request.rotated, "SelectDetections gave oriented boxes");
   draw_command.add_option("--index", request.index, "Which image of a batch")
       ->check(CLI::NonNegativeNumber);
+  if (argc > 1 && argv[1] == std::string_view("convert"))
+    fail(
+        "convert comes with the Python package: run `pip install 'roikit[onnxruntime]'`, or "
+        "`roikit[openvino]`, and then `python -m roikit convert`");
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

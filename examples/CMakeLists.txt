@@ -19,6 +19,7 @@ function(add_example name source)
 endfunction()
 
 add_example(quickstart quickstart.cpp)
+add_example(yolo yolo.cpp)
 add_executable(c_host c_host.c)
 target_link_libraries(c_host PRIVATE roikit::c)
 add_test(NAME c_host COMMAND c_host)

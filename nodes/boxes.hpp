@@ -28,6 +28,25 @@ ROIKIT_HOST_DEVICE Real same_sigmoid(Real v) {
   return static_cast<Real>(1 / (1 + exp(-double{v})));
 }
 
+/// exp(x) for x up to 0, within 2 ulp, and 0 where that is subnormal. It is made of plain products
+/// and sums, so vectors, a GPU and the reference all give the same bits.
+ROIKIT_HOST_DEVICE inline float exp_of_gap(float x) {
+  // Adding this rounds to a whole number, and leaves that in the low bits.
+  constexpr float rounder = 0x1.8p23F;
+  // ln 2, in a part that is short enough for exact products, and the rest.
+  constexpr float ln2_high = 0.693359375F, ln2_low = -2.12194440e-4F, log2_e = 1.44269504F;
+  constexpr float least = -87;
+  const float shifted = x * log2_e + rounder, octaves = shifted - rounder;
+  const float r = x - octaves * ln2_high - octaves * ln2_low;
+  // Taylor's series, for |r| up to ln 2 / 2, in pairs of terms that need not wait for one another.
+  const float r2 = r * r;
+  const float rest = (0.5F + r * (1.F / 6)) + r2 * (1.F / 24 + r * (1.F / 120)) +
+                     r2 * r2 * (1.F / 720 + r * (1.F / 5040));
+  const float sum = 1 + (r + r2 * rest);
+  const auto power = bits_as<float>((bits_as<uint32_t>(shifted) << 23) + bits_as<uint32_t>(1.F));
+  return x < least ? 0 : sum * power;
+}
+
 template <class Real>
 struct CornersOf {
   Real x1, y1, x2, y2;
@@ -99,6 +118,11 @@ struct Upright {
 struct OverlapRule {
   float threshold = 0;
   float extra = 0;  ///< 1 if the far edges are inclusive.
+  /// If it is not negative: the share of the smaller box that the common area must be above. Such
+  /// boxes may have any IoU above 0, so `threshold`, by which the indexes look for them, is then 0.
+  float share_of_smaller = -1;
+
+  OverlapRule over_the_smaller() const { return {0, extra, threshold}; }
 };
 
 /// Whether their IoU is above the threshold. A NaN coordinate makes the area NaN, and so this
@@ -109,6 +133,8 @@ ROIKIT_HOST_DEVICE inline bool suppresses(const Upright& a, const Upright& b,
   const float down = lesser(a.bounds.y2, b.bounds.y2) - greater(a.bounds.y1, b.bounds.y1);
   if (!(across >= 0 && down >= 0) || a.group != b.group) return false;
   const float both = (across + rule.extra) * (down + rule.extra), either = a.area + b.area - both;
+  if (rule.share_of_smaller >= 0)
+    return both > 0 && either < INFINITY && both / lesser(a.area, b.area) > rule.share_of_smaller;
   // The product spares most pairs the division, and never decides a close one.
   return both >= 0.999F * rule.threshold * either && both > 0 && both / either > rule.threshold;
 }

@@ -28,6 +28,15 @@ operator(RoiDetections roi_detections_schema selection/roi_detections/ selection
 operator(DenseDetections dense_detections_schema selection/pyramid/ selection/heads/)
 operator(Match match_schema selection/match/)
 operator(DeformableAttention deformable_attention_schema sampling/)
+operator(TopDetections top_detections_schema selection/top_detections/)
+operator(RotatedIou rotated_iou_schema selection/rotated_iou/)
+operator(SoftNms soft_nms_schema selection/soft_nms/)
+operator(PasteMasks paste_masks_schema masks/painting/)
+operator(PrototypeMasks prototype_masks_schema masks/painting/)
+operator(ScaleMasks scale_masks_schema masks/painting/)
+operator(ScaleCoordinates scale_coordinates_schema masks/scale_coordinates/)
+operator(MaskIou mask_iou_schema masks/mask_iou/)
+operator(HeatmapKeypoints heatmap_keypoints_schema masks/heatmap_keypoints/)
 
 # NAMEBackward brings NAME along.
 operator(RoiAlignBackward roi_align_backward_schema pooling/backward/ pooling/roi_align/backward)

@@ -18,8 +18,8 @@ from typing import Any
 
 import roikit.torch
 import torch
-import transformers
-from training import Call, best_time
+from peers.detectors import deformable_detr
+from turns import Call, best_in_a_turn, best_times
 from transformers.models.deformable_detr import modeling_deformable_detr
 
 SHAPES = [(100, 152), (50, 76), (25, 38), (13, 19)]
@@ -66,22 +66,13 @@ def through_the_peer(value: Any, locations: Any, weights: Any) -> Any:
 
 
 def whole_model(device: str) -> Call:
-    """Deformable DETR on ResNet-50, with seeded weights."""
-    backbone = transformers.ResNetConfig(out_features=["stage2", "stage3", "stage4"])
-    config = transformers.DeformableDetrConfig(backbone_config=backbone)
-    model = transformers.DeformableDetrForObjectDetection(config).eval().requires_grad_(False)
-    for name, weight in model.named_parameters():
-        if "sampling_offsets.weight" in name or "attention_weights.weight" in name:
-            torch.nn.init.normal_(weight, std=0.05)
-    picture = torch.randn(1, 3, 800, 1216, device=device)
-    model.to(device)
+    model, picture = deformable_detr().to(device), torch.randn(1, 3, 800, 1216, device=device)
     return lambda: model(picture).pred_boxes
 
 
 def report(name: str, call: Call, peer: Call | None, device: str) -> None:
-    alone, of_peer = best_time(call, device), best_time(peer, device) if peer else math.nan
-    with roikit.torch.enable():
-        ours = best_time(call, device)
+    alone, ours = best_times(call, device)
+    of_peer = min(best_in_a_turn(peer, device) for _ in range(3)) if peer else math.nan
     ratios = f"{alone / ours:>9.1f}{of_peer / ours:>7.1f}"
     print(f"{name:<44}{alone:>11.3f}{of_peer:>9.3f}{ours:>9.3f}{ratios}", flush=True)
 

@@ -10,21 +10,16 @@ from __future__ import annotations
 import argparse
 import json
 import tempfile
-import time
 import timeit
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import roikit
 import roikit.torch
 import torch
-import torchvision
 from compare import best_ms
 from peers import case, engines
 from peers.case import Case, Runner
-from peers.mask_rcnn import mask_rcnn
 from peers.translate import for_peers
 
 
@@ -59,42 +54,6 @@ def compare_engines(workload: Case, threads: int) -> None:
         report(engines.PACKAGES[peer.dialect], *np.min(times, 0))
 
 
-def compare_mask_rcnn(threads: int) -> None:
-    torch.set_num_threads(threads)
-    model, picture = mask_rcnn()
-    spent = [0.0]
-
-    def timed(function: Callable[..., Any]) -> Callable[..., Any]:
-        def call(*arguments: Any) -> Any:
-            start = time.perf_counter()
-            result = function(*arguments)
-            spent[0] += time.perf_counter() - start
-            return result
-
-        return call
-
-    def run() -> tuple[float, float]:
-        spent[0], start = 0, time.perf_counter()
-        with torch.inference_mode():
-            assert len(model([picture])[0]["boxes"]) >= 50
-        return 1e3 * spent[0], 1e3 * (time.perf_counter() - start)
-
-    for pool in (model.roi_heads.box_roi_pool, model.roi_heads.mask_roi_pool):
-        pool.forward = timed(pool.forward)
-    plain = torchvision.ops.boxes.batched_nms
-    torchvision.ops.boxes.batched_nms = timed(plain)
-    times = []
-    for _ in range(3):
-        alone = run()
-        with roikit.torch.enable():
-            times.append((alone, run()))
-    torchvision.ops.boxes.batched_nms = plain
-    best = np.min(times, 0)
-    report("pooling and NMS", *best[:, 0])
-    report("the whole model", *best[:, 1])
-    print(f"  fallbacks: {roikit.torch.stats().fallbacks or 'none'}")
-
-
 def call_overhead() -> None:
     x, rois = np.ones((1, 16, 8, 8), np.float32), np.array([[0, 1, 1, 5, 5]], np.float32)
     with tempfile.TemporaryDirectory() as folder:
@@ -116,7 +75,6 @@ def main() -> None:
     own = Path(__file__).parent / "workloads" / "fpn-box-head.json"
     parser.add_argument("workloads", nargs="*", type=Path, default=[own])
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
-    parser.add_argument("--mask-rcnn", action="store_true", help="time that whole model too")
     arguments = parser.parse_args()
     print("The smallest call")
     call_overhead()
@@ -124,9 +82,6 @@ def main() -> None:
         for path in arguments.workloads:
             print(f"{path.stem}, threads: {threads}")
             compare_engines(Case.load(path), threads)
-        if arguments.mask_rcnn:
-            print(f"Mask R-CNN, threads: {threads}")
-            compare_mask_rcnn(threads)
 
 
 if __name__ == "__main__":

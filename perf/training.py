@@ -9,7 +9,6 @@ from __future__ import annotations
 import argparse
 import contextlib
 import math
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -22,20 +21,9 @@ from peers.case import Case
 from peers.drawn_shapes import drawn_shapes
 from torchvision import ops
 from torchvision.models.detection.rpn import RegionProposalNetwork
+from turns import Call, seconds_of
 
 WORKLOADS = ("fpn-box-head", "fpn-mask-head", "zf-roi-pool", "rfcn-voc")
-Call = Callable[[], Any]
-
-
-def seconds_of(call: Call, device: str, repeats: int) -> float:
-    """For one call. A GPU's queue is left to fill, as it is in training."""
-    wait = torch.cuda.synchronize if device == "cuda" else lambda: None
-    wait()
-    start = time.perf_counter()
-    for _ in range(repeats):
-        call()
-    wait()
-    return (time.perf_counter() - start) / repeats
 
 
 @contextlib.contextmanager

@@ -26,7 +26,7 @@ if(NOT OpenVINO_DIR AND Python_EXECUTABLE)
 endif()
 find_package(OpenVINO QUIET COMPONENTS Runtime HINTS "${package}/cmake")
 if(OpenVINO_FOUND)
-  roikit_plugin(roikit_openvino openvino/extension.cpp openvino/runner.cpp)
+  roikit_plugin(roikit_openvino openvino/extension.cpp openvino/runner.cpp openvino/stage.cpp)
   target_link_libraries(roikit_openvino PRIVATE openvino::runtime)
   # An extension fits one release, which is already loaded when the extension is.
   set_target_properties(roikit_openvino PROPERTIES OUTPUT_NAME roikit_openvino_${OpenVINO_VERSION}

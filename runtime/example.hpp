@@ -43,6 +43,7 @@ struct ExampleInput {
     /// `[N, Q, M, ..., 2]`: points near each query's own place, on levels whose height, width and
     /// number of points are `numbers`. If there is a query for each pixel, that is its place.
     locations,
+    masks,     ///< In u8: `[R, H, W]`, each with one disc of ones.
     reals,     ///< `numbers`, over and over.
     integers,  ///< The same, in i64.
   };

@@ -23,12 +23,15 @@ std::vector<TensorView> without_data(Descs inputs) {
 
 void check_port(const Port& port, const TensorView& view) {
   const bool integral = port.role == PortRole::integers || port.role == PortRole::sizes;
+  const bool of_masks = port.role == PortRole::pixels;
   const bool fits = port.role == PortRole::any ? name(view.type()) != "invalid"
                     : integral                 ? is_index(view.type())
-                                               : is_real(view.type());
+                               : is_real(view.type()) || (of_masks && is_byte(view.type()));
   if (!fits) {
     fail_as(ErrorKind::invalid_type, "{} has type {}; must be {}", port.name, name(view.type()),
-            integral ? "i32 or i64" : "f32, bf16, f16 or f64");
+            integral   ? "i32 or i64"
+            : of_masks ? "u8, bool, f32, bf16, f16 or f64"
+                       : "f32, bf16, f16 or f64");
   }
   const bool boxes_as_image =
       port.role == PortRole::boxes && view.layout() == Layout::rgba && view.shape().rank() == 4;

@@ -25,7 +25,8 @@ bool has_f64(const Node& node, Views given, bool typed) {
   for (std::size_t i = 0; i < given.size(); ++i) {
     const PortRole role = node.input(i).role;
     const bool decides =
-        typed ? takes_precision(role) : role == PortRole::reals || role == PortRole::boxes;
+        typed ? takes_precision(role)
+              : role == PortRole::reals || role == PortRole::boxes || role == PortRole::pixels;
     if (decides && given[i].type() == DataType::f64) return true;
   }
   return false;

@@ -20,6 +20,15 @@ struct PairwiseIouParams {
 };
 ROIKIT_API NodePtr make_node(const PairwiseIouParams& params);
 
+/// A box is its centre, its size and an angle.
+struct RotatedIouParams {
+  bool in_degrees = false;
+  bool clockwise = true;    ///< The way that a positive angle turns, with y pointing down.
+  bool over_first = false;  ///< The common area is divided by the first box's, not by the union.
+  bool aligned = false;     ///< Each box meets just the one in the same row.
+};
+ROIKIT_API NodePtr make_node(const RotatedIouParams& params);
+
 struct NmsParams {
   enum class Encoding {
     corners,
@@ -36,6 +45,7 @@ struct NmsParams {
   bool with_scores = false;
   bool by_score = false;  ///< With scores: rows go by score, across images and classes.
   DataType index_type = DataType::i64;  ///< With scores.
+  bool over_smaller = false;  ///< The common area is divided by the smaller box's, not the union.
 };
 ROIKIT_API NodePtr make_node(const NmsParams& params);
 
@@ -43,8 +53,36 @@ struct NmsRotatedParams {
   bool clockwise = true;
   bool by_score = true;  ///< Across images and classes.
   DataType index_type = DataType::i64;
+  /// OpenVINO's inputs and outputs. Or else one list with optional groups, as in Nms.
+  bool per_class = true;
+  bool in_degrees = false;
+  double iou_threshold = 0.5;  ///< For one list.
+  bool with_boxes = false;     ///< For one list: the kept boxes and their scores come first.
 };
 ROIKIT_API NodePtr make_node(const NmsRotatedParams& params);
+
+/// A kept box multiplies the score of each other one by a function of their IoU, `q`.
+struct SoftNmsParams {
+  enum class Decay {
+    gaussian,  ///< exp(-q² / sigma).
+    linear,    ///< 1 - q, from the threshold on.
+    to_zero,   ///< 0, from the threshold on.
+  };
+  enum class Form {
+    mmcv,      ///< One list of corners. Its best box is kept, whatever its score.
+    opencv,    ///< One list of a corner and a size. An IoU must be above its threshold.
+    openvino,  ///< The ports of Nms with scores, among whose inputs are all the numbers below.
+  };
+
+  Form form = Form::mmcv;
+  Decay decay = Decay::linear;
+  double iou_threshold = 0.3, sigma = 0.5, score_threshold = 1e-3;
+  int most = 0;                           ///< The boxes to keep; 0 for all.
+  bool inclusive = false;                 ///< A box's far edges count as pixels of it.
+  bool centres = false, by_score = true;  ///< These and the next are for `openvino`.
+  DataType index_type = DataType::i64;
+};
+ROIKIT_API NodePtr make_node(const SoftNmsParams& params);
 
 struct DetectionOutputParams {
   enum class Form {
@@ -101,11 +139,32 @@ struct SelectDetectionsParams {
   int classes = 0;
   /// Other classes are dropped, after each box's best class is chosen.
   std::optional<std::vector<int>> wanted_classes{};
-  /// Whether the last extra column is an angle. It must be said if there is just one.
+  /// Whether the last extra column is an angle. It must be said if there is just one. Such boxes
+  /// stay centres and sizes, and any better candidate suppresses them, by ProbIoU.
   std::optional<bool> rotated{};
-  bool inclusive = false;    ///< A score or an IoU that equals its threshold reaches it.
-  bool any_corners = false;  ///< Suppression sorts the two values of each axis first.
+  bool inclusive = false;     ///< A score or an IoU that equals its threshold reaches it.
+  bool any_corners = false;   ///< Suppression sorts the two values of each axis first.
+  bool checks_scores = true;  ///< A YOLO tensor's score that is well outside [0, 1] is an error.
+  bool as_rows = false;       ///< One output holds each box with its score, class and extras.
 };
 ROIKIT_API NodePtr make_node(const SelectDetectionsParams& params);
+
+/// The best pairs of a box and a class, of a head that needs no suppression.
+struct TopDetectionsParams {
+  enum class Source {
+    rows,      ///< `[N, B, 4 + C + E]`: corners, scores and extra columns.
+    sigmoids,  ///< Logits `[N, B, C]`, and centres and sizes `[N, B, 4]`.
+    /// The same, where a box offers its best class but the last, and boxes keep their order.
+    softmax,
+  };
+
+  Source source = Source::rows;
+  double score_threshold = 0.25;
+  int most = 300;   ///< Detections in an image. With 0, as many as it has boxes.
+  int classes = 0;  ///< C, for `rows`. With it they may have extra columns.
+  bool best_class_only = false;
+  bool as_rows = false;  ///< As in SelectDetections.
+};
+ROIKIT_API NodePtr make_node(const TopDetectionsParams& params);
 
 }  // namespace roikit

@@ -53,6 +53,9 @@ struct Options {
 enum class Filler {
   written,  ///< They get -1 if they are indices, and otherwise 0.
   skipped,  ///< They may be left as they are, so a host pays only for the rows that it takes.
+  /// The same, and each output whose port `is_mostly_zero` holds zeros already. Memory from
+  /// `calloc` then costs only the pages on which something lies.
+  over_zeros,
 };
 
 /// What a kernel is given. Types, layouts, shapes and overlaps are already checked.
@@ -117,6 +120,7 @@ enum class PortRole {
   sizes,     ///< Integers whose values set a shape. They stay on the host on every device.
   settings,  ///< Real numbers that stay on the host on every device, such as a threshold.
   any,       ///< Planar elements of any type.
+  pixels,    ///< Of masks: u8, bool or real numbers, as the caller has them.
 };
 
 struct Port {
@@ -141,6 +145,7 @@ struct Port {
   int images_in = -1;
   /// Inputs of boxes only: a row starts with its image; a box is a centre, a size and an angle.
   bool image_first = false, rotated = false;
+  bool is_mostly_zero = false;  ///< Outputs only: see `Filler::over_zeros`.
 
   bool takes(Count::Kind count) const {
     if (count == Count::Kind::whole) return takes_whole_count || role == PortRole::boxes;

@@ -11,6 +11,7 @@
 #include "roikit/error.hpp"
 #include "roikit/graph.hpp"
 #include "roikit/heads.hpp"
+#include "roikit/masks.hpp"
 #include "roikit/node.hpp"
 #include "roikit/operators.hpp"
 #include "roikit/reorder.hpp"

@@ -69,8 +69,9 @@ struct DenseDetectionsParams {
 
   Model model = Model::retinanet;
   double score_threshold = 0.05, iou_threshold = 0.5;
-  int before = 1000;  ///< The most candidates of a level or, for `ssd`, of a class.
-  int most = 300;     ///< Detections in an image.
+  int before = 1000;      ///< The most candidates of a level or, for `ssd`, of a class.
+  int most = 300;         ///< Detections in an image.
+  bool rectifies = true;  ///< For `fcos`: the deltas have yet to go through its ReLU.
 };
 ROIKIT_API NodePtr make_node(const DenseDetectionsParams& params);
 

@@ -40,7 +40,8 @@ enum class Dialect {
   mmcv,
   detectron2,
   ultralytics,
-  rtdetr
+  rtdetr,
+  transformers
 };
 
 ROIKIT_API std::string_view name(DataType value);

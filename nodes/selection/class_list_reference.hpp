@@ -25,6 +25,15 @@ void write_selected(Views outputs, int64_t classes, int64_t row, Candidates<Real
   }
 }
 
+/// The first half of the outputs hold rows, and the others their number.
+inline void end_selected(Views outputs, int64_t rows, Filler filler) {
+  const std::size_t half = outputs.size() / 2;
+  for (std::size_t port = 0; port < half; ++port) {
+    if (filler == Filler::written) fill_from(outputs[port], rows);
+    put_integer(outputs[half + port], 0, rows);
+  }
+}
+
 /// `read(index among all boxes)` gives an Entrant, and `overlap(a, b)` their IoU.
 template <class Real, class Read, class Overlap>
 void suppress_each_class(Views inputs, Views outputs, Workspace<Real>& room, ClassListRules rules,
@@ -60,12 +69,7 @@ void suppress_each_class(Views inputs, Views outputs, Workspace<Real>& room, Cla
   }
   rank(room.from(0));
   write_the_stack();
-  // The first half of the outputs hold rows, and the others their number.
-  const std::size_t half = outputs.size() / 2;
-  for (std::size_t port = 0; port < half; ++port) {
-    if (room.filler == Filler::written) fill_from(outputs[port], rows);
-    put_integer(outputs[half + port], 0, rows);
-  }
+  end_selected(outputs, rows, room.filler);
 }
 
 }  // namespace roikit::reference

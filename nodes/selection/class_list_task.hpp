@@ -12,9 +12,12 @@ struct SelectedRows {
   void *indices, *valid;
   float* scores;
   int64_t* count;
+  float* boxes;  ///< In one list, each kept box with its score may be written too.
+  int numbers;   ///< Of a box there.
 };
 
-/// What Nms and NmsRotated share: scores [N, C, B], of which those above a threshold compete.
+/// What Nms, NmsRotated and SoftNms share: scores [N, C, B], of which those above a threshold
+/// compete.
 struct ClassLists : TaskDefaults {
   Selection plan;
   Reals boxes, scores;
@@ -23,6 +26,12 @@ struct ClassLists : TaskDefaults {
   float least;
   RowCounts counts;
   SelectedRows selected;
+  const void* groups;  ///< Of one list's boxes, if they have any.
+  DataType group_type;
+
+  ROIKIT_HOST_DEVICE int64_t group_of(uint32_t box) const {
+    return groups == nullptr ? 0 : load_integer(groups, group_type, box);
+  }
 
   ROIKIT_HOST_DEVICE Scan scan(int64_t list) const {
     return {scores, list * plan.candidates, 1, least};
@@ -39,6 +48,12 @@ struct ClassLists : TaskDefaults {
   }
 
   ROIKIT_HOST_DEVICE void write(int64_t row, int64_t list, uint32_t index, float score) const {
+    if (selected.boxes != nullptr) {
+      const int numbers = selected.numbers;
+      for (int i = 0; i <= numbers; ++i)
+        selected.boxes[row * (numbers + 1) + i] =
+            i < numbers ? boxes[int64_t{index} * numbers + i] : score;
+    }
     if (selected.columns == 1)
       return store_integer(selected.indices, selected.index_type, row, index);
     const int64_t image = static_cast<uint32_t>(list) / static_cast<uint32_t>(classes);
@@ -50,6 +65,8 @@ struct ClassLists : TaskDefaults {
     }
   }
   ROIKIT_HOST_DEVICE void fill(int64_t row, bool /*first*/) const {
+    for (int i = 0; selected.boxes != nullptr && i <= selected.numbers; ++i)
+      selected.boxes[row * (selected.numbers + 1) + i] = 0;
     for (int64_t i = row * selected.columns; i < (row + 1) * selected.columns; ++i) {
       store_integer(selected.indices, selected.index_type, i, -1);
       if (selected.scores != nullptr) selected.scores[i] = 0;

@@ -16,6 +16,8 @@ std::vector<Port> class_list_ports(bool optional) {
           {settings[2], PortRole::settings, optional}};
 }
 
+Port sigma_port() { return {settings[3], PortRole::settings, true}; }
+
 std::vector<Port> scored_row_ports() {
   return {{.name = "selected_indices", .role = PortRole::integers, .counted_by = 3},
           {.name = "selected_scores", .role = PortRole::reals, .counted_by = 3},
@@ -27,7 +29,7 @@ SelectedRows selected_rows_of(Views outputs) {
   if (outputs.empty()) return {};
   const bool has_scores = outputs.size() > 2;
   return {.index_type = outputs[0].type(),
-          .columns = outputs[0].shape().rank() == 1 ? 1 : 3,
+          .columns = 3,
           .indices = outputs[0].data(),
           .valid = has_scores ? outputs[2].data() : nullptr,
           .scores = has_scores ? outputs[1].data<float>() : nullptr,
@@ -57,10 +59,6 @@ ClassLists class_lists_of(Views inputs, bool reads_settings, bool reaching) {
   const float iou = setting(3, 0), threshold = setting(4, reaching ? 0 : NAN);
   if (!(iou >= 0 && (iou <= 1 || reaching)))
     fail("iou_threshold is {}; must be {}", iou, reaching ? "0 or more" : "in [0, 1]");
-  if (const float sigma = setting(5, 0); sigma != 0) {
-    fail_as(ErrorKind::unsupported,
-            "soft_nms_sigma is {}; must be 0, as roikit has no soft suppression", sigma);
-  }
   if (reads_settings && inputs.size() > 4 && std::isnan(threshold))
     fail("score_threshold is nan; must be a number");
   // One empty list stands in for none, so that the count is still written.

@@ -1,4 +1,4 @@
-// The inputs of ONNX's NonMaxSuppression, which NmsRotated has too.
+// The inputs of ONNX's NonMaxSuppression, which NmsRotated and SoftNms have too.
 #pragma once
 
 #include "nodes/selection/class_list_task.hpp"
@@ -7,6 +7,8 @@
 namespace roikit {
 
 std::vector<Port> class_list_ports(bool optional_settings);
+/// The last input of OpenVINO's NonMaxSuppression.
+Port sigma_port();
 /// OpenVINO's outputs, and the count.
 std::vector<Port> scored_row_ports();
 /// Of those ports, or of `selected` and `count`.

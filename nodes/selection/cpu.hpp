@@ -4,8 +4,7 @@
 #include <functional>
 #include <numeric>
 
-#include "nodes/selection/kept_boxes.hpp"
-#include "nodes/selection/ranking.hpp"
+#include "nodes/selection/greedy_walk.hpp"
 #include "runtime/parallel.hpp"
 
 namespace roikit {
@@ -73,13 +72,15 @@ class CpuSelection {
   }
 
  private:
+  using Walk = std::conditional_t<std::is_same_v<typename Task::WalkOnCpu, Greedy>,
+                                  GreedyWalk<typename Task::Box>, typename Task::WalkOnCpu>;
+
   struct Worker {
     Worker(Carver& carver, const Selection& plan)
         : found(carver.take<Key>(plan.lists_a_unit > 1 ? 0 : plan.candidates)),
-          spare(carver.take<Key>(plan.candidates)),
-          boxes(carver, plan.kept) {}
-    Key *found, *spare;
-    KeptBoxes<typename Task::Box> boxes;
+          walk(carver, plan) {}
+    Key* found;
+    Walk walk;
   };
 
   struct Unit {
@@ -204,25 +205,8 @@ class CpuSelection {
 
   // Returns the number kept.
   int suppress(int64_t list, std::span<Key> keys, Worker& worker) const {
-    const int64_t walked = std::min<int64_t>(std::ssize(keys), plan_.walked);
-    const int64_t most = std::min(walked, plan_.kept);
-    if (most == 0) return 0;
-    Ranking ranking(keys.data(), worker.spare, std::ssize(keys));
-    worker.boxes.start(plan_.rule, most);
-    Key* const kept = kept_.of(plan_, list);
-    int count = 0;
-    run_as(isa_, [&](auto width) {
-      for (int64_t i = 0; i < walked; ++i) {
-        const Key key = ranking.next();
-        if (plan_.suppresses) {
-          typename Task::Box box;
-          if (!task_.decode(list, index_of(key), box) || !worker.boxes.admit(box, width)) continue;
-        }
-        kept[count++] = key;
-        if (count == most) break;
-      }
-    });
-    return count;
+    if (keys.empty() || plan_.kept == 0) return 0;
+    return worker.walk.run(isa_, task_, list, keys, kept_.of(plan_, list));
   }
 
   // Returns the number of rows written.

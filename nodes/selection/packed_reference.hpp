@@ -22,7 +22,7 @@ class PackedWriter {
   }
   void end(Filler filler) const {
     put_integer(outputs_[counts_ + 2], 0, rows_);
-    if (filler == Filler::skipped) return;
+    if (filler != Filler::written) return;
     for (std::size_t port = 0; port < counts_; ++port) fill_from(outputs_[port], rows_);
     fill_from(outputs_[counts_ + 1], rows_);
   }

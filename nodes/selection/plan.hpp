@@ -13,6 +13,8 @@
 //   DetectionOutput    a class of an image  an image    an image       keep_top_k
 //   GenerateProposals  an image             a list      a list         none
 //   SelectDetections   an image             a list      a list         none
+//   TopDetections      an image             a list      a list         none
+//   SoftNms            as in Nms
 //   Proposal           an image             a list      a list         none
 //   RoiDetections      an image             a list      a list         none
 //   DenseDetections    an image             a list      a list         none
@@ -36,23 +38,10 @@
 #include "base/carver.hpp"
 #include "base/counts.hpp"
 #include "nodes/boxes.hpp"
+#include "nodes/keys.hpp"
 #include "roikit/context.hpp"
 
 namespace roikit {
-
-/// A candidate. The higher key ranks first: NaN, then the higher score, and then the lower index.
-using Key = std::uint64_t;
-
-ROIKIT_HOST_DEVICE inline Key key_of(float score, uint32_t index) {
-  const uint32_t bits = bits_as<uint32_t>(score + 0.F);  // -0 becomes +0
-  const uint32_t order = std::isnan(score) ? UINT32_MAX : bits >> 31 != 0 ? ~bits : bits | 1U << 31;
-  return Key{order} << 32 | ~index;
-}
-ROIKIT_HOST_DEVICE inline uint32_t index_of(Key key) { return ~static_cast<uint32_t>(key); }
-ROIKIT_HOST_DEVICE inline float score_of(Key key) {
-  const auto order = static_cast<uint32_t>(key >> 32);
-  return bits_as<float>(order >> 31 != 0 ? order & INT32_MAX : ~order);
-}
 
 /// `Selection::scanned` values, of which only those from `least` on are offered. With `least` NaN,
 /// all are.
@@ -146,11 +135,22 @@ struct ScanRange {
   int64_t first = 0, end = INT64_MAX;
 };
 
+/// Stands for each device's greedy suppression.
+struct Greedy {
+  Greedy(Carver& /*carver*/, const Selection& /*plan*/) {}
+};
+
 /// What a task need not define.
 struct TaskDefaults {
   using Box = Upright;
   using FirstStepOnCpu = NoFirstStep;
   using FirstStepOnGpu = NoFirstStep;
+  /// A *walk* goes through a list's candidates, and leaves the keys of those that it keeps, best
+  /// first. A task may have its own for each device, in place of greedy suppression. Its plan then
+  /// does not `suppress`. `GreedyWalk` shows the members of one for the CPU. One for the GPU has
+  /// the same constructor, and `run(stream, task, sorted lists, kept, refused)` for all lists.
+  using WalkOnCpu = Greedy;
+  using WalkOnGpu = Greedy;
 
   /// Values that are refused before anything runs, if they are bad.
   ROIKIT_HOST_DEVICE int64_t checks() const { return 0; }

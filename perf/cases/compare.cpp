@@ -34,6 +34,14 @@ std::string place_of(const Shape& shape, int64_t index) {
   return to_string(Shape(std::span(at.data(), shape.rank())));
 }
 
+// Files give bytes as i32.
+Tensor widened(const Tensor& tensor) {
+  if (!is_byte(tensor.type())) return tensor;
+  Tensor wide({tensor.shape(), DataType::i32});
+  std::copy_n(tensor.data<std::uint8_t>(), tensor.shape().elements(), wide.data<int32_t>());
+  return wide;
+}
+
 // Of the finite values.
 double largest_of(const float* values, int64_t count) {
   float largest = 0;
@@ -69,6 +77,8 @@ Verdict judge_refusal(const Case& one, const Error& error) {
 }  // namespace
 
 std::string difference(const Tensor& got, const Tensor& want, Tolerance tolerance) {
+  if (is_byte(got.type()) || is_byte(want.type()))
+    return difference(widened(got), widened(want), tolerance);
   // f64 is judged as f32 is, since that is what references and files are kept in.
   const Tensor planar =
       is_real(got.type()) ? graph::converted(got, DataType::f32, Layout::ncsp) : got;

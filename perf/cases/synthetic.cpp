@@ -21,6 +21,7 @@ using Holds = ExampleInput::Holds;
 
 DataType type_of(const ExampleInput& input) {
   if (input.holds == Holds::places) return DataType::i32;
+  if (input.holds == Holds::masks) return DataType::u8;
   const bool holds_integers = input.holds == Holds::image_indices ||
                               input.holds == Holds::class_ids || input.holds == Holds::integers;
   return holds_integers ? DataType::i64 : DataType::f32;
@@ -98,6 +99,8 @@ class Maker {
     for (int64_t i = 0; i < input.shape.elements(); ++i) {
       if (is_index(tensor.type())) {
         store_integer(tensor.data(), tensor.type(), i, static_cast<int64_t>(value(input, i)));
+      } else if (is_byte(tensor.type())) {
+        tensor.data<std::uint8_t>()[i] = static_cast<std::uint8_t>(value(input, i));
       } else {
         tensor.data<float>()[i] = static_cast<float>(value(input, i));
       }
@@ -124,6 +127,7 @@ class Maker {
       case Holds::class_ids: return static_cast<double>(i % input.classes);
       case Holds::places: return place(input, i);
       case Holds::locations: return location(input, i);
+      case Holds::masks: return mask_pixel(shape, i);
       case Holds::reals:
       case Holds::integers: return input.numbers[i % input.numbers.size()];
       case Holds::activations: break;
@@ -145,6 +149,18 @@ class Maker {
     const int64_t row = i / (input.shape.elements() / input.shape[0]);
     const double start = 0.75 * static_cast<double>(row) / static_cast<double>(input.shape[0]);
     return std::floor((start + unit() / 4) * static_cast<double>(input.classes));
+  }
+
+  // The ellipse that fills a box.
+  double mask_pixel(const Shape& shape, int64_t i) {
+    const int64_t pixel = i % (shape[1] * shape[2]), row = pixel / shape[2];
+    if (pixel == 0) draw_box(static_cast<double>(shape[1]), static_cast<double>(shape[2]), false);
+    const auto from_centre = [&](int64_t place, int axis) {
+      return (2 * static_cast<double>(place) - box_.at(axis) - box_.at(axis + 2)) /
+             (box_.at(axis + 2) - box_.at(axis));
+    };
+    const double x = from_centre(pixel % shape[2], 0), y = from_centre(row, 1);
+    return x * x + y * y < 1 ? 1 : 0;
   }
 
   // As in a trained model, a point lies a few of its level's pixels from its query.

@@ -2,33 +2,17 @@
 
 from __future__ import annotations
 
-import atexit
-import functools
 import importlib
-import os
-import shutil
-import tempfile
 from typing import Any
-from unittest import mock
 
 import numpy as np
 import torch
 
+from .detectors import ultralytics
+
 END_TO_END_COLUMNS = 6
 """A box, a score and a class. The package takes any tensor whose last axis has this size for such
 rows."""
-
-
-@functools.cache
-def _non_max_suppression() -> Any:
-    settings = tempfile.mkdtemp(prefix="roikit-ultralytics-")
-    atexit.register(shutil.rmtree, settings, ignore_errors=True)
-    os.environ.update(
-        YOLO_CONFIG_DIR=settings, YOLO_OFFLINE="1", YOLO_AUTOINSTALL="0", YOLO_VERBOSE="0"
-    )
-    importlib.import_module("torchvision")  # whose kernel it uses only if that is loaded
-    with mock.patch.dict(os.environ):  # its import sets thread counts for other libraries
-        return importlib.import_module("ultralytics.utils.nms").non_max_suppression
 
 
 def _channels_first(prediction: Any, form: str, nc: int | None) -> Any:
@@ -52,7 +36,8 @@ def select_detections(prediction: Any, **attributes: Any) -> list[Any]:
         prediction = _channels_first(prediction, form, attributes.get("nc"))
     for name, default in (("conf_thres", 0.25), ("iou_thres", 0.45)):
         attributes[name] = float(np.float32(attributes.get(name, default)))
-    found, places = _non_max_suppression()(
+    ultralytics()
+    found, places = importlib.import_module("ultralytics.utils.nms").non_max_suppression(
         prediction, **attributes, end2end=form == "end2end", return_idxs=True, max_time_img=np.inf
     )
 

@@ -19,7 +19,7 @@ struct Value;
 struct ShapeInfo;
 
 enum class Code : int { failure = 1, invalid_argument = 2 };
-enum class Element : int { f32 = 1, i64 = 7, f16 = 10 };
+enum class Element : int { f32 = 1, i32 = 6, i64 = 7, f16 = 10 };
 enum class Presence : int { required, optional };
 
 struct Api;

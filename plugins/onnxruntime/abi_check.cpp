@@ -61,6 +61,7 @@ static_assert(static_cast<int>(Code::failure) == ORT_FAIL);
 static_assert(static_cast<int>(Code::invalid_argument) == ORT_INVALID_ARGUMENT);
 static_assert(static_cast<int>(Element::f32) == ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT);
 static_assert(static_cast<int>(Element::f16) == ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT16);
+static_assert(static_cast<int>(Element::i32) == ONNX_TENSOR_ELEMENT_DATA_TYPE_INT32);
 static_assert(static_cast<int>(Element::i64) == ONNX_TENSOR_ELEMENT_DATA_TYPE_INT64);
 static_assert(static_cast<int>(Presence::optional) == INPUT_OUTPUT_OPTIONAL);
 

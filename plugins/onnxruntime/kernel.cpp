@@ -2,6 +2,7 @@
 
 #include "roikit/roikit.hpp"
 #include "runtime/host/cut.hpp"
+#include "runtime/host/node_text.hpp"
 #include "runtime/host/reused_tensors.hpp"
 
 namespace roikit::ort {
@@ -38,9 +39,8 @@ Attributes read_attributes(const Api* api, const KernelInfo* info) {
   return found;
 }
 
-const char* operator_of(Kind kind) {
-  if (kind == Kind::roi_align) return "RoiAlign";
-  return kind == Kind::nms ? "Nms" : "RoiPool";
+std::string stage_text(const Api* api, const KernelInfo* info) {
+  return read_text(api, info, "attributes").value_or("");
 }
 
 // A thread's context, whose loop goes through the call that the thread is in.
@@ -81,13 +81,16 @@ Kernel::Kernel(const Api* api, const KernelInfo* info, const Signature& signatur
     : api_(api),
       signature_(signature),
       threads_(threads),
-      primitives_(
-          make_node(operator_of(signature.kind), Dialect::onnx, read_attributes(api, info))),
-      watched_(read_text(api, info, "roikit_name").value_or(""), read_attributes(api, info)) {}
+      primitives_(signature.is_onnxs
+                      ? make_node(signature.name, Dialect::onnx, read_attributes(api, info))
+                      : host::node_from_text(signature.name, stage_text(api, info))),
+      watched_(read_text(api, info, "roikit_name").value_or(""),
+               signature.is_onnxs ? read_attributes(api, info)
+                                  : host::attributes_in(stage_text(api, info))) {}
 
 std::vector<TensorView> Kernel::inputs_of(KernelContext* call) const {
-  // Only NonMaxSuppression has optional inputs. One may be left out before another that is given,
-  // and its default is then 0.
+  // One of NonMaxSuppression's optional inputs may be left out before another that is given, and
+  // its default is then 0.
   static constexpr int64_t zero = 0;
   size_t count = 0, given = 0;
   check(api_, KernelContext_GetInputCount(api_, call, &count));
@@ -116,10 +119,10 @@ std::vector<TensorView> Kernel::inputs_of(KernelContext* call) const {
   return inputs;
 }
 
-TensorView Kernel::output_of(KernelContext* call, const TensorDesc& desc) const {
+TensorView Kernel::output_of(KernelContext* call, std::size_t port, const TensorDesc& desc) const {
   Value* value = nullptr;
   check(api_,
-        KernelContext_GetOutput(api_, call, 0, desc.shape.begin(), desc.shape.rank(), &value));
+        KernelContext_GetOutput(api_, call, port, desc.shape.begin(), desc.shape.rank(), &value));
   void* data = nullptr;
   check(api_, GetTensorMutableData(api_, value, &data));
   return {data, desc};
@@ -130,14 +133,29 @@ void Kernel::compute(KernelContext* call) const {
   const Primitive primitive = primitives_.get(inputs);
   watched_.report(primitives_.node(), inputs);
   Context& context = context_for(api_, call, threads_);
-  if (signature_.kind != Kind::nms) {
-    primitive.execute(context, inputs, {output_of(call, primitive.output_desc(0, inputs))});
+  const std::vector<Port>& ports = primitives_.node().outputs();
+  const std::size_t wanted = signature_.outputs.size();
+  for (std::size_t i = 0; i < wanted; ++i) {
+    if (i >= primitive.desc().outputs.size() ||
+        primitive.desc().outputs[i].type != signature_.outputs[i])
+      throw Error(ErrorKind::invalid_type, "the attributes give " + primitives_.node().op() +
+                                               " other outputs than it has in ONNX Runtime");
+  }
+  if (primitive.desc().outputs.size() == wanted) {
+    std::vector<TensorView> outputs;
+    outputs.reserve(wanted);
+    for (std::size_t i = 0; i < wanted; ++i)
+      outputs.push_back(output_of(call, i, primitive.output_desc(i, inputs)));
+    primitive.execute(context, inputs, outputs);
     context.trim();
   } else {
     host::ReusedTensors reused;
     const std::vector<TensorView> found = reused.execute(primitive, context, inputs);
-    const TensorView rows = output_of(call, host::valid_rows(found, 0, 1).desc());
-    std::copy_n(found[0].data<int64_t>(), rows.shape().elements(), rows.data<int64_t>());
+    for (std::size_t i = 0; i < wanted; ++i) {
+      const TensorView rows = host::valid_rows(found, i, ports[i].counted_by);
+      std::copy_n(rows.data<char>(), rows.desc().bytes(),
+                  output_of(call, i, rows.desc()).data<char>());
+    }
   }
   ++calls;
 }

@@ -9,15 +9,15 @@
 
 namespace roikit::ort {
 
-enum class Kind { roi_align, max_roi_pool, nms };
-
 /// One operator at one element type.
 struct Signature {
-  Kind kind;
   const char* name;
   std::vector<DataType> inputs;
   std::size_t required;
-  DataType output;
+  std::vector<DataType> outputs;  ///< The first of roikit's node.
+  /// ONNX's own operator has ONNX's attributes. Any other stands for a whole stage, and has one
+  /// attribute, `attributes`, as `host::node_from_text` reads it.
+  bool is_onnxs = false;
 };
 
 /// Throws the Error of a failed call, and releases its status.
@@ -37,7 +37,7 @@ class Kernel {
 
  private:
   std::vector<TensorView> inputs_of(KernelContext* call) const;
-  TensorView output_of(KernelContext* call, const TensorDesc& desc) const;
+  TensorView output_of(KernelContext* call, std::size_t port, const TensorDesc& desc) const;
 
   const Api* api_;
   const Signature& signature_;

@@ -1,5 +1,5 @@
-// The custom-operator library's entry points: RoiAlign, MaxRoiPool and NonMaxSuppression in the
-// domain "roikit".
+// The custom-operator library's entry points. The domain "roikit" has RoiAlign, MaxRoiPool and
+// NonMaxSuppression, and the nodes that stand for whole stages.
 #include <sched.h>
 
 #include <charconv>
@@ -14,12 +14,20 @@ namespace {
 
 const std::vector<Signature>& signatures() {
   using enum DataType;
+  constexpr int most_levels = 16;
   static const std::vector<Signature> all{
-      {Kind::roi_align, "RoiAlign", {f32, f32, i64}, 3, f32},
-      {Kind::roi_align, "RoiAlign", {f16, f16, i64}, 3, f16},
-      {Kind::max_roi_pool, "MaxRoiPool", {f32, f32}, 2, f32},
-      {Kind::max_roi_pool, "MaxRoiPool", {f16, f16}, 2, f16},
-      {Kind::nms, "NonMaxSuppression", {f32, f32, i64, f32, f32}, 2, i64},
+      {"RoiAlign", {f32, f32, i64}, 3, {f32}, true},
+      {"RoiAlign", {f16, f16, i64}, 3, {f16}, true},
+      {"MaxRoiPool", {f32, f32}, 2, {f32}, true},
+      {"MaxRoiPool", {f16, f16}, 2, {f16}, true},
+      {"NonMaxSuppression", {f32, f32, i64, f32, f32}, 2, {i64}, true},
+      {"MultiLevelRoiAlign", std::vector(1 + most_levels, f32), 2, {f32}},
+      {"PasteMasks", {f32, f32, i64}, 3, {f32}},
+      {"HeatmapKeypoints", {f32, f32}, 2, {f32, f32}},
+      {"RoiDetections", {f32, f32, f32, f32}, 4, {f32, f32, i64}},
+      {"DenseDetections", {f32, f32, f32, f32}, 4, {f32, f32, i64}},
+      {"SelectDetections", {f32}, 1, {i32, f32, i32}},
+      {"DeformableAttention", {f32, i64, f32, f32}, 4, {f32}},
   };
   return all;
 }
@@ -28,7 +36,7 @@ const std::vector<Signature>& signatures() {
 // the casts between neighbours, so that boxes stay in f32 from node to node. To be treated alike,
 // the f16 signatures go to a provider that no session has: they make the node valid, and never run.
 const char* provider_of(const Signature& signature) {
-  return signature.output == DataType::f16 ? "RoikitSchemaOnly" : "CPUExecutionProvider";
+  return signature.outputs[0] == DataType::f16 ? "RoikitSchemaOnly" : "CPUExecutionProvider";
 }
 
 template <class Body>
@@ -46,6 +54,7 @@ Status* guarded(const Api* api, Body body) noexcept {
 }
 
 Element element_of(DataType type) {
+  if (type == DataType::i32) return Element::i32;
   return type == DataType::f32 ? Element::f32 : type == DataType::f16 ? Element::f16 : Element::i64;
 }
 
@@ -60,8 +69,8 @@ struct Operator : CustomOp {
       return i < of(op).required ? Presence::required : Presence::optional;
     };
     input_memory = [](const CustomOp*, size_t) { return 0; };
-    outputs = [](const CustomOp*) { return size_t{1}; };
-    output_type = [](const CustomOp* op, size_t) { return element_of(of(op).output); };
+    outputs = [](const CustomOp* op) { return of(op).outputs.size(); };
+    output_type = [](const CustomOp* op, size_t i) { return element_of(of(op).outputs[i]); };
     output_presence = [](const CustomOp*, size_t) { return Presence::required; };
     first_opset = [](const CustomOp*) { return 1; };
     last_opset = [](const CustomOp*) { return INT_MAX; };

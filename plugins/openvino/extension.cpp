@@ -1,5 +1,6 @@
 // The OpenVINO extension: a twin of each operation that roikit is faster at, and the swap.
 #include <openvino/core/op_extension.hpp>
+#include <openvino/frontend/extension/op.hpp>
 #include <openvino/op/deformable_psroi_pooling.hpp>
 #include <openvino/op/detection_output.hpp>
 #include <openvino/op/experimental_detectron_roi_feature.hpp>
@@ -15,6 +16,7 @@
 #include <openvino/op/roi_pooling.hpp>
 
 #include "plugins/openvino/runner.hpp"
+#include "plugins/openvino/stage.hpp"
 #include "roikit/error.hpp"
 #include "roikit/system.hpp"
 
@@ -156,7 +158,10 @@ SharedNode twin_of_producer(const ov::OutputVector& inputs, ov::AttributeVisitor
 
 std::vector<ov::Extension::Ptr> extensions() {
   std::vector<ov::Extension::Ptr> all{
-      std::make_shared<Maker>(ov::DiscreteTypeInfo("RoikitTwinOf", "roikit"), twin_of_producer)};
+      std::make_shared<Maker>(ov::DiscreteTypeInfo("RoikitTwinOf", "roikit"), twin_of_producer),
+      // Stages are found in an ONNX model, which a front end then reads.
+      std::make_shared<ov::OpExtension<Stage>>(),
+      std::make_shared<ov::frontend::OpExtension<Stage>>()};
   for (const Pair& pair : pairs()) {
     all.push_back(std::make_shared<Maker>(pair.builtin, reader_of(pair, true)));
     all.push_back(std::make_shared<Maker>(pair.twin, reader_of(pair, false)));

@@ -10,6 +10,7 @@
 
 #include "roikit/roikit.hpp"
 #include "runtime/host/cut.hpp"
+#include "runtime/host/node_text.hpp"
 #include "runtime/host/reused_tensors.hpp"
 
 namespace roikit::openvino {
@@ -81,7 +82,8 @@ std::optional<ov::Tensor> constant_value(const ov::Output<ov::Node>& value, int 
 void require_no_sigma(const ov::Output<ov::Node>& input) {
   const auto refuse = [](const auto& value) {
     std::ostringstream message;
-    message << "soft_nms_sigma is " << value << "; must be 0, as roikit has no soft suppression";
+    message << "soft_nms_sigma is " << value
+            << "; must be 0, as the drop-in has no soft suppression";
     throw Error(ErrorKind::unsupported, message.str());
   };
   const std::optional<ov::Tensor> value = constant_value(input, most_setting_steps);
@@ -208,6 +210,10 @@ Runner::Runner(std::string_view op, ov::Node& node)
   if (known.size() == taken) primitives_.node().descriptors(known, {.device = Device::cpu});
 }
 
+Runner::Runner(std::string_view op, const std::string& attributes, const std::string& name)
+    : primitives_(host::node_from_text(op, attributes)),
+      watched_(name, host::attributes_in(attributes)) {}
+
 void Runner::run(ov::TensorVector& outputs, const ov::TensorVector& inputs) const {
   try {
     ov::TensorVector usable;
@@ -250,6 +256,8 @@ void Runner::execute_as_given(Context& context, ov::TensorVector& outputs, Views
   const Primitive primitive = primitives_.get(given);
   watched_.report(primitives_.node(), given);
   const std::vector<Port>& ports = primitives_.node().outputs();
+  if (outputs.size() > primitive.desc().outputs.size())
+    throw Error(ErrorKind::invalid_value, "it has more outputs than " + primitives_.node().op());
   bool direct = primitive.desc().outputs.size() == outputs.size();
   for (std::size_t i = 0; i < outputs.size(); ++i)
     direct =

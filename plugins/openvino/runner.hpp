@@ -13,6 +13,8 @@ class Runner {
  public:
   /// `op` is roikit's name for the operation. An Error says why roikit cannot serve it.
   Runner(std::string_view op, ov::Node& node);
+  /// For a whole stage. `attributes` are as `host::node_from_text` reads them.
+  Runner(std::string_view op, const std::string& attributes, const std::string& name);
 
   /// If it throws, the outputs hold NaN, -1 and a count of 0.
   void run(ov::TensorVector& outputs, const ov::TensorVector& inputs) const;

@@ -1,14 +1,12 @@
 // The kernels of torch.ops.roikit. All take `(Tensor[] inputs, str attributes, bool
 // channels_last)`, and a gradient then `SymInt[] shapes`. They return `Tensor[]`.
 #include <array>
-#include <sstream>
 
 #include "base/fail.hpp"
-#include "base/names.hpp"
 #include "plugins/torch/call.hpp"
 #include "plugins/torch/nodes.hpp"
 #include "plugins/torch/operators.hpp"
-#include "roikit/operators.hpp"
+#include "runtime/host/node_text.hpp"
 
 namespace roikit::torch {
 namespace {
@@ -70,24 +68,6 @@ Word list_of(std::vector<Tensor> tensors) {
   return reinterpret_cast<Word>(list);
 }
 
-// `text` is like "dialect=onnx output_height=7 output_width=7".
-NodePtr make(std::string_view op, const std::string& text) {
-  Dialect dialect = Dialect::torchvision;
-  Attributes attributes;
-  std::istringstream pairs(text);
-  for (std::string pair; pairs >> pair;) {
-    const std::size_t sign = pair.find('=');
-    if (sign == std::string::npos) fail("attributes holds {}; each must be name=value", pair);
-    const std::string name = pair.substr(0, sign), value = pair.substr(sign + 1);
-    if (name == "dialect") {
-      dialect = parse<Dialect>(value);
-    } else {
-      attributes[name] = value;
-    }
-  }
-  return make_node(op, dialect, attributes);
-}
-
 void run(const Entry& entry, Word* stack, std::uint64_t arguments) try {
   why_declined().clear();
   std::vector<Tensor> held;
@@ -97,8 +77,8 @@ void run(const Entry& entry, Word* stack, std::uint64_t arguments) try {
   const std::pair key(entry.op, text_of(stack[1]));
   const std::vector<Word> words = arguments > 3 ? items_of(stack[3]) : std::vector<Word>();
   const std::vector<std::int64_t> shapes(words.begin(), words.end());
-  const host::PrimitiveCache& node =
-      node_for(key, [&] { return declining([&] { return make(key.first, key.second); }); });
+  const host::PrimitiveCache& node = node_for(
+      key, [&] { return declining([&] { return host::node_from_text(key.first, key.second); }); });
   stack[0] = list_of(call(node, {.inputs = inputs,
                                  .map_shapes = shapes,
                                  .channels_last = static_cast<std::uint8_t>(stack[2]) != 0,

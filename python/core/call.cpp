@@ -151,6 +151,15 @@ class PythonCall final : public host::AllocatingBinding {
     return view;
   }
 
+  std::optional<TensorView> make_zeros(std::size_t index, const TensorDesc& desc) override {
+    nb::object y =
+        request_.library.self.attr("untouched_zeros")(tuple_of(desc.shape), name(desc.type));
+    if (y.is_none()) return std::nullopt;
+    const host::Foreign tensor = hold(library_of(y).export_array(y), "an output", true);
+    made_[index] = std::move(y);
+    return TensorView(tensor.data, desc);
+  }
+
   std::int64_t read_count(std::size_t index) override {
     return nb::cast<std::int64_t>(nb::int_(made_[index][nb::int_(0)]));
   }

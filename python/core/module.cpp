@@ -101,6 +101,7 @@ std::string_view role_name(PortRole role) {
     case PortRole::integers: return "integers";
     case PortRole::sizes: return "sizes";
     case PortRole::settings: return "settings";
+    case PortRole::pixels: return "pixels";
     case PortRole::any: break;
   }
   return "any";

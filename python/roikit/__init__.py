@@ -16,16 +16,9 @@ from . import _native  # noqa: F401  (it must come before _core)
 from . import _core
 from ._attention import deformable_attention
 from ._functions import (
-    batched_nms,
     concat,
     deformable_ps_roi_pool,
-    detection_output,
-    generate_proposals,
-    match,
     multi_level_roi_align,
-    nms,
-    nms_rotated,
-    pairwise_iou,
     prior_box,
     prior_box_clustered,
     ps_roi_align,
@@ -34,17 +27,30 @@ from ._functions import (
     roi_align,
     roi_align_rotated,
     roi_pool,
-    select_detections,
     yolo_box,
     yolo_box_head,
 )
 from ._graphs import CompiledGraph, Graph
+from ._masks import heatmap_keypoints, mask_iou, paste_masks, prototype_masks, scale_coordinates, scale_masks
 from ._nodes import Descriptor, Node, Primitive, info, operators, reorder
 from ._run import set_num_threads, synchronize
+from ._selection import batched_nms, detection_output, generate_proposals, match, nms, nms_rotated, pairwise_iou, rotated_iou, select_detections, soft_nms, top_detections
 from ._stages import anchors, default_boxes, dense_detections, proposal, roi_detections
+from ._yolo import Detections, decode_yolo
 
 __version__ = _core.version
 __all__ = [
+    "heatmap_keypoints",
+    "mask_iou",
+    "paste_masks",
+    "prototype_masks",
+    "scale_coordinates",
+    "scale_masks",
+    "rotated_iou",
+    "soft_nms",
+    "top_detections",
+    "Detections",
+    "decode_yolo",
     "CompiledGraph",
     "Descriptor",
     "Graph",

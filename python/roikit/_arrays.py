@@ -81,11 +81,12 @@ class Library:
         x = self.native(x)
         if type is not None:
             if not type.startswith(("f", "bf")):
-                self._check_whole(x, name, type)
+                self.check_whole(x, name, type)
             x = self.cast(x, _NAMES[type])
         return self.dense(x, to_host)
 
-    def _check_whole(self, x: Array, name: str, type: str) -> None:
+    def check_whole(self, x: Array, name: str, type: str) -> None:
+        x = self.native(x)
         given = self.type_name(x)
         if type == "i64" and "int" in given and "uint64" not in given:
             return
@@ -104,6 +105,10 @@ class Library:
         if x.dtype in self._usable or "int" not in name or "qint" in name or "quint" in name:
             return None
         return self._types[{1: "u8", 2: "f16", 4: "i32", 8: "i64"}[x.dtype.itemsize]]
+
+    def to_numpy(self, x: Array) -> Array:
+        """It waits for a GPU."""
+        return np.asarray(self.dense(x, True))
 
     def first_rows(self, x: Array, rows: int) -> Array:
         """A copy, so that they do not keep the whole capacity alive."""
@@ -147,6 +152,10 @@ class Library:
         if last:
             return empty((shape[0], *shape[2:], shape[1]), dtype).transpose(0, 3, 1, 2)
         return empty(shape, dtype)
+
+    def untouched_zeros(self, shape: tuple[int, ...], type: str) -> Array | None:
+        """On the host. The system gives each page only when it is first used."""
+        return None if type == "bf16" else np.zeros(shape, _NAMES[type])
 
     def _bf16(self, like: Array) -> Any:
         try:
@@ -248,6 +257,11 @@ class Torch(Library):
             return torch.empty(shape, dtype=dtype, device=device, memory_format=torch.channels_last)
         # It parses sizes faster than a tuple of them.
         return torch.empty(*(shape or [()]), dtype=dtype, device=device)
+
+    def untouched_zeros(self, shape: tuple[int, ...], type: str) -> Array | None:
+        # PyTorch's own zeros are all written.
+        zeros = super().untouched_zeros(shape, type) if math.prod(shape) >= _LARGE else None
+        return None if zeros is None else self.xp.from_numpy(zeros)
 
     def needs_gradient(self, x: Array) -> bool:
         return (x.requires_grad and self.xp.is_grad_enabled()) or self.has_tangent(x)

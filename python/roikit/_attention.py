@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ._arrays import Array, is_followed_by_torch
+from ._arrays import Array, is_followed_by_torch, library_of
 from ._dialects import node_for
 from ._nodes import run_as_the_engine
 
@@ -30,5 +30,8 @@ def deformable_attention(
         from ._torch import functions
 
         return functions.attend(dialect, attributes, (value, shapes, *inputs))
-    node = node_for("DeformableAttention", dialect, attributes)
-    return run_as_the_engine(node, (value, shapes, *inputs))
+    node, library = node_for("DeformableAttention", dialect, attributes), library_of(value)
+    levels = (shapes, *inputs[:-2])
+    if len(levels) == 2 and library.is_on_cuda(value):  # without starts, shapes are read on the host
+        levels = tuple(library.to_device_of(value, x) for x in levels)
+    return run_as_the_engine(node, (value, *levels, *inputs[-2:]))

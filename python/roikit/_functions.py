@@ -1,4 +1,4 @@
-"""Every operator as a function.
+"""Pooling, decoding and Concat as functions.
 
 Arguments have torchvision's names where it has the operator. Further keywords are attributes of the
 dialect, under its engine's names. The outputs are those that the engine gives.
@@ -15,8 +15,6 @@ from ._nodes import run_as_the_engine as _run
 
 Boxes = Array | Sequence[Array]
 Size = int | Sequence[int]
-
-_NO_LIMIT = 2**63 - 1
 
 
 def _pool(
@@ -223,164 +221,6 @@ def multi_level_roi_align(
     node = node_for(op, dialect, given)
     rois = boxes if dialect == "openvino" else index_first(boxes, batch_indices)
     return _run(node, (rois, *features), out_layout)
-
-
-def nms(
-    boxes: Array,
-    scores: Array,
-    iou_threshold: float,
-    *,
-    dialect: str = "torchvision",
-    max_output_boxes_per_class: int | None = None,
-    score_threshold: float | None = None,
-    **attributes: Any,
-) -> Any:
-    """Drops each box whose IoU with a kept box of a higher score is above the threshold.
-
-    In `torchvision`, `boxes [B, 4]` and `scores [B]` give the kept indices, best first. In `onnx`,
-    `boxes [N, B, 4]` and `scores [N, C, B]` give rows of image, class and box. It has the limit and
-    the score threshold, and by default there is neither. `openvino` takes the same, and returns
-    what `nms_rotated` does.
-    """
-    if dialect in ("onnx", "openvino"):
-        more = () if score_threshold is None else (_real(score_threshold),)
-        inputs = (boxes, scores, _limit(max_output_boxes_per_class), _real(iou_threshold), *more)
-        return _run(node_for("Nms", dialect, attributes), inputs)
-    given = {
-        "iou_threshold": iou_threshold,
-        "max_output_boxes_per_class": max_output_boxes_per_class,
-        "score_threshold": score_threshold,
-        **attributes,
-    }
-    return _select("nms", "Nms", dialect, given, (boxes, scores))
-
-
-def _select(
-    name: str, op: str, dialect: str, given: dict[str, Any], inputs: tuple[Array, ...]
-) -> Array:
-    if dialect == "torchvision" and is_followed_by_torch(inputs, has_real_outputs=False):
-        return _in_torch().select(name, op, given, inputs)
-    return _run(node_for(op, dialect, given), inputs)
-
-
-def _limit(most: int | None) -> Any:
-    return _NO_LIMIT if most is None else most
-
-
-def _real(value: Any) -> Any:
-    return float(value) if isinstance(value, int) else value
-
-
-def batched_nms(
-    boxes: Array, scores: Array, idxs: Array, iou_threshold: float, *, dialect: str = "torchvision"
-) -> Array:
-    """`nms` in which only boxes with equal `idxs` suppress one another."""
-    return _select("nms", "Nms", dialect, {"iou_threshold": iou_threshold}, (boxes, scores, idxs))
-
-
-def nms_rotated(
-    boxes: Array,
-    scores: Array,
-    iou_threshold: float,
-    *,
-    dialect: str = "openvino",
-    max_output_boxes_per_class: int | None = None,
-    score_threshold: float = float("-inf"),
-    **attributes: Any,
-) -> tuple[Array, Array, Array]:
-    """Suppression of `boxes [N, B, 5]` (centre, size, radians) by `scores [N, C, B]`.
-
-    Returns rows of image, class and box; rows of image, class and score; and their number.
-    """
-    limits = _limit(max_output_boxes_per_class), _real(iou_threshold), _real(score_threshold)
-    return tuple(_run(node_for("NmsRotated", dialect, attributes), (boxes, scores, *limits)))
-
-
-def pairwise_iou(
-    boxes1: Array,
-    boxes2: Array,
-    metric: str = "iou",
-    fmt: str = "xyxy",
-    *,
-    dialect: str = "torchvision",
-    **attributes: Any,
-) -> Array:
-    """The overlap `[..., A, B]` of each of `boxes1 [..., A, 4]` with each of `boxes2 [..., B, 4]`.
-
-    `metric` is `iou`, `giou`, `diou` or `ciou`, and `fmt` is `xyxy`, `xywh` or `cxcywh`.
-    """
-    node = node_for("PairwiseIou", dialect, {"metric": metric, "fmt": fmt, **attributes})
-    return _run(node, (boxes1, boxes2))
-
-
-def match(
-    truths: Array,
-    anchors: Array,
-    high_threshold: float,
-    low_threshold: float | None = None,
-    allow_low_quality_matches: bool = False,
-    *,
-    ssd: bool = False,
-    dialect: str = "torchvision",
-) -> Array:
-    """Gives each of `anchors [A, 4]` the index of the one of `truths [G, 4]` that it overlaps most.
-
-    Where that IoU is under `low_threshold` it gets -1, and between the thresholds -2. The two are
-    equal by default. `allow_low_quality_matches` matches each truth's best anchors all the same,
-    and `ssd` gives each truth its first best anchor.
-    """
-    given = {
-        "high_threshold": high_threshold,
-        "low_threshold": low_threshold,
-        "allow_low_quality_matches": allow_low_quality_matches,
-        "ssd": ssd,
-    }
-    return _select("match", "Match", dialect, given, (truths, anchors))
-
-
-def select_detections(
-    *inputs: Array, dialect: str | None = None, **attributes: Any
-) -> tuple[Array, ...]:
-    """Thresholds, suppresses and ranks. Returns count, boxes, scores, classes and box indices.
-
-    One input is an exported YOLO model's output, in `ultralytics`. Two are `boxes [N, B, 4]` and
-    `scores [N, B, C]`, in `tensorrt`.
-
-    A YOLO tensor is `[N, 4 + C, B]` unless `format` says `yolov5`, `yolov8_transposed` or
-    `end2end`. A segmentation or pose model needs `nc`, the number of classes, and a sixth result
-    then holds each kept box's extra columns. `classes` lists the ones to keep.
-    """
-    dialect = dialect or ("ultralytics" if len(inputs) == 1 else "tensorrt")
-    return tuple(_run(node_for("SelectDetections", dialect, attributes), inputs))
-
-
-def detection_output(
-    loc: Array,
-    conf: Array,
-    priors: Array,
-    *more: Array,
-    dialect: str = "openvino",
-    **attributes: Any,
-) -> Array:
-    """SSD's last step. Returns `[1, 1, rows, 7]` of image, class, score and box.
-
-    `more` is RefineDet's `arm_conf` and `arm_loc` in `openvino`, and `image_size` in `opencv`.
-    """
-    return _run(node_for("DetectionOutput", dialect, attributes), (loc, conf, priors, *more))
-
-
-def generate_proposals(
-    im_info: Array,
-    anchors: Array,
-    deltas: Array,
-    scores: Array,
-    *,
-    dialect: str = "openvino",
-    **attributes: Any,
-) -> tuple[Array, Array, Array]:
-    """A region proposal network's last step. Returns boxes, scores and each image's count."""
-    node = node_for("GenerateProposals", dialect, attributes)
-    return tuple(_run(node, (im_info, anchors, deltas, scores)))
 
 
 def prior_box(

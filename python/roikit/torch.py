@@ -16,12 +16,12 @@ from collections.abc import Iterable
 from types import ModuleType, TracebackType
 from typing import NamedTuple
 
-from ._torch import attention_extension, attention_functions, imports, plugin, tally
-from ._torch.serving import Entry, Served
+from ._torch import attention_extension, attention_functions, imports, plugin, tally, ultralytics_functions
+from ._torch.serving import Entry, Served, defined_in
 
 _HAS_TORCHVISION = importlib.util.find_spec("torchvision") is not None
 if _HAS_TORCHVISION:
-    from ._torch import drop_in, torchvision_functions
+    from ._torch import drop_in, torchvision_functions, torchvision_masks, torchvision_stages
 
 __all__ = ["Stats", "disable", "enable", "is_enabled", "stats"]
 
@@ -45,16 +45,18 @@ def _serve(entries: Iterable[Entry]) -> None:
             function.switch(_holds > 0)
 
 
-def _serve_attention_in(module: ModuleType) -> None:
-    _serve(attention_functions.entries_in(module))
+def _serve_in(entries: Iterable[Entry], module: ModuleType) -> None:
+    _serve(defined_in(module, entries))
 
 
 @functools.cache
 def _install() -> None:
     if _HAS_TORCHVISION:
         drop_in.install()
-        _serve(torchvision_functions.ENTRIES)
-    imports.watch(attention_functions.MODULES, _serve_attention_in)
+        for table in (torchvision_functions, torchvision_stages, torchvision_masks):
+            _serve(table.ENTRIES)
+    for table in (attention_functions, ultralytics_functions):
+        imports.watch(table.MODULES, functools.partial(_serve_in, table.ENTRIES))
 
 
 def _switch(on: bool) -> None:
@@ -106,10 +108,10 @@ class _Hold:
 def enable() -> contextlib.AbstractContextManager[None]:
     """Switches roikit on for the whole process, on the CPU and CUDA.
 
-    It serves `roi_align`, `roi_pool`, `ps_roi_align`, `ps_roi_pool` and `MultiScaleRoIAlign` with
-    their gradients, `nms`, `batched_nms`, and the matching in torchvision's detectors, on PyTorch's
-    threads and stream. It also serves deformable attention in transformers and Ultralytics, and as
-    the module `MultiScaleDeformableAttention`. What it cannot serve goes to its library.
+    It serves torchvision's pooling with its gradients, its suppression and matching, and all the
+    steps around its detectors' networks, on PyTorch's threads and stream. It serves Ultralytics'
+    suppression and masks, and deformable attention there, in transformers, and as the module
+    `MultiScaleDeformableAttention`. What it cannot serve goes to its library.
     In a `with` statement it stays on until the block ends, and any others that are open. Any
     thread may switch it at any time.
     """

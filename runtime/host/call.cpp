@@ -163,10 +163,15 @@ void Call::make_outputs(AllocatingBinding& binding, bool only_results) {
     if (port.format.device == Device::cpu && (is_cut(port) || (only_results && port.is_internal))) {
       if (!staged_) staged_.emplace();
       output_views_[i] = staged_->take(i, desc);
-    } else {
-      output_views_[i] = binding.make_output(i, desc, port.format.device);
-      if (port.format.device == Device::cpu) ask_for_huge_pages(output_views_[i]);
+      continue;
     }
+    // A node has at most one such port.
+    const std::optional<TensorView> zeros = port.is_mostly_zero && port.format.device == Device::cpu
+                                                ? binding.make_zeros(i, desc)
+                                                : std::nullopt;
+    is_over_zeros_ = is_over_zeros_ || zeros.has_value();
+    output_views_[i] = zeros ? *zeros : binding.make_output(i, desc, port.format.device);
+    if (port.format.device == Device::cpu && !zeros) ask_for_huge_pages(output_views_[i]);
   }
 }
 
@@ -174,7 +179,9 @@ void Call::execute(Context& context) const {
   // A first output that is cut means that no filler is seen.
   const bool skips_filler = target_.outputs() > 0 && is_cut(target_.output(0));
   target_.execute(context, input_views_, output_views_,
-                  skips_filler ? Filler::skipped : Filler::written);
+                  is_over_zeros_ ? Filler::over_zeros
+                  : skips_filler ? Filler::skipped
+                                 : Filler::written);
 }
 
 void Call::finish() {

@@ -32,6 +32,10 @@ class Binding {
 class AllocatingBinding : public Binding {
  public:
   virtual TensorView make_output(std::size_t index, const TensorDesc& desc, Device device) = 0;
+  /// One on the host that holds zeros, if the binding has a way to those that does not write them.
+  virtual std::optional<TensorView> make_zeros(std::size_t /*index*/, const TensorDesc& /*desc*/) {
+    return std::nullopt;
+  }
   /// These two are for outputs that it made on a GPU. Reading waits for the GPU.
   virtual std::int64_t read_count(std::size_t index) = 0;
   virtual void keep_rows(std::size_t index, std::int64_t rows) = 0;
@@ -78,7 +82,7 @@ class Call {
   const Target& target_;
   std::span<const Foreign> inputs_, outputs_;
   int gpu_ = -1;
-  bool has_copies_ = false;
+  bool has_copies_ = false, is_over_zeros_ = false;
   AllocatingBinding* cuts_for_ = nullptr;
 
   std::array<std::byte, 8 << 10> stack_;  // enough for some 60 tensors; more go to the heap

@@ -47,7 +47,8 @@ TargetPort Target::output(std::size_t index) const {
     return {.name = port.name,
             .format = primitive_->desc().outputs[index],
             .counted_by = port.counted_by < static_cast<int>(outputs()) ? port.counted_by : -1,
-            .is_internal = index >= Internals::engine_outputs(node)};
+            .is_internal = index >= Internals::engine_outputs(node),
+            .is_mostly_zero = port.is_mostly_zero};
   }
   // A caller who asked for a count gets the capacity beside it.
   const std::vector<GraphPort>& ports = graph_->outputs();

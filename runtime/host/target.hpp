@@ -17,6 +17,7 @@ struct TargetPort {
   int counted_by = -1;
   /// An output that only says how to cut the others, or that the dialect's engine lacks.
   bool is_internal = false;
+  bool is_mostly_zero = false;
 };
 
 /// It refers to what it is made from.

@@ -19,8 +19,8 @@ bool decides_for_f64(const Node& node, std::size_t inputs, IsF64 is_f64) {
   for (std::size_t i = 0; i < inputs; ++i) {
     const PortRole role = node.input(i).role;
     if (is_map(role)) return is_f64(i);
-    const bool is_data =
-        role == PortRole::reals || role == PortRole::boxes || role == PortRole::any;
+    const bool is_data = role == PortRole::reals || role == PortRole::boxes ||
+                         role == PortRole::any || role == PortRole::pixels;
     if (is_data && is_f64(i) && !has_maps(node)) return true;
   }
   return false;
@@ -51,6 +51,8 @@ std::vector<DataType> types_for(const Node& node, std::span<const Foreign> input
       return in_f64 || own == DataType::f64 ? usual : own;
     }
     if (port.role == PortRole::any && all_alike && input.type() && !is_literal(i))
+      return *input.type();
+    if (port.role == PortRole::pixels && input.type() && is_byte(*input.type()))
       return *input.type();
     if (!holds_reals(input) && !input.holds_integers())
       fail_as(ErrorKind::invalid_type, "{} has type {}; must hold real numbers or integers",

@@ -83,16 +83,20 @@ Header read_header(std::istream& in) {
   const auto one_of = [&](std::size_t at, std::string_view letters) {
     return at < type.size() && letters.find(type[at]) != std::string_view::npos;
   };
-  if (!one_of(0, "'\"") || !one_of(1, "<>=|") || !one_of(2, "fiu") ||
-      !one_of(3, type[2] == 'f' ? "248" : "1248") || !one_of(4, "'\"")) {
+  if (!one_of(0, "'\"") || !one_of(1, "<>=|") || !one_of(2, "fiub") ||
+      !one_of(3, type[2] == 'f'   ? "248"
+                 : type[2] == 'b' ? "1"
+                                  : "1248") ||
+      !one_of(4, "'\"")) {
     fail_as(ErrorKind::invalid_type,
-            "the .npy dtype is {:.40}; must be a float or an integer of at most 64 bits",
+            "the .npy dtype is {:.40}; must be bool, or a float or an integer of at most 64 bits",
             type.substr(0, type.find(',')));
   }
   if (!order.starts_with("True") && !order.starts_with("False")) {
     fail("the .npy fortran_order is {:.10}; must be True or False", order);
   }
-  return {{parse_shape(value_of(text, "shape")), type[2], type[3] - '0'},
+  const char kind = type[2] == 'b' ? 'u' : type[2];  // a bool is a byte of 0 or 1
+  return {{parse_shape(value_of(text, "shape")), kind, type[3] - '0'},
           type[1] == '>',
           order.starts_with("True")};
 }

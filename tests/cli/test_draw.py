@@ -159,3 +159,30 @@ def test_a_damaged_or_huge_picture_is_refused():
     assert_refused(draw([[4, 5, 14, 20]], picture="cut.png"), "cut.png")
     Path("huge.png").write_bytes(file[:16] + struct.pack(">II", 20000, 20000) + file[24:])
     assert_refused(draw([[4, 5, 14, 20]], picture="huge.png"), "2^28")
+
+
+def test_masks_and_keypoints_follow_their_rows_past_filler():
+    masks = np.zeros((3, 2, 4), bool)
+    masks[2, 1, 1:3] = True
+    np.save("masks.npy", masks)
+    np.save("points.npy", [[[1, 1, 0.1]], [[2, 2, 1]], [[12, 15, 0.9]]])
+    rows = [[0, 0, 9, 9], [0, 0, 0, 0], [10, 10, 30, 20]]
+    drawn(rows, "--masks", "masks.npy", "--keypoints", "points.npy")
+    assert [(x.get("d"), x.get("transform")) for x in elements("path")] == [("M1 1h2v1h-2z", "scale(10 10)")]
+    assert [(x.get("cx"), x.get("cy")) for x in elements("circle")] == [("12.0", "15.0")]
+
+
+def test_too_few_masks_are_refused():
+    np.save("masks.npy", np.zeros((1, 2, 4)))
+    assert_refused(draw([[0, 0, 9, 9]] * 2, "--masks", "masks.npy"), "2 rows of boxes")
+    assert_refused(draw([[0, 0, 9, 9]], "--keypoints", "masks.npy"), "x and y")
+
+
+def test_an_oriented_box_is_turned_clockwise_in_rows_and_in_a_folder():
+    Path("out").mkdir()
+    outputs = [[[1]], [[[20, 10, 8, 4]]], [[0.5]], [[3]], [[0]], [[[np.pi / 2]]]]
+    for i, values in enumerate(outputs):
+        np.save(f"out/{i}.npy", values)
+    for given in (([[20, 10, 8, 4, np.pi / 2]], "--columns", "box,angle"), ("out", "--rotated")):
+        drawn(*given)
+        assert [x.get("points") for x in elements("polygon")] == ["22.0,6.0 22.0,14.0 18.0,14.0 18.0,6.0"]

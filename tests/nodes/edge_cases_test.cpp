@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "base/elements.hpp"
-#include "nodes/selection/nms_rotated/overlap.hpp"
+#include "nodes/selection/rotated_overlap.hpp"
 #include "perf/cases/compare.hpp"
 #include "tests/support/refused.hpp"
 #include "tests/support/sweep.hpp"

@@ -135,11 +135,10 @@ def test_a_graph_checks_the_scores_too():
         graph.output("boxes", "best.boxes").compile()(prediction)
 
 
-def test_an_oriented_head_is_refused():
+def test_one_extra_column_must_be_explained():
     prediction = head(15, 100, 1)
-    for said in ({}, {"rotated": True}):
-        with pytest.raises(ValueError, match="rotated"):
-            roikit.select_detections(prediction, nc=15, **said)
+    with pytest.raises(ValueError, match="rotated"):
+        roikit.select_detections(prediction, nc=15)
     found = roikit.select_detections(prediction, nc=15, rotated=False)
     assert_as_ultralytics(found, prediction, nc=15)
 

@@ -7,7 +7,6 @@ import onnx
 import pytest
 import roikit.torch
 import torch
-from peers.mask_rcnn import mask_rcnn
 from samples import corners, features, rois, scores, tensors
 from torch.autograd import forward_ad
 from torch.fx.experimental.proxy_tensor import make_fx
@@ -277,19 +276,3 @@ def test_onnx_export_writes_the_standard_operators():
     assert "RoiAlign" in text
     assert "NonMaxSuppression" in text
     assert "RoiAlign" in onnx.printer.to_text(program.model_proto)
-
-
-def test_mask_rcnn_gives_the_same_features_and_detections(device):
-    model, picture = mask_rcnn(320, 416)
-    model.to(device)
-    pooled = []
-    for pool in (model.roi_heads.box_roi_pool, model.roi_heads.mask_roi_pool):
-        pool.register_forward_hook(lambda _module, _inputs, output: pooled.append(output))
-    with torch.inference_mode():
-        want = model([picture.to(device)])[0]
-        with serving("MultiScaleRoIAlign", "batched_nms", *(["nms"] if device == "cuda" else [])):
-            found = model([picture.to(device)])[0]
-    assert len(found["boxes"]) >= 50
-    torch.testing.assert_close(pooled[2], pooled[0], rtol=1e-4, atol=1e-4)
-    torch.testing.assert_close(pooled[3], pooled[1], rtol=1e-3, atol=1e-3)
-    torch.testing.assert_close(found, want, rtol=1e-3, atol=1e-3)

@@ -11,6 +11,7 @@ using Level = AnchorsParams::Level;
 
 struct Given {
   std::vector<double> sizes, aspect_ratios;  // as a nested rule reads them
+  std::vector<double> cell_sizes;            // likewise
   std::vector<double> scales, steps;
   double min_ratio, max_ratio;
   bool clip;
@@ -22,6 +23,26 @@ std::vector<Numbers> by_level(Numbers given) {
   if (!levels.empty()) return levels;
   for (std::size_t i = 0; i < given.size(); ++i) levels.push_back(given.subspan(i, 1));
   return levels;
+}
+
+// Where the boxes of each level's cells are given, those that were worked out give way.
+AnchorsParams with_cell_sizes(AnchorsParams p, const Given& a) {
+  if (a.cell_sizes.empty()) return p;
+  const std::vector<Numbers> levels = inner_lists(a.cell_sizes);
+  if (levels.size() != p.levels.size()) {
+    fail("cell_sizes has {} inner lists; must have {}, one for each level", levels.size(),
+         p.levels.size());
+  }
+  for (std::size_t k = 0; k < levels.size(); ++k) {
+    if (levels[k].size() % 2 != 0)
+      fail("cell_sizes[{}] has {} numbers; must be widths and heights", k, levels[k].size());
+    p.levels[k].sizes.clear();
+    for (std::size_t i = 0; i < levels[k].size(); i += 2) {
+      p.levels[k].sizes.push_back(
+          {static_cast<float>(levels[k][i]), static_cast<float>(levels[k][i + 1])});
+    }
+  }
+  return p;
 }
 
 // torchvision works in f32, and rounds each half of a side to an even number on a tie.
@@ -43,7 +64,7 @@ NodePtr from_generator(const Given& a, const std::string& label) {
       }
     }
   }
-  return make_anchors("Anchors", p, label);
+  return make_anchors("Anchors", with_cell_sizes(p, a), label);
 }
 
 // One for each level, and one more.
@@ -86,11 +107,17 @@ NodePtr from_default_boxes(const Given& a, const std::string& label) {
       add(scale / std::sqrt(ratio), scale * std::sqrt(ratio));
     }
   }
-  return make_anchors("DefaultBoxes", p, label);
+  return make_anchors("DefaultBoxes", with_cell_sizes(p, a), label);
 }
 
 Rule for_each_level(std::size_t fewest) {
   return rule::positive().list(fewest, max_cell_anchors).nested();
+}
+
+AttributeOf<Given> cell_sizes() {
+  return {"cell_sizes",
+          {&Given::cell_sizes, rule::finite(0).list(2, 2 * max_cell_anchors).nested()},
+          {.optional = true}};
 }
 
 }  // namespace
@@ -104,7 +131,8 @@ OperatorSchema anchors_schema() {
                                                       .example = Attribute{32, 64, 128, 256, 512}}},
                                                     {"aspect_ratios",
                                                      {&Given::aspect_ratios, for_each_level(1)},
-                                                     {.fallback = Attribute{0.5, 1, 2}}}},
+                                                     {.fallback = Attribute{0.5, 1, 2}}},
+                                                    cell_sizes()},
                                      .make = from_generator};
   return {.name = "Anchors",
           .dialects = {torchvision},
@@ -122,7 +150,8 @@ OperatorSchema default_boxes_schema() {
                      {"max_ratio", {&Given::max_ratio, rule::positive()}, {.fallback = 0.9}},
                      {"scales", {&Given::scales, rule::positive().list()}, {.optional = true}},
                      {"steps", {&Given::steps, rule::positive().list()}, {.optional = true}},
-                     {"clip", &Given::clip, {.fallback = true}}},
+                     {"clip", &Given::clip, {.fallback = true}},
+                     cell_sizes()},
       .make = from_default_boxes};
   return {.name = "DefaultBoxes",
           .dialects = {torchvision},

@@ -137,7 +137,7 @@ class GpuSelection {
   using FirstStep = typename Task::FirstStepOnGpu;
 
   GpuSelection(Isa /*isa*/, const Task& task, Carver& carver, int /*threads*/)
-      : task_(task), plan_(task.plan) {
+      : task_(task), plan_(task.plan), own_walk_(carver, task.plan) {
     const int64_t lists = plan_.lists, start = carver.used();
     all_.tickets = carver.take<unsigned>(1);
     all_.progress = carver.take<Progress>(lists);
@@ -205,22 +205,11 @@ class GpuSelection {
            {plan_.lists / plan_.lists_a_unit * pieces, selection_threads}, task_, all_.keys, pieces,
            all_.refused, stream_->fault_record());
     sort_lists(*stream_, all_.keys);
-    if (matrix_.chunks > 0) {
-      launch(find_rivals<Task>, *stream_,
-             {.blocks = RivalMatrix::tiles_before(matrix_.chunks) * chunk_parts,
-              .threads = chunk_size,
-              .layers = static_cast<int>(plan_.lists)},
-             task_, all_.keys, matrix_, all_.refused);
-      launch(settle_by_matrix, *stream_, {plan_.lists * matrix_.chunks, RivalMatrix::tile_words},
-             plan_, all_.keys, all_.kept, matrix_, all_.tickets, all_.refused);
-      return all_.kept;
+    if constexpr (std::is_same_v<typename Task::WalkOnGpu, Greedy>) {
+      suppress_greedily();
+    } else {
+      own_walk_.run(*stream_, task_, all_.keys, all_.kept, all_.refused);
     }
-    launch(index_candidates<Task>, *stream_,
-           {ceil_div(plan_.lists * all_.grid.capacity, selection_threads), selection_threads},
-           task_, all_.keys, all_.grid, all_.refused);
-    launch(suppress_chunks<Task>, *stream_,
-           {plan_.lists * ceil_div(plan_.walked, chunk_size), chunk_size * chunk_parts}, task_,
-           all_);
     return all_.kept;
   }
 
@@ -238,8 +227,28 @@ class GpuSelection {
   }
 
  private:
+  void suppress_greedily() const {
+    if (matrix_.chunks > 0) {
+      launch(find_rivals<Task>, *stream_,
+             {.blocks = RivalMatrix::tiles_before(matrix_.chunks) * chunk_parts,
+              .threads = chunk_size,
+              .layers = static_cast<int>(plan_.lists)},
+             task_, all_.keys, matrix_, all_.refused);
+      launch(settle_by_matrix, *stream_, {plan_.lists * matrix_.chunks, RivalMatrix::tile_words},
+             plan_, all_.keys, all_.kept, matrix_, all_.tickets, all_.refused);
+      return;
+    }
+    launch(index_candidates<Task>, *stream_,
+           {ceil_div(plan_.lists * all_.grid.capacity, selection_threads), selection_threads},
+           task_, all_.keys, all_.grid, all_.refused);
+    launch(suppress_chunks<Task>, *stream_,
+           {plan_.lists * ceil_div(plan_.walked, chunk_size), chunk_size * chunk_parts}, task_,
+           all_);
+  }
+
   const Task& task_;
   const Selection& plan_;
+  typename Task::WalkOnGpu own_walk_;
   const Stream* stream_ = nullptr;
   Suppression<typename Task::Box> all_{};
   RivalMatrix matrix_{};

@@ -64,9 +64,9 @@ void PyramidInputs::check(Views given) const {
   }
   check_score_places(places, images * classes);
   check_image_facts("image_sizes", given[0].shape(), images, 2, 2);
-  if (given[1].shape() != Shape{anchors, 4}) {
-    fail("anchors has shape {}; must be [{}, 4], one for each box of the maps",
-         to_string(given[1].shape()), anchors);
+  if (given[1].shape() != Shape{anchors, 4} && given[1].shape() != Shape{images, anchors, 4}) {
+    fail("anchors has shape {0}; must be [{1}, 4], one for each box of the maps, or [{2}, {1}, 4]",
+         to_string(given[1].shape()), anchors, images);
   }
 }
 

@@ -11,25 +11,6 @@
 
 namespace roikit {
 
-/// exp(x) for x up to 0, within 2 ulp, and 0 where that is subnormal. It is made of plain products
-/// and sums, so vectors, a GPU and the reference all give the same bits.
-ROIKIT_HOST_DEVICE inline float exp_of_gap(float x) {
-  // Adding this rounds to a whole number, and leaves that in the low bits.
-  constexpr float rounder = 0x1.8p23F;
-  // ln 2, in a part that is short enough for exact products, and the rest.
-  constexpr float ln2_high = 0.693359375F, ln2_low = -2.12194440e-4F, log2_e = 1.44269504F;
-  constexpr float least = -87;
-  const float shifted = x * log2_e + rounder, octaves = shifted - rounder;
-  const float r = x - octaves * ln2_high - octaves * ln2_low;
-  // Taylor's series, for |r| up to ln 2 / 2, in pairs of terms that need not wait for one another.
-  const float r2 = r * r;
-  const float rest = (0.5F + r * (1.F / 6)) + r2 * (1.F / 24 + r * (1.F / 120)) +
-                     r2 * r2 * (1.F / 720 + r * (1.F / 5040));
-  const float sum = 1 + (r + r2 * rest);
-  const auto power = bits_as<float>((bits_as<uint32_t>(shifted) << 23) + bits_as<uint32_t>(1.F));
-  return x < least ? 0 : sum * power;
-}
-
 struct SoftmaxTiles {
   static constexpr int lanes = 16;
 

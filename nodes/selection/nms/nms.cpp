@@ -1,6 +1,7 @@
 // Nms: its node and its schema.
 #include "nodes/selection/class_lists.hpp"
 #include "nodes/selection/nms/task.hpp"
+#include "nodes/selection/one_list.hpp"
 
 namespace roikit {
 
@@ -13,23 +14,17 @@ namespace {
 
 using P = NmsParams;
 
+constexpr OneList one_list{.numbers = 4};
+
 std::vector<Port> ports_of(const NmsParams& p) {
-  if (p.per_class) {
-    std::vector<Port> ports = class_list_ports(true);
-    if (p.with_scores)
-      ports.push_back({.name = "soft_nms_sigma", .role = PortRole::settings, .optional = true});
-    return ports;
-  }
-  return {
-      {.name = "boxes", .role = PortRole::reals, .takes_whole_count = true},
-      {.name = "scores", .role = PortRole::reals, .takes_whole_count = true},
-      {.name = "idxs", .role = PortRole::integers, .optional = true, .takes_whole_count = true}};
+  if (!p.per_class) return one_list.inputs();
+  std::vector<Port> ports = class_list_ports(true);
+  if (p.with_scores) ports.push_back(sigma_port());
+  return ports;
 }
 
 std::vector<Port> outputs_of(const NmsParams& p) {
-  if (p.with_scores) return scored_row_ports();
-  return {{.name = "selected", .role = PortRole::integers, .counted_by = 1},
-          {.name = "count", .role = PortRole::integers}};
+  return p.with_scores ? scored_row_ports() : one_list.outputs();
 }
 
 class Nms final : public SelectionNode<NmsTask, P> {
@@ -38,16 +33,7 @@ class Nms final : public SelectionNode<NmsTask, P> {
       : SelectionNode(p, "Nms", ports_of(p), outputs_of(p), label) {}
 
   std::vector<ExampleInput> example_inputs(const ExampleSizes& sizes) const override {
-    using Holds = ExampleInput::Holds;
-    if (params_.per_class) return class_list_example(sizes, 4);
-    std::vector<ExampleInput> all{{.shape = {sizes.boxes, 4},
-                                   .holds = Holds::corners,
-                                   .height = example_height,
-                                   .width = example_width},
-                                  {{sizes.boxes}, Holds::scores}};
-    if (sizes.classes > 1)
-      all.push_back({.shape = {sizes.boxes}, .holds = Holds::class_ids, .classes = sizes.classes});
-    return all;
+    return params_.per_class ? class_list_example(sizes, 4) : one_list.example(sizes);
   }
 
  private:
@@ -55,18 +41,14 @@ class Nms final : public SelectionNode<NmsTask, P> {
 
   void check(Views given) const override {
     if (params_.per_class) return check_class_lists(given, 4);
-    const Shape& boxes = given[0].shape();
-    check_shape("boxes", boxes, {-1, 4}, "[B, 4]");
-    for (std::size_t i = 1; i < given.size(); ++i) {
-      if (given[i].shape() != Shape{boxes[0]})
-        fail("{} has shape {}; must be [{}], one for each box", input(i).name,
-             to_string(given[i].shape()), boxes[0]);
-    }
-    check_score_count("scores", given[1].shape(), 1);
+    one_list.check(*this, given);
   }
 
   void check_settings(Views given) const override {
     if (params_.per_class) class_lists_of(given, true, params_.with_scores);
+    if (const float sigma = given.size() > 5 ? reals_of(given[5])[0] : 0; sigma != 0)
+      fail_as(ErrorKind::unsupported, "soft_nms_sigma is {}; must be 0, as that is for SoftNms",
+              sigma);
   }
 
   Shape output_shape(std::size_t port, Views given) const override {
@@ -79,31 +61,16 @@ class Nms final : public SelectionNode<NmsTask, P> {
   }
 
   NmsTask task(Views given, Views outputs) const override {
-    NmsTask task{};
-    task.encoding = params_.encoding;
-    if (params_.per_class) {
-      static_cast<ClassLists&>(task) = class_lists_of(given, !outputs.empty(), params_.with_scores);
-      task.plan.by_score = params_.by_score;
+    NmsTask task{params_.per_class
+                     ? class_lists_of(given, !outputs.empty(), params_.with_scores)
+                     : one_list.task(given, outputs, {rounded_down(params_.iou_threshold)}),
+                 params_.encoding};
+    if (params_.per_class && !outputs.empty()) {
+      check_settings(given);
+      task.selected = selected_rows_of(outputs);
     }
-    task.selected = selected_rows_of(outputs);
-    if (params_.per_class) return task;
-    const int64_t all = given[1].shape()[0];
-    task.plan = {.lists = 1,
-                 .candidates = all,
-                 .scanned = all,
-                 .walked = all,
-                 .kept = all,
-                 .rule = {rounded_down(params_.iou_threshold)},
-                 .rows = all};
-    task.boxes = reals_of(given[0]);
-    task.scores = reals_of(given[1]);
-    task.classes = 1;
-    task.threshold = task.least = NAN;
-    task.counts = RowCounts(given);
-    if (given.size() > 2) {
-      task.groups = given[2].data();
-      task.group_type = given[2].type();
-    }
+    task.plan.by_score = params_.by_score;
+    if (params_.over_smaller) task.plan.rule = task.plan.rule.over_the_smaller();
     return task;
   }
 };
@@ -131,15 +98,19 @@ OperatorSchema nms_schema() {
                            p.encoding =
                                flag[0] == 0 ? P::Encoding::any_corners : P::Encoding::centre;
                          }};
-  const DialectOf<P> onnx{.dialect = Dialect::onnx,
-                          .operator_names = {"NonMaxSuppression"},
-                          .fixed = {.per_class = true},
-                          .attributes = {{"center_point_box", centres, {.fallback = false}}},
-                          .make = make};
+  const AttributeOf<P> metric{"match_metric",
+                              choice(&P::over_smaller, {{"iou", false}, {"ios", true}}),
+                              {.optional = true}};
+  const DialectOf<P> onnx{
+      .dialect = Dialect::onnx,
+      .operator_names = {"NonMaxSuppression"},
+      .fixed = {.per_class = true},
+      .attributes = {{"center_point_box", centres, {.fallback = false}}, metric},
+      .make = make};
   const DialectOf<P> torchvision{
       .dialect = Dialect::torchvision,
       .operator_names = {"nms", "batched_nms"},
-      .attributes = {{"iou_threshold", iou_threshold(), {.example = 0.5}}},
+      .attributes = {{"iou_threshold", iou_threshold(), {.example = 0.5}}, metric},
       .make = make};
   const Field<P> encoding =
       choice(&P::encoding, {{"corner", P::Encoding::any_corners}, {"center", P::Encoding::centre}});
@@ -149,7 +120,8 @@ OperatorSchema nms_schema() {
       .fixed = {.per_class = true, .with_scores = true},
       .attributes = {{"box_encoding", encoding, {.fallback = "corner"}},
                      {"sort_result_descending", &P::by_score, {.fallback = true}},
-                     {"output_type", index_type_by_name(&P::index_type), {.fallback = "i64"}}},
+                     {"output_type", index_type_by_name(&P::index_type), {.fallback = "i64"}},
+                     metric},
       .make = make};
   return {.name = "Nms",
           .dialects = {onnx, torchvision, openvino},

@@ -8,14 +8,12 @@ namespace roikit {
 
 struct NmsTask : ClassLists {
   NmsParams::Encoding encoding;
-  const void* groups;
-  DataType group_type;
 
   ROIKIT_HOST_DEVICE bool decode(int64_t list, uint32_t index, Upright& box) const {
     Corners c = Corners::at(boxes, 4 * box_at(list, index));
     if (encoding == NmsParams::Encoding::centre) c = c.from_centre();
     if (encoding == NmsParams::Encoding::any_corners) c = c.sorted();
-    box = Upright::of(c, groups == nullptr ? 0 : load_integer(groups, group_type, index));
+    box = Upright::of(c, group_of(index));
     return true;
   }
 };

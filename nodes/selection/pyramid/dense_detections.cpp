@@ -21,7 +21,8 @@ NodePtr make(const P& p, const std::string& label) {
   const PyramidModel model = p.model == P::Model::ssd    ? PyramidModel::ssd
                              : p.model == P::Model::fcos ? PyramidModel::fcos
                                                          : PyramidModel::retinanet;
-  return make_pyramid_node({model, p.score_threshold, p.iou_threshold, p.before, p.most}, label);
+  return make_pyramid_node(
+      {model, p.score_threshold, p.iou_threshold, p.before, p.most, 0, p.rectifies}, label);
 }
 
 // The model sets torchvision's defaults for it, which the later attributes may change.
@@ -49,7 +50,8 @@ OperatorSchema dense_detections_schema() {
                      {"score_thresh", f.score_threshold, {.optional = true}},
                      {"nms_thresh", f.iou_threshold, {.optional = true}},
                      {"topk_candidates", f.before, {.optional = true}},
-                     {"detections_per_img", f.most, {.optional = true}}},
+                     {"detections_per_img", f.most, {.optional = true}},
+                     {"relu", &P::rectifies, {.optional = true}}},
       .make = make};
   return {.name = "DenseDetections",
           .dialects = {torchvision},

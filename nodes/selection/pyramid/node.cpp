@@ -62,7 +62,8 @@ class PyramidNode : public SelectionNode<Task, PyramidRules> {
   // Sets what both tasks have.
   void add_boxes(Task& task, Views given, Views outputs) const {
     const auto [centre, size] = rules().divisors();
-    task.anchors = reals_of(given[1]);
+    const Shape& anchors = given[1].shape();
+    task.anchors = {reals_of(given[1]), anchors.rank() == 3 ? 4 * anchors[1] : 0};
     task.coder = {{centre, centre, size, size}, image_facts_of(given[0], Fault::image_sizes)};
     task.rows = packed_rows_of(outputs, images_of(given));
   }
@@ -101,6 +102,7 @@ class SigmoidNode final : public PyramidNode<SigmoidTask> {
     if (least_score_ > 1) task.plan.kept = 0;  // which no bar on a logit could say
     task.makes_proposals = rules().model == Model::rpn;
     task.is_fcos = rules().model == Model::fcos;
+    task.least_distance = rules().rectifies ? 0 : -INFINITY;
     task.min_size = static_cast<float>(rules().min_size);
     add_boxes(task, given, outputs);
     return task;

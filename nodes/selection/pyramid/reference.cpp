@@ -45,7 +45,8 @@ class Pyramid {
 
   Entrant<Real> enter(const Candidate<Real>& one) const {
     const Place place = place_of(anchor_of(one));
-    const Box<Real> anchor = box_at<Real>(inputs_[1], 4 * anchor_of(one));
+    const int64_t first = inputs_[1].shape().rank() == 3 ? image_ * inputs_[1].shape()[1] : 0;
+    const Box<Real> anchor = box_at<Real>(inputs_[1], 4 * (first + anchor_of(one)));
     Box<Real> d = deltas_at<Real>(map(place.level, deltas), image_, place.in_cell, place.pixel);
     for (int i = 0; i < 4; ++i) d[i] /= p_.divisors().at(i / 2);
     const Box<Real> box = p_.model == Model::fcos ? around(anchor, d) : moved<Real>(anchor, d, 0);
@@ -115,13 +116,14 @@ class Pyramid {
     room.resize(size);
   }
 
-  static Box<Real> around(const Box<Real>& anchor, const Box<Real>& distances) {
+  Box<Real> around(const Box<Real>& anchor, const Box<Real>& distances) const {
+    const Real least = p_.rectifies ? 0 : -INFINITY;
     Box<Real> box{};
     for (int axis = 0; axis < 2; ++axis) {
       const Real centre = (anchor[axis] + anchor[axis + 2]) / 2,
                  side = anchor[axis + 2] - anchor[axis];
-      box[axis] = centre - std::max<Real>(distances[axis], 0) * side;
-      box[axis + 2] = centre + std::max<Real>(distances[axis + 2], 0) * side;
+      box[axis] = centre - std::max<Real>(distances[axis], least) * side;
+      box[axis + 2] = centre + std::max<Real>(distances[axis + 2], least) * side;
     }
     return box;
   }

@@ -12,8 +12,9 @@ struct PyramidRules {
   PyramidModel model;
   double score_threshold;  ///< A proposal must reach it, and a detection be above it.
   double iou_threshold;
-  int before, after;    ///< The most of a level, or in SSD of a class; and the most of an image.
-  double min_size = 0;  ///< Of a proposal.
+  int before, after;      ///< The most of a level, or in SSD of a class; and the most of an image.
+  double min_size = 0;    ///< Of a proposal.
+  bool rectifies = true;  ///< FCOS's deltas go through a ReLU.
 
   PyramidInputs inputs() const {
     return {.maps_a_level = model == PyramidModel::fcos ? 3 : 2,

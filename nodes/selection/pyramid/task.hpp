@@ -9,13 +9,22 @@
 
 namespace roikit {
 
+struct ImageAnchors {
+  Reals values;
+  int64_t image_step;  ///< 0 if all images have the same.
+
+  ROIKIT_HOST_DEVICE Corners at(int64_t image, uint32_t anchor) const {
+    return Corners::at(values, image * image_step + 4 * int64_t{anchor});
+  }
+};
+
 /// Where each score has a sigmoid of its own. A list is an image, whose groups are its levels for
 /// proposals, and otherwise its classes. Candidates rank by their logit, so the sigmoid is taken
 /// only of those that are written. FCOS's rank by their score.
 struct SigmoidTask : ShortlistedTask<SigmoidTask> {
   bool makes_proposals, is_fcos;
-  float min_size;
-  Reals anchors;
+  float min_size, least_distance;  ///< The second is FCOS's.
+  ImageAnchors anchors;
   BoxCoder coder;
   PackedRows rows;
 
@@ -43,12 +52,12 @@ struct SigmoidTask : ShortlistedTask<SigmoidTask> {
 
   ROIKIT_HOST_DEVICE Corners corners(int64_t image, uint32_t anchor,
                                      const AnchorPlace& place) const {
-    const Corners a = Corners::at(anchors, 4 * int64_t{anchor}), d = maps.deltas_at(image, place);
+    const Corners a = anchors.at(image, anchor), d = maps.deltas_at(image, place);
     if (!is_fcos) return coder.decoded(image, a, d);
-    // The deltas are the sides' distances from the centre, in anchors, and go through a ReLU.
+    // The deltas are the sides' distances from the centre, in anchors.
     const float x = (a.x1 + a.x2) / 2, y = (a.y1 + a.y2) / 2;
     const float width = a.x2 - a.x1, height = a.y2 - a.y1;
-    const auto relu = [](float v) { return greater(0.F, v); };
+    const auto relu = [&](float v) { return greater(least_distance, v); };
     return coder.clipped(image, {x - relu(d.x1) * width, y - relu(d.y1) * height,
                                  x + relu(d.x2) * width, y + relu(d.y2) * height});
   }
@@ -79,7 +88,7 @@ struct SsdTask : TaskDefaults {
 
   Selection plan;
   SoftmaxTiles tiles;
-  Reals anchors;
+  ImageAnchors anchors;
   BoxCoder coder;
   PackedRows rows;
 
@@ -97,7 +106,7 @@ struct SsdTask : TaskDefaults {
     return static_cast<uint32_t>(list) / tiles.maps.classes;
   }
   ROIKIT_HOST_DEVICE Corners corners(int64_t image, uint32_t anchor) const {
-    return coder.decoded(image, Corners::at(anchors, 4 * int64_t{anchor}),
+    return coder.decoded(image, anchors.at(image, anchor),
                          tiles.maps.deltas_at(image, tiles.maps.place_of(anchor)));
   }
   ROIKIT_HOST_DEVICE bool decode(int64_t list, uint32_t anchor, Upright& box) const {

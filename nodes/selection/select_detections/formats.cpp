@@ -35,6 +35,12 @@ Source settled_by_shape(std::int64_t classes, const Shape& s) {
 void check_extras(const SelectDetectionsParams& p, const Shape& s, std::int64_t extras) {
   if (extras > 0 && p.classes == 0)
     fail("prediction has shape {}; its {} extra columns need nc", to_string(s), extras);
+  if (extras == 0 && p.rotated.value_or(false)) {
+    fail(
+        "rotated is true, and prediction has shape {}; its angle must be an extra column, after nc "
+        "classes",
+        to_string(s));
+  }
   if (extras == 1 && !p.rotated) {
     fail("prediction has shape {}, so one extra column; rotated must say whether that is an angle",
          to_string(s));
@@ -48,6 +54,9 @@ YoloFormat yolo_format(const SelectDetectionsParams& p, const Shape& s) {
     fail("prediction has shape {}; must have three axes, such as [N, 4 + C, B]", to_string(s));
   YoloFormat format{.source = p.source};
   if (p.source == Source::yolo_by_shape) format.source = settled_by_shape(p.classes, s);
+  if (format.source == Source::end_to_end && p.source != Source::end_to_end &&
+      p.rotated.value_or(false))
+    fail("rotated is true, and prediction has shape {}; format must be given", to_string(s));
   if (p.source == Source::yolo_v5_or_v8)
     format.source = s[2] == 0 || (s[1] > 0 && s[1] < s[2]) ? Source::yolo_v8 : Source::yolo_v5;
   const bool by_rows = format.source != Source::yolo_v8;

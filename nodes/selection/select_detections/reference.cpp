@@ -1,7 +1,7 @@
 // SelectDetections in plain loops.
 #include "base/fault.hpp"
-#include "nodes/selection/select_detections/formats.hpp"
-#include "nodes/selection/workspace.hpp"
+#include "nodes/selection/image_ports.hpp"
+#include "nodes/selection/select_detections/oriented.hpp"
 #include "roikit/heads.hpp"
 
 namespace roikit::reference {
@@ -42,7 +42,7 @@ class Image {
     } else {
       for (int i = 0; i < 4; ++i) box[i] = column(one.first, i);
     }
-    return p_.centres && !is_finished() ? from_centre(box) : box;
+    return p_.centres && !is_finished() && !p_.rotated.value_or(false) ? from_centre(box) : box;
   }
 
   // Calls `take(candidate)` in the order of the boxes, and refuses what is not a score.
@@ -84,7 +84,7 @@ class Image {
   }
   Real checked(int64_t box, int64_t channel) const {
     const Real value = column(box, channel);
-    if (value < -score_slack || value > 1 + score_slack)
+    if (p_.checks_scores && (value < -score_slack || value > 1 + score_slack))
       refuse({Fault::score, box, bits_as<uint32_t>(static_cast<float>(value)), channel});
     return value;
   }
@@ -101,6 +101,29 @@ class Image {
   YoloFormat format_{};
 };
 
+// A candidate that goes is still a rival of later ones, so those that stay only swap places with
+// it.
+template <class Real>
+Candidates<Real> without_rivals(const SelectDetectionsParams& p, const Image<Real>& image,
+                                Candidates<Real> ranked) {
+  const auto gaussian = [&](const Candidate<Real>& one) {
+    const Box<Real> box = image.corners(one);
+    return GaussianOf<Real>::of(box[0], box[1], box[2], box[3],
+                                image.column(one.first, image.format().columns - 1), 0);
+  };
+  int64_t count = 0;
+  for (int64_t place = 0; place < std::ssize(ranked) && count < p.most; ++place) {
+    const GaussianOf<Real> own = gaussian(ranked[place]);
+    const auto is_rival = [&](const Candidate<Real>& better) {
+      return (p.across_classes || better.second == ranked[place].second) &&
+             prob_iou(gaussian(better), own) > p.iou_threshold;
+    };
+    if (std::ranges::none_of(ranked.first(place), is_rival))
+      std::swap(ranked[count++], ranked[place]);
+  }
+  return ranked.first(count);
+}
+
 template <class Real>
 Candidates<Real> select(const SelectDetectionsParams& p, const Image<Real>& image,
                         Workspace<Real>& room) {
@@ -108,6 +131,8 @@ Candidates<Real> select(const SelectDetectionsParams& p, const Image<Real>& imag
   image.offer([&](const Candidate<Real>& one) { room.push(one); });
   if (image.is_finished()) return at_most(room.from(0), p.most);
   rank(room.from(0));
+  if (p.rotated.value_or(false))
+    return without_rivals(p, image, at_most(room.from(0), p.most_candidates));
   const auto enter = [&](const Candidate<Real>& one) {
     const Box<Real> box = image.corners(one);
     return Entrant<Real>{p.any_corners ? with_sorted_corners(box) : box,
@@ -135,14 +160,9 @@ void run(const SelectDetectionsParams& p, Views inputs, Views outputs, Workspace
     put_integer(outputs[0], index, std::ssize(kept));
     int64_t row = index * p.most;
     for (const Candidate<Real>& one : kept) {
-      put_box(outputs[1], 4 * row, image.corners(one));
-      put(outputs[2], row, one.score);
-      put_integer(outputs[3], row, one.second);
-      put_integer(outputs[4], row, one.first);
       const int64_t extras = image.format().extras, first = image.format().columns - extras;
-      for (int64_t i = 0; i < extras; ++i)
-        put(outputs[5], row * extras + i, image.column(one.first, first + i));
-      ++row;
+      put_detection(outputs, row++, one, image.corners(one), extras,
+                    [&](int64_t i) { return image.column(one.first, first + i); });
     }
   }
 }

@@ -1,6 +1,6 @@
 // SelectDetections: its node and its schema.
-#include "nodes/selection/node.hpp"
-#include "nodes/selection/select_detections/task.hpp"
+#include "nodes/selection/image_ports.hpp"
+#include "nodes/selection/select_detections/oriented_walk.hpp"
 
 namespace roikit {
 
@@ -22,40 +22,26 @@ std::vector<Port> ports_of(Source source) {
   return {{"prediction", PortRole::reals}};
 }
 
-std::vector<Port> outputs_of(const SelectDetectionsParams& p) {
-  std::vector<Port> ports{{"count", PortRole::integers},
-                          {"boxes", PortRole::reals},
-                          {"scores", PortRole::reals},
-                          {"classes", PortRole::integers},
-                          {"indices", PortRole::integers}};
-  if (p.classes > 0) ports.push_back({"extras", PortRole::reals});
-  for (Port& port : std::span(ports).subspan(1)) port.counted_by = 0;
-  return ports;
-}
-
 // The threshold that a value is above just if it is at least `threshold`.
 float just_below(double threshold) {
   const float below = rounded_down(threshold);
   return below == threshold ? std::nextafter(below, -INFINITY) : below;
 }
 
-// No logit below this has a sigmoid above the threshold.
-float least_logit(float threshold) {
-  if (threshold <= 0) return -INFINITY;
-  const double safe = std::min(threshold, 1.F) * (1 - 1e-6);
-  return static_cast<float>(std::log(safe / (1 - safe))) - 1e-4F;
-}
+template <class Task>
+class SelectDetections final : public SelectionNode<Task, P> {
+  using SelectionNode<Task, P>::params_;
 
-class SelectDetections final : public SelectionNode<SelectTask, P> {
  public:
   SelectDetections(const P& p, const std::string& label)
-      : SelectionNode(p, "SelectDetections", ports_of(p.source), outputs_of(p), label) {
+      : SelectionNode<Task, P>(p, "SelectDetections", ports_of(p.source),
+                               image_row_ports(p.as_rows, p.classes > 0), label) {
     if (p.logits && p.source != Source::boxes_and_scores)
       fail("logits is set; a YOLO tensor must hold scores");
     if (p.classes > 0 && p.source == Source::boxes_and_scores)
       fail("classes is {}; it is for a YOLO tensor, and must be 0", p.classes);
-    if (p.rotated.value_or(false))
-      fail_as(ErrorKind::unsupported, "rotated is true; SelectDetections has upright boxes alone");
+    if (p.rotated.value_or(false) && p.source == Source::boxes_and_scores)
+      fail("rotated is true; it is for a YOLO tensor");
     wanted_.is_all = !p.wanted_classes;
     for (const int own : p.wanted_classes.value_or(std::vector<int>())) {
       check_range("an entry of classes", own, 0, ClassSet::capacity - 1);
@@ -72,7 +58,8 @@ class SelectDetections final : public SelectionNode<SelectTask, P> {
                .width = example_width},
               {{1, sizes.boxes, sizes.classes}, Holds::scores}};
     }
-    const int64_t classes = params_.classes > 0 ? params_.classes : sizes.classes;
+    const int64_t classes =
+        params_.classes > 0 ? params_.classes + (is_oriented ? 1 : 0) : sizes.classes;
     if (params_.source == Source::end_to_end)
       return {{.shape = {1, sizes.boxes, 6},
                .holds = Holds::reals,
@@ -85,6 +72,8 @@ class SelectDetections final : public SelectionNode<SelectTask, P> {
   }
 
  private:
+  static constexpr bool is_oriented = std::is_same_v<Task, OrientedTask>;
+
   static void find_in_two_tensors(SelectTask& task, Views given) {
     const Shape &b = given[0].shape(), &s = given[1].shape();
     if (s.rank() != 3 && (s.rank() != 4 || s[3] != 1))
@@ -126,8 +115,8 @@ class SelectDetections final : public SelectionNode<SelectTask, P> {
     task.extras = from_column(format.columns - format.extras);
     task.box_count = static_cast<uint32_t>(format.boxes);
     task.classes = task.class_limit = static_cast<uint32_t>(format.classes);
-    task.extra_count = static_cast<uint32_t>(format.extras);
-    task.checks_scores = true;
+    task.rows.extra_count = static_cast<uint32_t>(format.extras);
+    task.checks_scores = params_.checks_scores;
     task.plan.scanned = format.boxes;
     if (format.source == Source::yolo_v5) {
       task.kind = Scores::after_objectness;
@@ -143,9 +132,9 @@ class SelectDetections final : public SelectionNode<SelectTask, P> {
     }
   }
 
-  SelectTask inputs_of(Views given) const {
-    SelectTask task{};
-    task.centres = params_.centres;
+  Task inputs_of(Views given) const {
+    Task task{};
+    task.centres = params_.centres && !is_oriented;
     if (params_.source == Source::boxes_and_scores) {
       find_in_two_tensors(task, given);
     } else {
@@ -157,19 +146,16 @@ class SelectDetections final : public SelectionNode<SelectTask, P> {
   void check(Views given) const override { inputs_of(given); }
 
   Shape output_shape(std::size_t port, Views given) const override {
-    const int64_t images = given[0].shape()[0];
-    if (port == 0) return {images, 1};
-    if (port == 1) return {images, params_.most, 4};
-    if (port == 5) return {images, params_.most, inputs_of(given).extra_count};
-    return {images, params_.most};
+    return image_row_shape(this->outputs()[port], given[0].shape()[0], params_.most,
+                           inputs_of(given).rows.extra_count);
   }
   DataType output_type(std::size_t port, const PrimitiveDesc& desc) const override {
-    return outputs()[port].role == PortRole::reals ? desc.precision : DataType::i32;
+    return this->outputs()[port].role == PortRole::reals ? desc.precision : DataType::i32;
   }
 
-  SelectTask task(Views given, Views outputs) const override {
+  Task task(Views given, Views outputs) const override {
     const SelectDetectionsParams& p = params_;
-    SelectTask task = inputs_of(given);
+    Task task = inputs_of(given);
     const bool finished = task.kind == SelectTask::Scores::one_with_its_class;
     const int64_t images = given[0].shape()[0];
     const int64_t all = images == 0 ? 0 : int64_t{task.box_count} * task.classes;
@@ -182,7 +168,7 @@ class SelectDetections final : public SelectionNode<SelectTask, P> {
                  .walked = walked,
                  .kept = std::min<int64_t>(walked, p.most),
                  .rule = {std::max(iou, 0.F)},
-                 .suppresses = !finished,
+                 .suppresses = !finished && !is_oriented,
                  .rows = images * p.most,
                  .packed = false};
     task.any_corners = p.any_corners;
@@ -195,12 +181,7 @@ class SelectDetections final : public SelectionNode<SelectTask, P> {
     task.least = p.logits ? least_logit(task.threshold) : task.threshold;
     task.wanted = wanted_;
     task.valid_boxes = RowCounts(given);
-    if (p.classes > 0) task.out_extras = data_of<float>(outputs, 5);
-    task.counts = data_of<int32_t>(outputs, 0);
-    task.out_boxes = data_of<float>(outputs, 1);
-    task.out_scores = data_of<float>(outputs, 2);
-    task.out_classes = data_of<int32_t>(outputs, 3);
-    task.out_indices = data_of<int32_t>(outputs, 4);
+    task.rows = image_rows_of(outputs, task.rows.extra_count);
     return task;
   }
 
@@ -223,7 +204,10 @@ NodePtr make(const P& p, const std::string& label) {
   const Fields f;
   check_fields(p, f.source, f.score_threshold, f.iou_threshold, f.most, f.most_candidates,
                f.classes);
-  return std::make_shared<SelectDetections>(p, label);
+  // End-to-end rows are not suppressed, so their angle is just one more extra column.
+  if (p.rotated.value_or(false) && p.source != Source::end_to_end)
+    return std::make_shared<SelectDetections<OrientedTask>>(p, label);
+  return std::make_shared<SelectDetections<SelectTask>>(p, label);
 }
 
 DialectSchema tensorrt(const Fields& f) {
@@ -278,7 +262,9 @@ DialectSchema ultralytics(const Fields& f) {
                                      {"end2end", end2end, {.fallback = false}},
                                      {"nc", f.classes, {.fallback = 0}},
                                      {"classes", wanted, {.optional = true}},
-                                     {"rotated", rotated, {.optional = true}}},
+                                     {"rotated", rotated, {.optional = true}},
+                                     {"check_scores", &P::checks_scores, {.fallback = true}},
+                                     {"rows", &P::as_rows, {.fallback = false}}},
                       .make = make};
 }
 

@@ -2,6 +2,7 @@
 // stop at the image's limit. An index is `box * classes + class`.
 #pragma once
 
+#include "nodes/selection/image_rows.hpp"
 #include "nodes/selection/plan.hpp"
 #include "nodes/selection/select_detections/formats.hpp"
 
@@ -28,6 +29,13 @@ struct ClassSet {
   }
 };
 
+/// No logit below this has a sigmoid above the threshold.
+inline float least_logit(float threshold) {
+  if (threshold <= 0) return -INFINITY;
+  const double safe = lesser(threshold, 1.F) * (1 - 1e-6);
+  return static_cast<float>(std::log(safe / (1 - safe))) - 1e-4F;
+}
+
 struct SelectTask : TaskDefaults {
   enum class Scores {
     by_class,
@@ -39,15 +47,14 @@ struct SelectTask : TaskDefaults {
   BoxFields boxes, scores, extras;
   Scores kind;
   int64_t class_step;  ///< From one class's box to the next's; 0 if they share one.
-  uint32_t box_count, classes, extra_count, class_limit;
+  uint32_t box_count, classes, class_limit;
   bool centres, any_corners, logits, best_class_only, across_classes;
   bool checks_scores;  ///< A YOLO tensor's must be in [0, 1], or else they are not scores.
   int background;
   float threshold, least;
   ClassSet wanted;
   RowCounts valid_boxes;
-  int32_t *counts, *out_classes, *out_indices;
-  float *out_boxes, *out_scores, *out_extras;
+  ImageRows rows;
 
   ROIKIT_HOST_DEVICE Scan scan(int64_t image) const {
     return {.values = scores.values,
@@ -99,26 +106,25 @@ struct SelectTask : TaskDefaults {
   }
 
   ROIKIT_HOST_DEVICE void write(int64_t row, int64_t image, uint32_t index, float score) const {
+    write_as(row, image, index, score, corners(image, index));
+  }
+  ROIKIT_HOST_DEVICE void write_as(int64_t row, int64_t image, uint32_t index, float score,
+                                   const Corners& own) const {
     const uint32_t box = index / classes;
-    corners(image, index).write(out_boxes + 4 * row);
-    out_scores[row] = score;
-    out_classes[row] = static_cast<int32_t>(index % classes);
-    out_indices[row] = static_cast<int32_t>(box);
+    auto of_class = static_cast<int32_t>(index % classes);
     if (kind == Scores::one_with_its_class) {
-      out_scores[row] = scores.values[scores.at(image, box)];
-      out_classes[row] = static_cast<int32_t>(scores.values[scores.at(image, box) + 1]);
+      score = scores.values[scores.at(image, box)];
+      of_class = static_cast<int32_t>(scores.values[scores.at(image, box) + 1]);
     }
-    for (uint32_t i = 0; i < extra_count; ++i)
-      out_extras[row * extra_count + i] = extras.values[extras.at(image, box) + i * extras.step];
+    rows.write(row, own, score, of_class, static_cast<int32_t>(box),
+               [&](uint32_t column) { return extra(image, box, column); });
   }
-  ROIKIT_HOST_DEVICE void fill(int64_t row, bool /*first*/) const {
-    Corners{}.write(out_boxes + 4 * row);
-    out_scores[row] = 0;
-    out_classes[row] = out_indices[row] = -1;
-    for (uint32_t i = 0; i < extra_count; ++i) out_extras[row * extra_count + i] = 0;
+  ROIKIT_HOST_DEVICE float extra(int64_t image, uint32_t box, uint32_t column) const {
+    return extras.values[extras.at(image, box) + column * extras.step];
   }
+  ROIKIT_HOST_DEVICE void fill(int64_t row, bool /*first*/) const { rows.fill(row); }
   ROIKIT_HOST_DEVICE void finish(int64_t image, int64_t count, int64_t /*total*/) const {
-    counts[image] = static_cast<int32_t>(count);
+    rows.counts[image] = static_cast<int32_t>(count);
   }
 
  private:

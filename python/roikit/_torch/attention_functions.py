@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import dataclasses
 import re
-from collections.abc import Iterator
-from types import ModuleType
 from typing import Any
 
 import torch
@@ -86,7 +83,7 @@ def _probe_of_forward() -> tuple[Any, ...]:
 
 
 _PLAIN_PARAMETERS = "value value_spatial_shapes sampling_locations attention_weights"
-_ENTRIES = (
+ENTRIES = (
     Entry(
         NAME,
         "MultiScaleDeformableAttention.forward",
@@ -110,11 +107,3 @@ _ENTRIES = (
     ),
 )
 """Their places lack the module."""
-
-
-def entries_in(module: ModuleType) -> Iterator[Entry]:
-    """Those that the module defines itself."""
-    for entry in _ENTRIES:
-        found = vars(module).get(entry.place.partition(".")[0])
-        if getattr(found, "__module__", None) == module.__name__:
-            yield dataclasses.replace(entry, place=f"{module.__name__}:{entry.place}")

@@ -13,32 +13,23 @@ import importlib
 import inspect
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from types import CodeType, FunctionType
+from dataclasses import dataclass, replace
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import torch
 
 from . import plugin, tally
+from .splices import RESULT, Offer, Splice, at_the_start
 from .tally import DeclinedError
-
-RESULT = "_roikit_result"
-"""In spliced code: what roikit gave, or None if the original code is to run."""
-
-Offer = Callable[[list[str]], ast.stmt]
-"""Makes the statement that sets RESULT, from the source of the replacement's arguments."""
 
 _probe_thread = threading.local()
 
 
-def at_the_start(function: ast.FunctionDef, offer: Offer) -> None:
-    """The splice that serves the whole function."""
-    arguments = [argument.arg for argument in function.args.args]
-    start = 0 if ast.get_docstring(function) is None else 1
-    leave = ast.parse(f"if {RESULT} is not None: return {RESULT}").body
-    function.body[start:start] = [offer(arguments), *leave]
+def _assert_close(ours: Any, theirs: Any) -> None:
+    torch.testing.assert_close(ours, theirs, rtol=1e-4, atol=1e-4)
 
 
 @dataclass(frozen=True)
@@ -51,11 +42,21 @@ class Entry:
     """The function's own, with spaces between. Any others are a signature that is not known."""
     replacement: Callable[..., Any]
     """It returns None for a call that is not its business, or raises DeclinedError."""
-    probe: Callable[[], tuple[Any, ...]]
-    """Makes small arguments, on which the replacement must give what the original does."""
-    splice: Callable[[ast.FunctionDef, Offer], None] = at_the_start
+    probe: Callable[[], tuple[Any, ...] | list[tuple[Any, ...]]]
+    """Makes small arguments, or a list of them, on which the replacement must give what the
+    original does."""
+    splice: Splice = at_the_start
     original: Callable[..., Any] | None = None
     """What the replacement stands for, if that is not the whole function."""
+    assert_same: Callable[[Any, Any], None] = _assert_close
+
+
+def defined_in(module: ModuleType, entries: Iterable[Entry]) -> Iterator[Entry]:
+    """Of entries whose places lack the module, those that it defines itself."""
+    for entry in entries:
+        found = vars(module).get(entry.place.partition(".")[0])
+        if getattr(found, "__module__", None) == module.__name__:
+            yield replace(entry, place=f"{module.__name__}:{entry.place}")
 
 
 def count_served(name: str) -> None:
@@ -88,9 +89,9 @@ class Served:
 
     def _serve(self, *arguments: Any) -> Any:
         try:
+            if hasattr(_probe_thread, "is_probing"):
+                return None
             if self._why_not != "":
-                if hasattr(_probe_thread, "is_probing"):
-                    return None
                 self._require_agreement()
             return self._entry.replacement(*arguments)
         except DeclinedError as reason:
@@ -114,8 +115,10 @@ class Served:
             self._own_code, function.__globals__, closure=function.__closure__
         )
         try:
-            ours, theirs = entry.replacement(*entry.probe()), original(*entry.probe())
-            torch.testing.assert_close(ours, theirs, rtol=1e-4, atol=1e-4)
+            # Each gets arguments of its own, which it may change.
+            calls = [p if isinstance(p, list) else [p] for p in (entry.probe(), entry.probe())]
+            for ours, theirs in zip(*calls, strict=True):
+                entry.assert_same(entry.replacement(*ours), original(*theirs))
         except DeclinedError:
             # It serves no CPU tensor here. On a GPU it goes by the function's signature alone.
             return ""
@@ -135,9 +138,7 @@ def _find(place: str) -> FunctionType:
     return found
 
 
-def _spliced(
-    code: CodeType, splice: Callable[[ast.FunctionDef, Offer], None], gate: str
-) -> CodeType:
+def _spliced(code: CodeType, splice: Splice, gate: str) -> CodeType:
     try:
         source = inspect.getsource(code)
     except OSError:
@@ -148,9 +149,10 @@ def _spliced(
     function = next(node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef))
     before = set(ast.walk(tree))
 
-    def offer(arguments: list[str]) -> ast.stmt:
+    def offer(arguments: list[str]) -> ast.Assign:
         call = f"{gate}({', '.join(arguments)})"
-        return ast.parse(f"{RESULT} = None if _roikit_is_compiling() else {call}").body[0]
+        either = ast.parse(f"None if _roikit_is_compiling() else {call}", mode="eval").body
+        return ast.Assign([ast.Name(RESULT, ast.Store())], either)
 
     splice(function, offer)
     for node in set(ast.walk(tree)) - before:

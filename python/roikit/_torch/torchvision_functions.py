@@ -1,10 +1,8 @@
-"""The table of torchvision's Python functions that are served, and their replacements."""
+"""torchvision's pooling, suppression and matching, and their replacements."""
 
 from __future__ import annotations
 
-import ast
 import functools
-import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -18,8 +16,10 @@ from torchvision.ops._utils import convert_boxes_to_roi_format
 
 from . import plugin
 from .operators import is_channels_last
+from .probes import drawn, drawn_boxes
 from .replacing import PLAIN, are_plain, run_counted
-from .serving import RESULT, Entry, Offer
+from .serving import Entry
+from .splices import at_the_matching
 from .tally import DeclinedError
 
 # Each is about where the work that is saved outweighs the Python of roikit's operators.
@@ -163,49 +163,14 @@ def _match(similarity: Any, matcher: Any, truths: Any, anchors: Any) -> Any:
     )
 
 
-def _at_the_matching(function: ast.FunctionDef, offer: Offer) -> None:
-    """The splice for `matrix = similarity(truths, anchors)`, and next a `matcher(matrix)`."""
-    blocks = [getattr(node, part, []) for node in ast.walk(function) for part in ("body", "orelse")]
-    for block in (block for block in blocks if isinstance(block, list)):
-        for place, (first, second) in enumerate(itertools.pairwise(block)):
-            match first:
-                case ast.Assign([ast.Name(matrix)], ast.Call(similarity, [truths, anchors], [])):
-                    pass
-                case _:
-                    continue
-            uses = [node for node in ast.walk(function) if getattr(node, "id", "") == matrix]
-            own = f"self.proposal_matcher({matrix})"
-            if len(uses) != 2 or own not in ast.unparse(second):
-                continue
-            given = [ast.unparse(similarity), "self.proposal_matcher"]
-            either = f"({own} if {RESULT} is None else {RESULT})"
-            block[place : place + 2] = [
-                offer([*given, ast.unparse(truths), ast.unparse(anchors)]),
-                *ast.parse(f"if {RESULT} is None: {ast.unparse(first)}").body,
-                *ast.parse(ast.unparse(second).replace(own, either)).body,
-            ]
-            return
-    raise DeclinedError("it does not match its boxes in the way that roikit knows")
-
-
-def _drawn(*shape: int) -> Any:
-    generator = torch.Generator().manual_seed(0)
-    return torch.rand(shape, generator=generator, dtype=torch.float32, device="cpu")
-
-
-def _drawn_boxes(count: int, extent: float) -> Any:
-    corners = _drawn(count, 2, 2).square() * extent / 2 + 1
-    return corners.cumsum(1).flatten(1)
-
-
 def _pooling_probe(*more: Any) -> tuple[Any, ...]:
-    x = _drawn(1, 64, 46, 46).contiguous(memory_format=torch.channels_last)
-    return x.requires_grad_(), [_drawn_boxes(8, 80)], (2, 2), 0.5, *more
+    x = drawn(1, 64, 46, 46).contiguous(memory_format=torch.channels_last)
+    return x.requires_grad_(), [drawn_boxes(8, 80)], (2, 2), 0.5, *more
 
 
 def _pyramid_probe() -> tuple[Any, ...]:
-    maps = [_drawn(1, 2, 40, 40), _drawn(1, 2, 20, 20)]
-    return maps, [_drawn_boxes(20, 640)], (2, 2), 2, [1 / 16, 1 / 32], poolers.LevelMapper(4, 5, 64)
+    maps = [drawn(1, 2, 40, 40), drawn(1, 2, 20, 20)]
+    return maps, [drawn_boxes(20, 640)], (2, 2), 2, [1 / 16, 1 / 32], poolers.LevelMapper(4, 5, 64)
 
 
 def _pooling_entry(name: str, op: str, **more: Any) -> Entry:
@@ -224,8 +189,8 @@ def _matching_entry(place: str, parameters: str, matcher: Any) -> Entry:
         f"torchvision.models.detection.{place}",
         f"self {parameters}",
         _match,
-        lambda: (box_iou, matcher, _drawn_boxes(5, 90), _drawn_boxes(60, 100)),
-        _at_the_matching,
+        lambda: (box_iou, matcher, drawn_boxes(5, 90), drawn_boxes(60, 100)),
+        at_the_matching,
         lambda similarity, matcher, truths, anchors: matcher(similarity(truths, anchors)),
     )
 
@@ -240,7 +205,7 @@ ENTRIES = [
         "torchvision.ops.boxes:_batched_nms_vanilla",
         "boxes scores idxs iou_threshold",
         _batched_nms,
-        lambda: (_drawn_boxes(40, 20), _drawn(40), (_drawn(40) * 90).long() % 3, 0.3),
+        lambda: (drawn_boxes(40, 20), drawn(40), (drawn(40) * 90).long() % 3, 0.3),
     ),
     Entry(
         "MultiScaleRoIAlign",

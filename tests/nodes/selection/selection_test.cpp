@@ -2,7 +2,7 @@
 #include <numbers>
 #include <random>
 
-#include "nodes/selection/nms_rotated/overlap.hpp"
+#include "nodes/selection/rotated_overlap.hpp"
 #include "perf/cases/trial.hpp"
 #include "tests/support/refused.hpp"
 #include "tests/support/sweep.hpp"

@@ -1,4 +1,6 @@
 // The forms of a detector's output that SelectDetections takes, and those that it will not guess.
+#include <cmath>
+
 #include "tests/support/refused.hpp"
 #include "tests/support/sweep.hpp"
 
@@ -41,7 +43,8 @@ TEST(YoloFormat, InDoubtIsRefusedWithTheChoices) {
   }
   EXPECT_REFUSED(ultralytics({{"nc", 1}})->prepare({{{1, 300, 6}}}), "ambiguous with nc = 1");
   EXPECT_REFUSED(ultralytics({{"nc", 15}})->prepare({{{1, 20, 8400}}}), "rotated");
-  EXPECT_REFUSED(ultralytics({{"nc", 15}, {"rotated", true}}), "rotated is true");
+  EXPECT_REFUSED(ultralytics({{"rotated", true}})->prepare({{{1, 20, 8400}}}), "rotated is true",
+                 "nc");
 }
 
 TEST_P(Formats, EndToEndRowsAreOnlyFiltered) {
@@ -90,6 +93,73 @@ TEST_P(Formats, TensorRtReachesBothThresholdsAndSortsCorners) {
   const Inputs each_class{tensor_of({1, 1, 2, 4}, {0, 0, 1, 1, 2, 2, 3, 3}),
                           tensor_of({1, 1, 2}, {0.6F, 0.7F})};
   EXPECT_EQ(values_of(detect(node, each_class)[boxes]), (Floats{2, 2, 3, 3, 0, 0, 1, 1}));
+}
+
+TEST_P(Formats, RowsHoldAllOfADetection) {
+  const std::vector<Tensor> found =
+      detect(ultralytics(
+                 {{"nc", 2}, {"format", "yolov8_transposed"}, {"rows", true}, {"conf_thres", 0.7}}),
+             {segmented});
+  EXPECT_EQ(values_of(found[1]), (Floats{46, 46, 54, 54, 0.9F, 0, -3, 4, 0, 0, 0, 0, 0, 0, 0, 0}));
+  EXPECT_EQ(values_of<int32_t>(found[2]), (Integers{1, -1}));
+}
+
+TEST_P(Formats, AnOrientedBoxGoesEvenIfItsRivalHasGone) {
+  // Each overlaps just its neighbours, but the last lies across the others.
+  const Tensor bars = tensor_of({1, 4, 6}, {10, 10, 40, 4, 0.9F, 0, 22, 10, 40, 4, 0.8F, 0,
+                                            34, 10, 40, 4, 0.7F, 0, 22, 10, 40, 4, 0.6F, 1.5F});
+  const NodePtr node = ultralytics(
+      {{"nc", 1}, {"format", "yolov8_transposed"}, {"rotated", true}, {"iou_thres", 0.5}});
+  const std::vector<Tensor> found = detect(node, {bars});
+  EXPECT_EQ(values_of(found[boxes]), (Floats{10, 10, 40, 4, 22, 10, 40, 4}));
+  EXPECT_EQ(values_of(found[extras]), (Floats{0, 1.5F}));
+}
+
+// Rows of a box, scores and two extras, some of which are not numbers.
+Tensor drawn_rows(int boxes, int classes) {
+  const int columns = 6 + classes;
+  const Tensor rows = normal({2, boxes, columns});
+  for (int64_t i = 0; i < rows.shape().elements(); ++i) {
+    float& value = rows.data<float>()[i];
+    const int64_t column = i % columns;
+    if (column < 4)
+      value = i % 97 == 0 ? NAN : i % 89 < 2 ? 0 : column < 2 ? 30 * value : 20 + 6 * value;
+    if (column >= 4 && column < 4 + classes) value = std::round(50 / (1 + std::exp(-value))) / 50;
+  }
+  return rows;
+}
+
+TEST_P(Sweep, SelectsOrientedBoxesAsTheReferenceDoes) {
+  for (const int classes : {1, 3, 130}) {
+    for (const bool crowded : {false, true}) {
+      check(make_node("SelectDetections", Dialect::ultralytics,
+                      {{"nc", classes},
+                       {"format", "yolov8_transposed"},
+                       {"rotated", true},
+                       {"agnostic", crowded},
+                       {"multi_label", classes > 1},
+                       {"max_nms", 400},
+                       {"max_det", 150},
+                       {"rows", crowded}}),
+            {drawn_rows(300, classes)}, {.nans_match = true});
+    }
+  }
+}
+
+TEST_P(Sweep, TakesTopDetectionsAsTheReferenceDoes) {
+  for (const int boxes : {0, 1, 70}) {
+    for (const bool agnostic : {false, true}) {
+      check(make_node("TopDetections", Dialect::ultralytics,
+                      {{"nc", 5}, {"max_det", 40}, {"agnostic_nms", agnostic}, {"rows", agnostic}}),
+            {drawn_rows(boxes, 5)}, {.nans_match = true});
+    }
+    for (const char* model : {"deformable_detr", "rt_detr", "detr"}) {
+      check(
+          make_node("TopDetections", Dialect::transformers, {{"model", model}, {"threshold", 0.3}}),
+          {normal({2, boxes, 7}), normal({2, boxes, 4}, 2), tensor_of({2, 2}, {40, 60, 50, 30})},
+          exact);
+    }
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(, Formats, testing::ValuesIn(all_targets()), name_of);

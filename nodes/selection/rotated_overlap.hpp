@@ -1,6 +1,8 @@
 // How much two rotated boxes overlap.
 #pragma once
 
+#include <numbers>
+
 #include "nodes/boxes.hpp"
 
 namespace roikit {
@@ -9,17 +11,22 @@ namespace roikit {
 template <class Real>
 constexpr auto rounding_trace = static_cast<Real>(sizeof(Real) == sizeof(float) ? 1e-6 : 2e-15);
 
+/// What an engine's angle is multiplied by, to give radians that turn clockwise.
+inline double to_radians(bool in_degrees, bool clockwise) {
+  return (in_degrees ? std::numbers::pi / 180 : 1) * (clockwise ? 1 : -1);
+}
+
 template <class Real>
 struct RotatedOf {
   CornersOf<Real> bounds;  ///< Upright, and a little larger than the box.
   Real area;               ///< 0 for a box with a negative side, or a number that is not finite.
   Real x, y, half_width, half_height, cos, sin;
-  static constexpr int64_t group = 0;
+  int64_t group;
 
   /// With y pointing down, a positive angle turns it clockwise.
-  ROIKIT_HOST_DEVICE static RotatedOf of(Real x, Real y, Real width, Real height, Real angle) {
-    const auto c = static_cast<Real>(::cos(double{angle})),
-               s = static_cast<Real>(::sin(double{angle}));
+  ROIKIT_HOST_DEVICE static RotatedOf of(Real x, Real y, Real width, Real height, double angle,
+                                         int64_t group = 0) {
+    const auto c = static_cast<Real>(::cos(angle)), s = static_cast<Real>(::sin(angle));
     const Real w = std::fabs(width), h = std::fabs(height),
                slack = rounding_trace<Real> * (w + h + std::fabs(x) + std::fabs(y));
     const bool sound = width > 0 && height > 0 && std::isfinite(slack) && std::isfinite(angle);
@@ -31,7 +38,8 @@ struct RotatedOf {
             .half_width = w / 2,
             .half_height = h / 2,
             .cos = c,
-            .sin = s};
+            .sin = s,
+            .group = group};
   }
 };
 
@@ -71,21 +79,28 @@ ROIKIT_HOST_DEVICE Real common_area(const RotatedOf<Real>& a, const RotatedOf<Re
   return lesser(greater(area, 0), lesser(a.area, b.area));
 }
 
+/// It has no branch, so that a loop around it becomes vector code.
 template <class Real>
-ROIKIT_HOST_DEVICE Real rotated_iou(const RotatedOf<Real>& a, const RotatedOf<Real>& b) {
-  if (!(a.bounds.x1 < b.bounds.x2 && b.bounds.x1 < a.bounds.x2 && a.bounds.y1 < b.bounds.y2 &&
-        b.bounds.y1 < a.bounds.y2 && a.area > 0 && b.area > 0))
-    return 0;
+ROIKIT_HOST_DEVICE bool bounds_meet(const CornersOf<Real>& a, const CornersOf<Real>& b) {
+  return static_cast<bool>((a.x1 < b.x2) & (b.x1 < a.x2) & (a.y1 < b.y2) & (b.y1 < a.y2));
+}
+
+/// Over the union, or over the first box's area.
+template <class Real>
+ROIKIT_HOST_DEVICE Real rotated_iou(const RotatedOf<Real>& a, const RotatedOf<Real>& b,
+                                    bool over_first = false) {
+  if (!(bounds_meet(a.bounds, b.bounds) && a.area > 0 && b.area > 0)) return 0;
   const Real both = common_area(a, b);
   // Rounding leaves a trace of area where there is none, which a threshold of 0 would see.
-  return both > rounding_trace<Real> * lesser(a.area, b.area) ? both / (a.area + b.area - both) : 0;
+  if (!(both > rounding_trace<Real> * lesser(a.area, b.area))) return 0;
+  return both / (over_first ? a.area : a.area + b.area - both);
 }
 
 using Rotated = RotatedOf<float>;
 
 ROIKIT_HOST_DEVICE inline bool suppresses(const Rotated& a, const Rotated& b,
                                           const OverlapRule& rule) {
-  return rotated_iou(a, b) > rule.threshold;
+  return a.group == b.group && rotated_iou(a, b) > rule.threshold;
 }
 
 }  // namespace roikit

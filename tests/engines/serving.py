@@ -1,0 +1,42 @@
+"""Runs a call with and without the drop-in, and compares detections."""
+
+import pytest
+import roikit.torch
+import torch
+
+on_devices = pytest.mark.parametrize(
+    "device",
+    [
+        "cpu",
+        pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
+    ],
+)
+
+
+def both(call, *served, fallbacks=()):
+    """Its results with roikit and without. roikit must have served those, and declined just these."""
+    theirs = call()
+    roikit.torch.stats(reset=True)
+    with roikit.torch.enable():
+        ours = call()
+    stats = roikit.torch.stats()
+    assert set(stats.served) >= set(served), stats
+    assert {name for name, _ in stats.fallbacks} == set(fallbacks), stats
+    return ours, theirs
+
+
+def order_of(ours, theirs, scores):
+    """Where each of their rows lies among ours. Only rows whose scores all but tie may swap."""
+    assert ours.shape == theirs.shape
+    if len(ours) == 0:
+        return torch.arange(0)
+    order = torch.cdist(theirs.double(), ours.double()).argmin(1)
+    torch.testing.assert_close(scores[order], scores, rtol=1e-4, atol=1e-6)
+    return order
+
+
+def assert_same_flags(ours, theirs, most_flipped=2e-5):
+    """A pixel within rounding of the threshold may fall either way."""
+    ours, theirs = torch.as_tensor(ours), torch.as_tensor(theirs)
+    assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
+    assert (ours != theirs).sum() <= most_flipped * ours.numel()
