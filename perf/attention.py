@@ -19,8 +19,8 @@ from typing import Any
 import roikit.torch
 import torch
 from peers.detectors import deformable_detr
-from turns import Call, best_in_a_turn, best_times
 from transformers.models.deformable_detr import modeling_deformable_detr
+from turns import Call, best_in_a_turn, best_times
 
 SHAPES = [(100, 152), (50, 76), (25, 38), (13, 19)]
 """Of a picture of 800 by 1,216."""

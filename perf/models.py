@@ -54,7 +54,10 @@ def of_torchvision(name: str, batch: int, device: str) -> tuple[Call, Call]:
 
 def of_ultralytics(name: str, batch: int, device: str) -> tuple[Call, Call]:
     yolo = from_ultralytics(name)
-    images = [(picture(640, 640, seed).permute(1, 2, 0).flip(2) * 255).byte().numpy() for seed in range(batch)]
+    images = [
+        (picture(640, 640, seed).permute(1, 2, 0).flip(2) * 255).byte().numpy()
+        for seed in range(batch)
+    ]
     whole = partial(yolo.predict, images, device=device)
     whole()
     return whole, layers_alone([yolo.predictor.model], whole)

@@ -39,13 +39,31 @@ def of_torchvision() -> Work:
     outputs = {"cls_logits": logits, "bbox_regression": torch.randn(1, len(anchors), 4) / 5}
     limits = {"topk_candidates": 300, "detections_per_img": 300}
     head = SimpleNamespace(box_coder=coder, score_thresh=0.001, nms_thresh=0.55, **limits)
-    yield "SSDlite's detections", partial(SSD.postprocess_detections, head, outputs, [anchors], [(320, 320)])
-    head = SimpleNamespace(box_coder=coder, score_thresh=0.05, nms_thresh=0.5, detections_per_img=100)
-    given = softmax_logits((1000, CLASSES), 0.05), torch.randn(1000, 4 * CLASSES), [boxes_on(*PICTURE, 1000)]
-    yield "An R-CNN's detections", partial(roi_heads.RoIHeads.postprocess_detections, head, *given, [PICTURE])
+    yield (
+        "SSDlite's detections",
+        partial(SSD.postprocess_detections, head, outputs, [anchors], [(320, 320)]),
+    )
+    head = SimpleNamespace(
+        box_coder=coder, score_thresh=0.05, nms_thresh=0.5, detections_per_img=100
+    )
+    given = (
+        softmax_logits((1000, CLASSES), 0.05),
+        torch.randn(1000, 4 * CLASSES),
+        [boxes_on(*PICTURE, 1000)],
+    )
+    yield (
+        "An R-CNN's detections",
+        partial(roi_heads.RoIHeads.postprocess_detections, head, *given, [PICTURE]),
+    )
     boxes = boxes_on(*PICTURE, 100)
-    yield "Keypoints of 100 boxes", partial(roi_heads.heatmaps_to_keypoints, torch.randn(100, 17, 56, 56), boxes)
-    yield "Pasting 100 masks", partial(roi_heads.paste_masks_in_image, torch.rand(100, 1, 28, 28), boxes, PICTURE)
+    yield (
+        "Keypoints of 100 boxes",
+        partial(roi_heads.heatmaps_to_keypoints, torch.randn(100, 17, 56, 56), boxes),
+    )
+    yield (
+        "Pasting 100 masks",
+        partial(roi_heads.paste_masks_in_image, torch.rand(100, 1, 28, 28), boxes, PICTURE),
+    )
 
 
 def prediction_with(candidates: int, classes: int, extras: int, threshold: float) -> Any:
@@ -60,16 +78,26 @@ def prediction_with(candidates: int, classes: int, extras: int, threshold: float
     else:
         passing = torch.randperm(len(scores))[:candidates]
     scores[passing] = threshold + (1 - threshold) * torch.rand(candidates) ** 4 + 1e-6
-    return torch.cat([boxes, scores.view(8400, -1), torch.rand(8400, extras)], 1).T.contiguous()[None]
+    return torch.cat([boxes, scores.view(8400, -1), torch.rand(8400, extras)], 1).T.contiguous()[
+        None
+    ]
 
 
 def of_ultralytics() -> Work:
     package = ultralytics()
     ops = importlib.import_module("ultralytics.utils.ops")
-    suppress = partial(importlib.import_module("ultralytics.utils.nms").non_max_suppression, iou_thres=0.7)
+    suppress = partial(
+        importlib.import_module("ultralytics.utils.nms").non_max_suppression, iou_thres=0.7
+    )
     yield "YOLO's NMS, 300 candidates", partial(suppress, prediction_with(300, 80, 0, 0.25))
-    yield "  30,000, as in validation", partial(suppress, prediction_with(30000, 80, 0, 0.001), 0.001, multi_label=True)
-    yield "  2,000 oriented ones", partial(suppress, prediction_with(2000, 15, 1, 0.25), nc=15, rotated=True)
+    yield (
+        "  30,000, as in validation",
+        partial(suppress, prediction_with(30000, 80, 0, 0.001), 0.001, multi_label=True),
+    )
+    yield (
+        "  2,000 oriented ones",
+        partial(suppress, prediction_with(2000, 15, 1, 0.25), nc=15, rotated=True),
+    )
     protos = torch.nn.functional.interpolate(torch.randn(1, 32, 20, 20), 160, mode="bilinear")[0]
     for name, make, size in (
         ("30 masks at 640x640", partial(ops.process_mask, upsample=True), (640, 640)),
@@ -78,7 +106,9 @@ def of_ultralytics() -> Work:
         yield name, partial(make, protos, torch.randn(30, 32), boxes_on(*size, 30), size)
 
     validator = object.__new__(package.models.yolo.segment.SegmentationValidator)
-    vars(validator).update(niou=10, iouv=torch.linspace(0.5, 0.95, 10), class_map=[1], is_lvis=False)
+    vars(validator).update(
+        niou=10, iouv=torch.linspace(0.5, 0.95, 10), class_map=[1], is_lvis=False
+    )
     boxes, zeros = boxes_on(640, 640, 100), torch.zeros(100)
     masks = ops.process_mask_native(protos, torch.randn(100, 32), boxes, (640, 640))
     found = {"bboxes": boxes, "conf": zeros, "cls": zeros, "masks": masks}

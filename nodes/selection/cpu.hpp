@@ -78,8 +78,10 @@ class CpuSelection {
   struct Worker {
     Worker(Carver& carver, const Selection& plan)
         : found(carver.take<Key>(plan.lists_a_unit > 1 ? 0 : plan.candidates)),
+          places(carver.take<int>(plan.lists_a_unit > 1 ? 0 : plan.candidates)),
           walk(carver, plan) {}
     Key* found;
+    int* places;
     Walk walk;
   };
 
@@ -93,7 +95,18 @@ class CpuSelection {
     Key* keys;
     int* counts;
     int64_t capacity;
+    int* places;  // of each box's key. They start as junk, which no key of that box bears out
 
+    // For a unit of one list, whose index is `box * classes + class`: a box keeps its best alone.
+    void best_of(uint32_t box, uint32_t classes, uint32_t index, float score) const {
+      const int place = places[box];
+      if (place >= 0 && place < *counts && index_of(keys[place]) - box * classes < classes) {
+        keys[place] = std::max(keys[place], key_of(score, index));
+      } else {
+        places[box] = *counts;
+        (*this)(0, index, score);
+      }
+    }
     void operator()(int64_t list, uint32_t index, float score) const {
       keys[list * capacity + counts[list]++] = key_of(score, index);
     }
@@ -124,7 +137,7 @@ class CpuSelection {
     std::atomic<int64_t> taken{0};
     for_lists(context, [&](int64_t list, Worker& worker) {
       int found = 0;
-      gather(list, worker.found, &found);
+      gather(list, worker.found, &found, worker.places);
       kept_.starts[list] = taken.fetch_add(std::min<int64_t>(found, plan_.kept));
       kept_.counts[list] = suppress(list, {worker.found, worker.found + found}, worker);
     });
@@ -184,12 +197,12 @@ class CpuSelection {
     return 0;
   }
 
-  void gather(int64_t unit, Key* keys, int* counts) const {
+  void gather(int64_t unit, Key* keys, int* counts, int* places_of_boxes = nullptr) const {
     std::fill_n(counts, plan_.lists_a_unit, 0);
     if (plan_.kept == 0) return;
     const Task task = task_;  // a copy, which the stores cannot change
     const Scan scan = task.scan(unit);
-    const Collector collector{keys, counts, task.plan.candidates};
+    const Collector collector{keys, counts, task.plan.candidates, places_of_boxes};
     std::array<uint16_t, scan_piece + 16> places;  // NOLINT(cppcoreguidelines-pro-type-member-init)
     const ScanRange range = task.useful_range(unit);
     const int64_t end = std::min(range.end, task.plan.scanned);

@@ -101,6 +101,10 @@ def from_ultralytics(name: str, side: int = 640, candidates: int = 150) -> Any:
     yolo = ultralytics().YOLO(f"{name}.yaml")
     model, given = yolo.model.eval(), picture(side, side)[None]
     given[..., : side // 8, :] = given[..., -side // 8 :, :] = 114 / 255  # a letterbox
+    for layer in model.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            # Around 0 a SiLU bends, and over many layers a livelier picture's scores all reach 1.
+            layer.bias.data.fill_(2)
     head = model.model[-1]
     branches = {key: value for key, value in head.named_children() if "cv" in key}
     _steady(model, given, {level[-1]: 2.0 for branch in branches.values() for level in branch})

@@ -13,6 +13,8 @@ bool Stage::visit_attributes(ov::AttributeVisitor& visitor) {
 
 ov::Dimension Stage::size_from(const std::string& text) const {
   if (text == "?") return ov::Dimension::dynamic();
+  if (const std::size_t star = text.find('*'); star != std::string::npos)
+    return size_from(text.substr(0, star)) * size_from(text.substr(star + 1));
   const std::size_t dot = text.find('.');
   if (dot == std::string::npos) return std::stoll(text);
   const ov::PartialShape& input = get_input_partial_shape(std::stoul(text));

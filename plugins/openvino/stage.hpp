@@ -23,7 +23,7 @@ class Stage final : public ov::op::Op {
 
   std::string op_, attributes_;
   /// Each output's type and sizes, as in "f32,0.0,1.1,7,7 i64,?". A size is a number, an input's
-  /// index with one of its axes, or a question mark if it depends on values.
+  /// index with one of its axes, a product of those, or a question mark if it depends on values.
   std::string outputs_;
   std::shared_ptr<const Runner> runner_;  // clones share it
 };

@@ -31,50 +31,64 @@ from ._functions import (
     yolo_box_head,
 )
 from ._graphs import CompiledGraph, Graph
-from ._masks import heatmap_keypoints, mask_iou, paste_masks, prototype_masks, scale_coordinates, scale_masks
+from ._masks import (
+    heatmap_keypoints,
+    mask_iou,
+    paste_masks,
+    prototype_masks,
+    scale_coordinates,
+    scale_masks,
+)
 from ._nodes import Descriptor, Node, Primitive, info, operators, reorder
 from ._run import set_num_threads, synchronize
-from ._selection import batched_nms, detection_output, generate_proposals, match, nms, nms_rotated, pairwise_iou, rotated_iou, select_detections, soft_nms, top_detections
+from ._selection import (
+    batched_nms,
+    detection_output,
+    generate_proposals,
+    match,
+    nms,
+    nms_rotated,
+    pairwise_iou,
+    rotated_iou,
+    select_detections,
+    soft_nms,
+    top_detections,
+)
 from ._stages import anchors, default_boxes, dense_detections, proposal, roi_detections
 from ._yolo import Detections, decode_yolo
 
 __version__ = _core.version
 __all__ = [
-    "heatmap_keypoints",
-    "mask_iou",
-    "paste_masks",
-    "prototype_masks",
-    "scale_coordinates",
-    "scale_masks",
-    "rotated_iou",
-    "soft_nms",
-    "top_detections",
-    "Detections",
-    "decode_yolo",
     "CompiledGraph",
     "Descriptor",
+    "Detections",
     "Graph",
     "Node",
     "Primitive",
     "anchors",
     "batched_nms",
     "concat",
+    "decode_yolo",
     "default_boxes",
     "deformable_attention",
     "deformable_ps_roi_pool",
     "dense_detections",
     "detection_output",
     "generate_proposals",
+    "heatmap_keypoints",
     "info",
+    "mask_iou",
     "match",
     "multi_level_roi_align",
     "nms",
     "nms_rotated",
     "operators",
     "pairwise_iou",
+    "paste_masks",
     "prior_box",
     "prior_box_clustered",
     "proposal",
+    "prototype_masks",
     "ps_roi_align",
     "ps_roi_pool",
     "region_yolo",
@@ -83,9 +97,14 @@ __all__ = [
     "roi_align_rotated",
     "roi_detections",
     "roi_pool",
+    "rotated_iou",
+    "scale_coordinates",
+    "scale_masks",
     "select_detections",
     "set_num_threads",
+    "soft_nms",
     "synchronize",
+    "top_detections",
     "yolo_box",
     "yolo_box_head",
 ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import functools
 import os
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from pathlib import Path
 
 from ._convert import convert
 from ._native import FOLDER
+from ._samples import USUAL_ROIS, USUAL_SHAPE, SampleRequest
 
 _PROGRAM = FOLDER / "bin" / "roikit"
 _STANDARD_OUTPUT = 1
@@ -42,20 +44,34 @@ def _is_standard_output(path: Path) -> bool:
         return False
 
 
-def _convert(arguments: list[str]) -> None:
+def _convert(arguments: list[str]) -> int:
     parser = _Parser(
         "roikit convert", description="Write a copy of a model in which roikit runs what it can."
     )
     parser.add_argument("model", type=Path, help="an ONNX model, or any file that OpenVINO reads")
     parser.add_argument("out", type=Path, help="FILE.xml for OpenVINO, or else for ONNX Runtime")
+    parser.add_argument(
+        "--check", action="store_true", help="then run both models, and compare them"
+    )
+    _add_sample_flags(parser)
     given = parser.parse_args(arguments)
+    request = _sample_request(given)
+    if given.input and not given.check:
+        raise ValueError("--input is given; it is for --check")
+    if given.check and given.out.exists() and not given.out.is_file():
+        raise ValueError(f"{given.out} is not a regular file; --check must read it back")
     model_is_printed = _is_standard_output(given.out)
     report, library = convert(given.model, given.out)
     text = f"{report}\nThe engine must load {library}"
-    if model_is_printed:
-        print(text, file=sys.stderr)
-    else:
-        _say(text)
+    say = functools.partial(print, file=sys.stderr) if model_is_printed else _say
+    say(text)
+    if not given.check:
+        return 0
+    from ._comparison import compare
+
+    text, agree = compare(given.model, given.out, request)
+    say(text)
+    return 0 if agree else 1
 
 
 def _shape(text: str) -> list[int]:
@@ -65,20 +81,28 @@ def _shape(text: str) -> list[int]:
     return [int(size) for size in sizes]
 
 
-def _bench_model(arguments: list[str]) -> int:
-    from ._model_bench import USUAL_ROIS, USUAL_SHAPE, SampleRequest, write_graph
-
-    parser = _Parser("roikit bench", allow_abbrev=False)
-    parser.add_argument("--model", "--onnx", type=Path, required=True)
+def _add_sample_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--input", action="append", default=[], metavar="NAME=FILE.npy")
     parser.add_argument(
         "--shape", type=_shape, default=list(USUAL_SHAPE), help="for the free sizes of drawn inputs"
     )
     parser.add_argument("--rois", type=int, default=USUAL_ROIS, help="likewise")
-    given, rest = parser.parse_known_args(arguments)
+
+
+def _sample_request(given: argparse.Namespace) -> SampleRequest:
     if not 1 <= given.rois <= 10**7:
         raise ValueError(f"--rois is {given.rois}; must be in [1, 10000000]")
-    request = SampleRequest(given.input, given.shape, given.rois)
+    return SampleRequest(given.input, given.shape, given.rois)
+
+
+def _bench_model(arguments: list[str]) -> int:
+    from ._model_bench import write_graph
+
+    parser = _Parser("roikit bench", allow_abbrev=False)
+    parser.add_argument("--model", "--onnx", type=Path, required=True)
+    _add_sample_flags(parser)
+    given, rest = parser.parse_known_args(arguments)
+    request = _sample_request(given)
     with tempfile.TemporaryDirectory() as folder:
         graph = write_graph(given.model, Path(folder), request)
         return subprocess.run([_PROGRAM, "bench", graph, *rest], check=False).returncode
@@ -94,11 +118,10 @@ def main() -> int:
             if command in ("-h", "--help"):
                 _say("Beside the commands below: roikit convert MODEL OUT\n")
             os.execv(_PROGRAM, ["roikit", *sys.argv[1:]])
-        _convert(arguments)
+        return _convert(arguments)
     except (OSError, ValueError, RuntimeError, ImportError) as error:
         print(f"roikit: {error}", file=sys.stderr)
         return 2
-    return 0
 
 
 if __name__ == "__main__":

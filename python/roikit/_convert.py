@@ -34,8 +34,8 @@ def _for_onnxruntime(source: Path, target: Path) -> tuple[Report, str]:
 
     model = _onnx.load(source)
     outside = _onnx_weights.external(model, source)
-    report = onnxruntime.convert_in_place(model)
     _onnx_weights.read(outside)
+    report = onnxruntime.convert_in_place(model)
     weights = [target.parent / f"{target.name}.data"] if _onnx_weights.is_large(model) else []
     with staged([target, *weights], [source, *{file for _, file in outside}]) as folder:
         for file in weights:

@@ -68,7 +68,9 @@ def prototype_masks(
     They are `[R, h, w]`, or with `upsample` of `image_size`, which is that of the network's input.
     With `native`, the size and the boxes are those of the picture before its letterbox.
     """
-    node = node_for("PrototypeMasks", dialect, {"upsample": upsample, "native": native} | attributes)
+    node = node_for(
+        "PrototypeMasks", dialect, {"upsample": upsample, "native": native} | attributes
+    )
     size = image_size if upsample or native else library_of(protos).native(protos).shape[-2:]
     return _paint(node, (protos, coefficients, boxes, image_size), size)
 

@@ -11,13 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._report import Report
-
-
-class ModelInput(NamedTuple):
-    name: str
-    shape: list[int | None]
-    """None where the model leaves a size free."""
-    dtype: Any
+from ._samples import ModelInput, inputs_of_compiled, inputs_of_session
 
 
 class Call(NamedTuple):
@@ -44,7 +38,6 @@ class _Tensor(ctypes.Structure):
 
 _Watcher = ctypes.CFUNCTYPE(None, *[ctypes.c_char_p] * 3, ctypes.POINTER(_Tensor), ctypes.c_size_t)
 _STORED_AS = {b"f32": "f4", b"f16": "f2", b"bf16": "u2", b"i32": "i4", b"i64": "i8"}
-_OLDER_NAMES = {"float": "float32", "double": "float64"}
 
 
 def _copy_of(tensor: _Tensor) -> Any:
@@ -63,7 +56,8 @@ def _watching(library: str, engine: str, dialect: str) -> Iterator[list[Call]]:
     def note(node: bytes, op: bytes, lines: bytes, tensors: Any, count: int) -> None:
         attributes = dict(line.split("=", 1) for line in lines.decode().splitlines())
         inputs = [_copy_of(tensor) for tensor in tensors[:count]]
-        calls.append(Call(node.decode(errors="replace"), op.decode(), dialect, attributes, inputs))
+        own = attributes.pop("dialect", dialect)  # a whole stage has its own
+        calls.append(Call(node.decode(errors="replace"), op.decode(), own, attributes, inputs))
 
     watch, watcher = ctypes.CDLL(library)[f"roikit_{engine}_watch"], _Watcher(note)
     watch(watcher)
@@ -88,14 +82,7 @@ def _in_onnxruntime(path: Path, sample: Sample) -> tuple[list[Call], Report]:
         session = drop_in.InferenceSession(model)
     except Exception as error:  # ONNX Runtime's errors share no other base
         raise RuntimeError(f"ONNX Runtime cannot load {path}: {error}") from None
-    inputs = []
-    for port in session.get_inputs():
-        if not port.type.startswith("tensor("):
-            raise ValueError(f"input {port.name} of {path} is a {port.type}; must be a tensor")
-        element = port.type.removeprefix("tensor(").removesuffix(")")
-        shape = [size if isinstance(size, int) else None for size in port.shape]
-        inputs.append(ModelInput(port.name, shape, np.dtype(_OLDER_NAMES.get(element, element))))
-    values = sample(inputs)
+    values = sample(inputs_of_session(session, path))
     with _watching(drop_in.library_path(), "onnxruntime", "onnx") as calls:
         try:
             session.run(None, values)
@@ -111,12 +98,7 @@ def _in_openvino(path: Path, sample: Sample) -> tuple[list[Call], Report]:
 
     # A core that lacks the extension reads the nodes with their names.
     compiled = drop_in.compile_model(drop_in.read(path, ov.Core()))
-    inputs = []
-    for place, port in enumerate(compiled.inputs):
-        sizes = port.get_partial_shape() if port.get_partial_shape().rank.is_static else []
-        shape = [size.get_length() if size.is_static else None for size in sizes]
-        name = port.get_any_name() if port.get_names() else str(place)
-        inputs.append(ModelInput(name, shape, port.get_element_type().to_dtype()))
+    inputs = inputs_of_compiled(compiled)
     values = sample(inputs)
     with _watching(drop_in.library_path(), "openvino", "openvino") as calls:
         compiled([values[port.name] for port in inputs])

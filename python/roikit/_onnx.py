@@ -16,7 +16,17 @@ from google.protobuf.message import DecodeError
 from ._nodes import Node
 from ._report import is_head_operator
 
-__all__ = ["Found", "Model", "element_type", "find", "graphs", "load", "onnx", "opset_of"]
+__all__ = [
+    "Found",
+    "Model",
+    "element_type",
+    "find",
+    "graphs",
+    "load",
+    "onnx",
+    "opset_of",
+    "subgraphs",
+]
 
 Model = Any
 """A path, the bytes of a file, or an `onnx.ModelProto`."""
@@ -71,7 +81,7 @@ def load(model: Model) -> Any:
     return proto
 
 
-def _subgraphs(node: Any) -> Iterator[Any]:
+def subgraphs(node: Any) -> Iterator[Any]:
     for attribute in node.attribute:
         yield from [attribute.g] if attribute.HasField("g") else attribute.graphs
 
@@ -80,7 +90,7 @@ def graphs(graph: Any) -> Iterator[Any]:
     """A graph or function, and all its subgraphs."""
     yield graph
     for node in graph.node:
-        for inner in _subgraphs(node):
+        for inner in subgraphs(node):
             yield from graphs(inner)
 
 
@@ -215,7 +225,9 @@ class _Search:
                 function = self._functions[key]
                 body = self.with_types(_body_of(function, bound, values))
                 yield from self.visit(function, body, {}, key, (*callers, key))
-            elif key not in self._functions and is_head_operator(node.op_type):
+            elif key not in self._functions and (
+                is_head_operator(node.op_type) or node.domain == "roikit"
+            ):
                 holder = self._functions[callers[-1]] if callers else None
                 name = node.name or next(iter(node.output), "")
                 yield Found(node, holder, (*place, i), name, self._attributes(bound), values)

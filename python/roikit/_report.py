@@ -24,15 +24,16 @@ class Report(NamedTuple):
     """Printing it gives a line for each node."""
 
     replaced: list[tuple[str, str]]
-    """The operation and name of each node that roikit now runs."""
+    """The operation and name of each node or stage that roikit now runs."""
     left: list[tuple[str, str, str]]
-    """The operation, name and reason of each detection-head node that the engine still runs."""
+    """The operation, name and reason of each detection-head node or stage that the engine still runs."""
 
     def __str__(self) -> str:
         return "\n".join(
             [
                 *(f"replaced {op} {name}" for op, name in self.replaced),
                 *(f"left {op} {name}: {why}" for op, name, why in self.left),
+                *([] if self.replaced else ["nothing was replaced, so the model runs as it did"]),
                 f"{len(self.replaced)} replaced, {len(self.left)} left",
             ]
         )

@@ -1,28 +1,29 @@
-"""Runs a model's RoiAlign, MaxRoiPool and NonMaxSuppression with roikit, inside ONNX Runtime.
+"""Runs a detector's pooling, suppression and whole stages with roikit, inside ONNX Runtime.
 
 >>> session = roikit.onnxruntime.InferenceSession("model.onnx")
 """
 
 from __future__ import annotations
 
+import contextlib
 import os
-import weakref
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from . import _core, _native, _onnx, _onnx_weights
+from . import _core, _fusions, _native, _onnx, _onnx_weights
 from ._onnx import Model, onnx
 from ._report import NO_VECTOR_CODE, NOT_REPLACED, Report
 
-__all__ = ["InferenceSession", "Report", "calls", "convert", "library_path"]
+__all__ = ["InferenceSession", "Report", "calls", "convert", "disable", "enable", "library_path"]
 
 _DOMAIN = "roikit"
 _SERVED = (onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16)
 _NOT_SERVED = (onnx.TensorProto.DOUBLE, onnx.TensorProto.BFLOAT16)
 # A model in ONNX Runtime's own format is a FlatBuffer, which has its mark in these bytes.
 _ORT_MARK, _ORT_MARK_PLACE = b"ORTM", slice(4, 8)
-_registered: weakref.WeakSet[Any] = weakref.WeakSet()
+_CPU_PROVIDERS = ("CPUExecutionProvider", "AzureExecutionProvider")
+"""The second runs no standard operator, and comes first by default."""
 
 
 def library_path() -> str:
@@ -71,22 +72,30 @@ def _why_left(found: _onnx.Found, opset: int) -> str | None:
     return None
 
 
+def _import_domain(holder: Any) -> None:
+    if all(opset.domain != _DOMAIN for opset in holder.opset_import):
+        holder.opset_import.append(onnx.helper.make_opsetid(_DOMAIN, 1))
+
+
 def _replace(found: _onnx.Found, model: Any) -> None:
     node, rule = found.proto, _onnx.HALF_PIXEL_RULE
     node.domain = _DOMAIN
     if node.op_type == "RoiAlign" and all(given.name != rule for given in node.attribute):
         node.attribute.append(onnx.helper.make_attribute(rule, found.attributes[rule]))
     for holder in (model, found.function):
-        if holder is not None and all(opset.domain != _DOMAIN for opset in holder.opset_import):
-            holder.opset_import.append(onnx.helper.make_opsetid(_DOMAIN, 1))
+        if holder is not None:
+            _import_domain(holder)
 
 
-def convert_in_place(model: Any) -> Report:
-    """Changes the nodes of an `onnx.ModelProto` that roikit can run at each of their uses."""
+def convert_in_place(model: Any, weights_folder: str | None = None) -> Report:
+    """Changes an `onnx.ModelProto`: its stages, and then the nodes that roikit can run at each use."""
+    stages, near_matches = _fusions.fuse(model, weights_folder)
+    if stages:
+        _import_domain(model)
     uses: dict[tuple[Any, ...], list[_onnx.Found]] = {}
     for found in _onnx.find(model):
         uses.setdefault(found.place, []).append(found)
-    report, opset = Report([], []), _onnx.opset_of(model)
+    report, opset = Report([], near_matches), _onnx.opset_of(model)
     for first, *others in uses.values():
         if first.proto.domain != _DOMAIN:
             reasons = (_why_left(use, opset) for use in (first, *others))
@@ -105,10 +114,9 @@ def convert(model: Model) -> tuple[Any, Report]:
     session for the copy must register `library_path()`.
     """
     converted = _onnx.load(model)
-    report = convert_in_place(converted)
     if isinstance(model, str | os.PathLike):
         _onnx_weights.read(_onnx_weights.external(converted, Path(model)))
-    return converted, report
+    return converted, convert_in_place(converted)
 
 
 def _is_in_ort_format(model: Model) -> bool:
@@ -126,14 +134,26 @@ def _for_session(model: Model, options: Any) -> tuple[Any, Report]:
         given = model.SerializeToString() if isinstance(model, onnx.ModelProto) else model
         return given, Report([], [("all", "nodes", NO_VECTOR_CODE)])
     converted = _onnx.load(model)
-    report = convert_in_place(converted)
-    if isinstance(model, str | os.PathLike):
-        if not report.replaced:
-            return model, report
-        if outside := _onnx_weights.external(converted, Path(model)):
-            folder = _onnx_weights.rebase(outside)
-            _set(options, "session.model_external_initializers_file_folder_path", folder)
+    if not isinstance(model, str | os.PathLike):
+        report = convert_in_place(converted)
+        return converted.SerializeToString(), report
+    folder = None
+    if outside := _onnx_weights.external(converted, Path(model)):
+        folder = _onnx_weights.rebase(outside)
+    report = convert_in_place(converted, folder)
+    if not report.replaced:
+        return model, report
+    if folder is not None:
+        sessions = _sessions()
+        sessions.set_entry(options, sessions.WEIGHTS_FOLDER, folder)
     return converted.SerializeToString(), report
+
+
+def _sessions() -> Any:
+    """A model can be converted without ONNX Runtime, though its stages then stay."""
+    from . import _onnxruntime_sessions
+
+    return _onnxruntime_sessions
 
 
 def InferenceSession(
@@ -144,27 +164,56 @@ def InferenceSession(
     roikit's nodes run on the CPU, on the session's own threads. `sess_options` gets the library
     registered in it.
     """
-    import onnxruntime
-
-    options = sess_options or onnxruntime.SessionOptions()
+    options = sess_options or _sessions().onnxruntime.SessionOptions()
     converted, report = _for_session(model, options)
-    if options not in _registered:
-        if options.intra_op_num_threads > 0:
-            _set(options, "roikit.threads", str(options.intra_op_num_threads))
-        options.register_custom_ops_library(library_path())
-        _registered.add(options)
-    session = onnxruntime.InferenceSession(
-        converted, options, providers or ["CPUExecutionProvider"], **more
-    )
+    session = _sessions().as_it_is(converted, options, providers, **more)
     session.roikit_report = report
     return session
 
 
-def _set(options: Any, key: str, value: str) -> None:
-    """Setting a key again would log a warning."""
+def _start_session(
+    self: Any,
+    path_or_bytes: Any,
+    sess_options: Any = None,
+    providers: Sequence[Any] | None = None,
+    *rest: Any,
+    **more: Any,
+) -> None:
+    """While roikit is enabled, this is `onnxruntime.InferenceSession.__init__`."""
+    sessions, model = _sessions(), path_or_bytes
+    options = sess_options or sessions.onnxruntime.SessionOptions()
+    names = [one if isinstance(one, str) else one[0] for one in providers or ()]
     try:
-        if options.get_session_config_entry(key) == value:
-            return
-    except RuntimeError:
-        pass
-    options.add_session_config_entry(key, value)
+        if other := next((name for name in names if name not in _CPU_PROVIDERS), None):
+            raise ValueError(f"the session has {other}, and roikit's nodes run on the CPU")
+        if not isinstance(model, str | os.PathLike | bytes):
+            raise ValueError("the model is neither a path nor bytes")
+        if options.optimized_model_filepath:
+            raise ValueError("the session saves its model, which would then need roikit")
+        model, report = _for_session(model, options)
+    except (
+        ValueError,
+        OSError,
+    ) as error:  # what to make of such a model is for ONNX Runtime to say
+        report = Report([], [("all", "nodes", str(error))])
+    sessions.register(options)
+    sessions.STOCK_INIT(self, model, options, providers, *rest, **more)
+    self.roikit_report = report
+
+
+def enable() -> contextlib.AbstractContextManager[Any]:
+    """Makes every later `onnxruntime.InferenceSession` of the process use roikit.
+
+    That reaches libraries which make their own. Each such session has a `roikit_report`, and takes
+    a converted model too. In a `with` statement, the switch is as before once the block ends.
+    """
+    session = _sessions().onnxruntime.InferenceSession
+    undo = contextlib.ExitStack()
+    undo.callback(setattr, session, "__init__", session.__init__)
+    session.__init__ = _start_session
+    return undo
+
+
+def disable() -> None:
+    """Later sessions are ONNX Runtime's own again. Those that are open keep roikit."""
+    _sessions().onnxruntime.InferenceSession.__init__ = _sessions().STOCK_INIT

@@ -1,4 +1,4 @@
-"""Runs a model's RoI pooling, prior box, proposal and NMS operations with roikit, inside OpenVINO.
+"""Runs a detector's pooling, prior boxes, suppression and whole stages with roikit, inside OpenVINO.
 
 >>> compiled = roikit.openvino.compile_model("model.xml")
 """
@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import importlib.util
 import os
 import re
 import subprocess
@@ -25,6 +26,7 @@ from ._report import NO_VECTOR_CODE, NOT_REPLACED, Report, is_head_operator
 
 __all__ = ["Report", "calls", "compile_model", "convert", "library_path"]
 
+_STAGE = "RoikitStage"
 _TWIN_NAME = re.compile(r"Roikit(?P<kind>\w+)_opset\d+")
 # What a front end raises for a file that it cannot read. They share only Exception as a base.
 _READ_FAILURES = (
@@ -112,6 +114,9 @@ def _convert(model: Any, report: Report) -> None:
         if known := _TWIN_NAME.fullmatch(kind):
             report.replaced.append((known["kind"], name))
             continue
+        if kind == _STAGE:
+            report.replaced.append((node.get_attributes()["op"], name))
+            continue
         if not is_head_operator(kind):
             continue
         try:
@@ -159,18 +164,60 @@ def read(model: Any, core: Any) -> Any:
         raise RuntimeError(f"OpenVINO cannot read {what}: {error}") from None
 
 
+def _read_with_stages(model: Any, core: Any, report: Report) -> Any:
+    """An ONNX file's stages are fused before OpenVINO reads it."""
+    if not (isinstance(model, str | os.PathLike) and Path(model).suffix.lower() == ".onnx"):
+        return read(model, core)
+    if importlib.util.find_spec("onnx") is None:
+        report.left.append(("all", "stages", "to fuse any, install onnxscript and onnxruntime"))
+        return read(model, core)
+    from . import _fusions, _onnx, _onnx_weights
+
+    try:
+        proto = _onnx.load(model)
+        outside = _onnx_weights.external(proto, Path(model))
+    except (ValueError, OSError):  # what to make of such a file is for OpenVINO to say
+        return read(model, core)
+    stages, near_matches = _fusions.fuse(proto, _onnx_weights.rebase(outside) if outside else None)
+    report.left.extend(near_matches)
+    if not stages:
+        return read(model, core)
+    shapes = {stage.name: stage.shapes for stage in stages}
+    for node in proto.graph.node:
+        if node.domain == "roikit" and node.name in shapes:
+            own = {"op": node.op_type, "outputs": shapes[node.name]}
+            node.attribute.extend(_onnx.onnx.helper.make_attribute(*pair) for pair in own.items())
+            node.op_type, node.domain = _STAGE, ""
+    _onnx_weights.read(outside)
+    return read(proto.SerializeToString(), core)
+
+
 def convert(model: Any, *, core: Any = None) -> tuple[Any, Report]:
     """Returns a copy of the model whose operations, in subgraphs too, are roikit's, and a report.
 
-    `model` is an `openvino.Model`, or a file that `core` reads. The copy is for the CPU plugin. To
+    `model` is an `openvino.Model`, or a file that `core` reads. Whole stages are found in an `.onnx` file alone. The copy is for the CPU plugin. To
     read it back after saving it, add `library_path()` to the core as an extension.
     """
-    is_read = isinstance(model, ov.Model)
-    converted = model.clone() if is_read else read(model, _with_extension(core))
     report = Report([], [])
+    if isinstance(model, ov.Model):
+        converted = model.clone()
+    else:
+        converted = _read_with_stages(model, _with_extension(core), report)
     _convert(converted, report)
     converted.validate_nodes_and_infer_types()
     return converted, report
+
+
+def compile_stock(model: Any, config: dict[str, Any]) -> Any:
+    """Without roikit, to compare with."""
+    core = _stock_core()
+    return core.compile_model(read(model, core), "CPU", config)
+
+
+@functools.cache
+def _stock_core() -> Any:
+    """It lacks the extension, and lives as long as the process, as `_default_core` must."""
+    return ov.Core()
 
 
 def _drops_errors(compiled: Any) -> bool:

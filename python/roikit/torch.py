@@ -16,7 +16,14 @@ from collections.abc import Iterable
 from types import ModuleType, TracebackType
 from typing import NamedTuple
 
-from ._torch import attention_extension, attention_functions, imports, plugin, tally, ultralytics_functions
+from ._torch import (
+    attention_extension,
+    attention_functions,
+    imports,
+    plugin,
+    tally,
+    ultralytics_functions,
+)
 from ._torch.serving import Entry, Served, defined_in
 
 _HAS_TORCHVISION = importlib.util.find_spec("torchvision") is not None

@@ -168,7 +168,9 @@ def test_masks_and_keypoints_follow_their_rows_past_filler():
     np.save("points.npy", [[[1, 1, 0.1]], [[2, 2, 1]], [[12, 15, 0.9]]])
     rows = [[0, 0, 9, 9], [0, 0, 0, 0], [10, 10, 30, 20]]
     drawn(rows, "--masks", "masks.npy", "--keypoints", "points.npy")
-    assert [(x.get("d"), x.get("transform")) for x in elements("path")] == [("M1 1h2v1h-2z", "scale(10 10)")]
+    assert [(x.get("d"), x.get("transform")) for x in elements("path")] == [
+        ("M1 1h2v1h-2z", "scale(10 10)")
+    ]
     assert [(x.get("cx"), x.get("cy")) for x in elements("circle")] == [("12.0", "15.0")]
 
 
@@ -185,4 +187,6 @@ def test_an_oriented_box_is_turned_clockwise_in_rows_and_in_a_folder():
         np.save(f"out/{i}.npy", values)
     for given in (([[20, 10, 8, 4, np.pi / 2]], "--columns", "box,angle"), ("out", "--rotated")):
         drawn(*given)
-        assert [x.get("points") for x in elements("polygon")] == ["22.0,6.0 22.0,14.0 18.0,14.0 18.0,6.0"]
+        assert [x.get("points") for x in elements("polygon")] == [
+            "22.0,6.0 22.0,14.0 18.0,14.0 18.0,6.0"
+        ]

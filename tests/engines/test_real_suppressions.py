@@ -19,8 +19,12 @@ def test_soft_nms_is_opencvs(method, given):
     boxes[:, 2:] -= boxes[:, :2]
     boxes[:5, 2] = 0
     arguments = {"nms_threshold": 0.3} | given
-    decayed, kept = cv2.dnn.softNMSBoxes(boxes.tolist(), confidences.tolist(), 0.05, method=method, top_k=60, **arguments)
-    rows, indices = roikit.soft_nms(boxes, confidences, dialect="opencv", score_threshold=0.05, method=method, top_k=60, **given)
+    decayed, kept = cv2.dnn.softNMSBoxes(
+        boxes.tolist(), confidences.tolist(), 0.05, method=method, top_k=60, **arguments
+    )
+    rows, indices = roikit.soft_nms(
+        boxes, confidences, dialect="opencv", score_threshold=0.05, method=method, top_k=60, **given
+    )
     assert indices.tolist() == kept.tolist()
     np.testing.assert_allclose(rows, np.column_stack([boxes[kept], decayed]), rtol=1e-5)
 
@@ -33,7 +37,9 @@ def test_soft_nms_is_openvinos(threshold, sigma, by_score):
     given = {"box_encoding": "corner", "sort_result_descending": by_score, "output_type": "i64"}
     theirs = openvino_operation("NonMaxSuppression", 9, given, inputs + settings)()
     given |= {"max_output_boxes_per_class": 40, "score_threshold": 0.1, "soft_nms_sigma": sigma}
-    for ours, wanted in zip(roikit.soft_nms(*inputs, threshold, dialect="openvino", **given), theirs, strict=True):
+    for ours, wanted in zip(
+        roikit.soft_nms(*inputs, threshold, dialect="openvino", **given), theirs, strict=True
+    ):
         np.testing.assert_allclose(ours, wanted, rtol=1e-5)
 
 
@@ -61,15 +67,24 @@ def test_suppression_by_the_smaller_box_is_supervisions():
     assert len(kept) < len(roikit.batched_nms(boxes, confidences, classes, 0.7))
 
 
-@pytest.mark.parametrize(("model", "name"), [("deformable_detr", "DeformableDetr"), ("rt_detr", "RTDetr"), ("detr", "Detr")])
+@pytest.mark.parametrize(
+    ("model", "name"),
+    [("deformable_detr", "DeformableDetr"), ("rt_detr", "RTDetr"), ("detr", "Detr")],
+)
 def test_top_detections_are_those_of_transformers(model, name):
     torch.manual_seed(0)
-    outputs = SimpleNamespace(logits=torch.randn(2, 150, 9) * 2 - 1, pred_boxes=torch.rand(2, 150, 4))
+    outputs = SimpleNamespace(
+        logits=torch.randn(2, 150, 9) * 2 - 1, pred_boxes=torch.rand(2, 150, 4)
+    )
     sizes = [(480, 640), (300, 200)]
     processor = getattr(transformers, f"{name}ImageProcessor")()
     theirs = processor.post_process_object_detection(outputs, threshold=0.6, target_sizes=sizes)
-    counts, *rows = roikit.top_detections(outputs.logits, outputs.pred_boxes, sizes, model=model, threshold=0.6)
+    counts, *rows = roikit.top_detections(
+        outputs.logits, outputs.pred_boxes, sizes, model=model, threshold=0.6
+    )
     for image, wanted in enumerate(theirs):
         boxes, best, labels, _ = (x[image, : counts[image]] for x in rows)
         assert len(boxes) > 20
-        torch.testing.assert_close({"scores": best, "labels": labels.long(), "boxes": boxes}, wanted)
+        torch.testing.assert_close(
+            {"scores": best, "labels": labels.long(), "boxes": boxes}, wanted
+        )

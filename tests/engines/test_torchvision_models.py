@@ -17,7 +17,10 @@ FEW = {"num_classes": 7, "rpn_post_nms_top_n_test": 60, "box_detections_per_img"
 MODELS = {
     "fasterrcnn_mobilenet_v3_large_fpn": ({"num_classes": 21}, R_CNN),
     "maskrcnn_resnet50_fpn": (FEW, (*R_CNN, "paste_masks_in_image")),
-    "keypointrcnn_resnet50_fpn": (FEW | {"box_detections_per_img": 4}, (*R_CNN, "heatmaps_to_keypoints")),
+    "keypointrcnn_resnet50_fpn": (
+        FEW | {"box_detections_per_img": 4},
+        (*R_CNN, "heatmaps_to_keypoints"),
+    ),
     "retinanet_resnet50_fpn": ({"num_classes": 21}, SHARED),
     "fcos_resnet50_fpn": ({"num_classes": 21, "score_thresh": 0.08}, SHARED),
     "ssdlite320_mobilenet_v3_large": ({"num_classes": 21}, SHARED),
@@ -44,7 +47,9 @@ def test_a_model_gives_the_same_detections(name, device):
         assert list(ours) == list(theirs)
         assert len(theirs["boxes"]) >= 4
         order = order_of(rows_of(ours), rows_of(theirs), theirs["scores"])
-        torch.testing.assert_close({k: v[order] for k, v in ours.items()}, theirs, rtol=1e-3, atol=2e-3)
+        torch.testing.assert_close(
+            {k: v[order] for k, v in ours.items()}, theirs, rtol=1e-3, atol=2e-3
+        )
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +58,9 @@ def ssd():
 
 
 @on_devices
-@pytest.mark.parametrize("name", ["fasterrcnn_mobilenet_v3_large_fpn", "ssdlite320_mobilenet_v3_large"])
+@pytest.mark.parametrize(
+    "name", ["fasterrcnn_mobilenet_v3_large_fpn", "ssdlite320_mobilenet_v3_large"]
+)
 def test_under_autocast_the_types_are_the_engines(name, device):
     model = from_torchvision(name, 64, 64, num_classes=4).to(device)
     with torch.autocast(device):
@@ -82,7 +89,9 @@ def test_scores_keep_their_gradient(ssd):
 
 def test_each_image_has_anchors_of_its_own(ssd):
     images = ssd.transform([picture(64, 64)] * 2)[0]
-    ours, theirs = both(lambda: ssd.anchor_generator(images, [torch.ones(2, 1, 3, 3)] * 6), "anchors")
+    ours, theirs = both(
+        lambda: ssd.anchor_generator(images, [torch.ones(2, 1, 3, 3)] * 6), "anchors"
+    )
     ours[0].zero_()
     torch.testing.assert_close(ours[1], theirs[1])
 
@@ -118,11 +127,15 @@ def test_keypoints_are_found_alike(device):
     boxes[0, 2:] = boxes[0, :2] - 1
     maps = torch.randn(12, 5, 56, 56, device=device)
     call = roi_heads.heatmaps_to_keypoints
-    torch.testing.assert_close(*both(lambda: call(maps, boxes), call.__name__), rtol=1e-4, atol=1e-4)
+    torch.testing.assert_close(
+        *both(lambda: call(maps, boxes), call.__name__), rtol=1e-4, atol=1e-4
+    )
 
 
 @on_devices
-@pytest.mark.parametrize("name", ["box_iou", "generalized_box_iou", "distance_box_iou", "complete_box_iou"])
+@pytest.mark.parametrize(
+    "name", ["box_iou", "generalized_box_iou", "distance_box_iou", "complete_box_iou"]
+)
 def test_overlaps_are_served_unless_they_need_a_gradient(name, device):
     first, second = tensors(corners(9), corners(30, seed=2), device=device)
     call = getattr(ops, name)

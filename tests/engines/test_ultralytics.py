@@ -14,7 +14,12 @@ from serving import assert_same_flags, both, on_devices, order_of
 ultralytics()
 nms, ops = (importlib.import_module(f"ultralytics.utils.{name}") for name in ("nms", "ops"))
 SIDE = 256
-TASKS = {"detect": "yolo11n", "segment": "yolo11n-seg", "pose": "yolo11n-pose", "obb": "yolo11n-obb"}
+TASKS = {
+    "detect": "yolo11n",
+    "segment": "yolo11n-seg",
+    "pose": "yolo11n-pose",
+    "obb": "yolo11n-obb",
+}
 
 
 @pytest.fixture(autouse=True)
@@ -74,7 +79,9 @@ def test_suppression_gives_the_same_rows_and_indices(rotated, given, device):
         prediction[1, 4] = 0
 
     def call():
-        return nms.non_max_suppression(prediction.clone(), nc=5, rotated=rotated, return_idxs=True, **given)
+        return nms.non_max_suppression(
+            prediction.clone(), nc=5, rotated=rotated, return_idxs=True, **given
+        )
 
     torch.testing.assert_close(*both(call, "non_max_suppression"))
 
@@ -85,20 +92,29 @@ def test_masks_are_the_same_at_any_size(size, device):
     [boxes] = tensors(corners(12, 1) * np.float32(size[::-1] * 2), device=device)
     given = (torch.randn(8, 24, 32, device=device), torch.randn(12, 8, device=device), boxes, size)
     for upsample in (False, True):
-        assert_same_flags(*both(functools.partial(ops.process_mask, *given, upsample), "process_mask"))
+        assert_same_flags(
+            *both(functools.partial(ops.process_mask, *given, upsample), "process_mask")
+        )
     assert_same_flags(*both(lambda: ops.process_mask_native(*given), "process_mask_native"))
 
 
 @on_devices
 def test_a_segmentations_validation_is_the_same(device):
     validator = object.__new__(ultralytics().models.yolo.segment.SegmentationValidator)
-    vars(validator).update(niou=10, iouv=torch.linspace(0.5, 0.95, 10), class_map=[7], is_lvis=False)
+    vars(validator).update(
+        niou=10, iouv=torch.linspace(0.5, 0.95, 10), class_map=[7], is_lvis=False
+    )
     [boxes] = tensors(corners(20, 128), device=device)
     given = (torch.randn(8, 32, 32, device=device), torch.randn(20, 8, device=device), boxes)
     masks, zeros = ops.process_mask_native(*given, (128, 128)), torch.zeros(20, device=device)
     found = {"bboxes": boxes, "conf": zeros + 0.5, "cls": zeros, "masks": masks}
     truths = {"bboxes": boxes[:6], "cls": zeros[:6], "masks": masks[:6].roll(1, 2).float()}
-    truths |= {"imgsz": (128, 128), "ori_shape": (200, 256), "ratio_pad": ((0.5, 0.5), (0, 14)), "im_file": "3.jpg"}
+    truths |= {
+        "imgsz": (128, 128),
+        "ori_shape": (200, 256),
+        "ratio_pad": ((0.5, 0.5), (0, 14)),
+        "im_file": "3.jpg",
+    }
 
     def call():
         validator.jdict = []
@@ -106,7 +122,9 @@ def test_a_segmentations_validation_is_the_same(device):
         assert validator.pred_to_json(validator.scale_preds(found, truths), truths) is None
         return matches.tolist(), validator.jdict
 
-    ours, theirs = both(call, "scale_masks", "run_lengths", *(["mask_iou"] if device == "cpu" else []))
+    ours, theirs = both(
+        call, "scale_masks", "run_lengths", *(["mask_iou"] if device == "cpu" else [])
+    )
     assert np.any(theirs[0])
     assert ours == theirs
 
@@ -125,7 +143,9 @@ def test_decode_yolo_gives_the_predictors_results(task):
     image = photograph(300, 420)
     model_for(TASKS[task]).predictor = None
     theirs = predicted(TASKS[task], image, retina_masks=True)
-    [ours] = roikit.decode_yolo(raw_outputs(TASKS[task], image), task, (SIDE, SIDE), image.shape[:2])
+    [ours] = roikit.decode_yolo(
+        raw_outputs(TASKS[task], image), task, (SIDE, SIDE), image.shape[:2]
+    )
     rows = np.column_stack(ours[:3]).astype("f4")
     if task == "segment":  # the predictor drops a box whose mask is empty
         rows, masks = (x[ours.masks.any((1, 2))] for x in (rows, ours.masks))
@@ -140,7 +160,11 @@ def test_decode_yolo_takes_end_to_end_rows_and_names_what_does_not_fit():
     rows = np.zeros((2, 300, 7), "f4")
     rows[1, 0] = [32, 32, 10, 6, 0.9, 3, 0.5]
     none, one = roikit.decode_yolo(rows, "OBB", (64, 64), [(64, 64), (64, 128)], end2end=True)
-    assert (len(none.boxes), one.boxes.tolist(), one.classes.tolist()) == (0, [[64, 32, 20, 12, 0.5]], [3])
+    assert (len(none.boxes), one.boxes.tolist(), one.classes.tolist()) == (
+        0,
+        [[64, 32, 20, 12, 0.5]],
+        [3],
+    )
     for outputs, task, words in (
         (rows, "obb", "end2end"),
         (rows, "segment", "prototypes"),
@@ -156,4 +180,6 @@ def test_top_detections_are_an_end_to_end_heads(agnostic):
     head.max_det, head.agnostic_nms = 50, agnostic
     prediction = torch.rand(2, 400, 12)
     given = {"nc": 6, "max_det": 50, "agnostic_nms": agnostic, "conf_thres": -1, "rows": True}
-    torch.testing.assert_close(roikit.top_detections(prediction, **given)[1], head.postprocess(prediction))
+    torch.testing.assert_close(
+        roikit.top_detections(prediction, **given)[1], head.postprocess(prediction)
+    )

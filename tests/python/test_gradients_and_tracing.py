@@ -23,7 +23,14 @@ MAPS_WITH_GRADIENTS = {
 
 
 def test_every_function_is_tried():
-    take_no_data = {"Descriptor", "Detections", "info", "operators", "set_num_threads", "synchronize"}
+    take_no_data = {
+        "Descriptor",
+        "Detections",
+        "info",
+        "operators",
+        "set_num_threads",
+        "synchronize",
+    }
     assert {name.partition(",")[0] for name in CALLS} == set(roikit.__all__) - take_no_data
 
 

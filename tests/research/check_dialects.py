@@ -21,7 +21,9 @@ def engine():
             return {"values": x.tolist(), "type": x.dtype.name} if isinstance(x, np.ndarray) else x
 
         def call(name, *arguments, gradient=None, **keywords):
-            pickle.dump((name, list(map(plain, arguments)), keywords, plain(gradient)), process.stdin)
+            pickle.dump(
+                (name, list(map(plain, arguments)), keywords, plain(gradient)), process.stdin
+            )
             process.stdin.flush()
             return [np.array(y) for y in pickle.load(process.stdout)]
 
@@ -40,7 +42,9 @@ def assert_close(ours, theirs, atol=1e-4):
 
 
 @pytest.mark.parametrize("ratio", [0, 2])
-@pytest.mark.parametrize("given", [None, *({"aligned": a, "clockwise": c} for a in (False, True) for c in (False, True))])
+@pytest.mark.parametrize(
+    "given", [None, *({"aligned": a, "clockwise": c} for a in (False, True) for c in (False, True))]
+)
 def test_rotated_pooling_and_its_gradient(engine, given, ratio):
     x = features(2, 5, 20, 24)
     rois = np.column_stack([np.arange(14) % 2, turned(14, 6.3 if given else 360)]).astype("f4")
@@ -48,7 +52,9 @@ def test_rotated_pooling_and_its_gradient(engine, given, ratio):
     arguments = (x, rois, (3, 4), 0.5, ratio, *(given or {}).values())
     leaf = torch.tensor(x, requires_grad=True)
     dialect = "mmcv" if given else "detectron2"
-    y = roikit.roi_align_rotated(leaf, torch.tensor(rois), (3, 4), 0.5, ratio, dialect=dialect, **given or {})
+    y = roikit.roi_align_rotated(
+        leaf, torch.tensor(rois), (3, 4), 0.5, ratio, dialect=dialect, **given or {}
+    )
     assert_close(y.detach().numpy(), engine(name, *arguments))
     y.backward(y)
     assert_close(leaf.grad.numpy(), engine(name, *arguments, gradient=y.detach().numpy()))
@@ -57,14 +63,22 @@ def test_rotated_pooling_and_its_gradient(engine, given, ratio):
 def test_deformable_attention(engine):
     value, shapes = features(2, 26, 3, 8), np.array([[4, 5], [2, 3]])
     points = scores(2, 7, 3, 2, 4, 2) * 1.4 - 0.2, scores(2, 7, 3, 2, 4)
-    theirs = engine("mmcv.ops.multi_scale_deform_attn:multi_scale_deformable_attn_pytorch", value, shapes, *points)
+    theirs = engine(
+        "mmcv.ops.multi_scale_deform_attn:multi_scale_deformable_attn_pytorch",
+        value,
+        shapes,
+        *points,
+    )
     assert_close(roikit.deformable_attention(value, shapes, [0, 20], *points), theirs)
 
 
 @pytest.mark.parametrize("given", [{}, {"mode": "iof"}, {"aligned": True}, {"clockwise": False}])
 def test_mmcvs_rotated_iou(engine, given):
     boxes = turned(50, 6.3), turned(50, 6.3, 1)
-    assert_close(roikit.rotated_iou(*boxes, dialect="mmcv", **given), engine("mmcv.ops:box_iou_rotated", *boxes, **given))
+    assert_close(
+        roikit.rotated_iou(*boxes, dialect="mmcv", **given),
+        engine("mmcv.ops:box_iou_rotated", *boxes, **given),
+    )
 
 
 def test_detectron2s_rotated_iou(engine):
@@ -88,7 +102,10 @@ def test_detectron2s_rotated_suppression(engine):
     assert_close(roikit.nms_rotated(*given, 0.3, groups, dialect="detectron2"), theirs)
 
 
-@pytest.mark.parametrize("given", [{}, {"method": "gaussian", "offset": 1}, {"method": "naive", "offset": 1}, {"min_score": 2.0}])
+@pytest.mark.parametrize(
+    "given",
+    [{}, {"method": "gaussian", "offset": 1}, {"method": "naive", "offset": 1}, {"min_score": 2.0}],
+)
 def test_soft_nms(engine, given):
     inputs = corners(300, 60), scores(300)
     assert_close(roikit.soft_nms(*inputs, **given), engine("mmcv.ops:soft_nms", *inputs, **given))

@@ -13,7 +13,11 @@ import torch
 
 
 def as_tensor(given):
-    return torch.tensor(given["values"], dtype=getattr(torch, given["type"])) if isinstance(given, dict) else given
+    return (
+        torch.tensor(given["values"], dtype=getattr(torch, given["type"]))
+        if isinstance(given, dict)
+        else given
+    )
 
 
 def answer(name, arguments, keywords, gradient):

@@ -2,8 +2,10 @@
 #include "nodes/selection/heads/softmax.hpp"
 
 #include <array>
+#include <utility>
 
 #include "jit/x86/compiled.hpp"
+#include "jit/x86/tile.hpp"
 #include "runtime/parallel.hpp"
 
 namespace roikit {
@@ -22,6 +24,19 @@ void load_logits(const HeadMaps& maps, int64_t image, const AnchorPlace& place,
   const auto used = static_cast<int>(std::min<uint32_t>(lanes, level.pixels - place.pixel));
   if (used < lanes) {
     for (Lanes& row : tile) row.fill(NAN);
+  }
+  if (maps.layout == Layout::nspc && type == DataType::f32 && used == lanes &&
+      classes >= tile_side) {
+    const float* const first =
+        static_cast<const float*>(data) + strides.at(image, first_channel, place.pixel);
+    for (int i = 0; i < lanes; i += tile_side) {
+      // The last classes overlap those before them.
+      for (int64_t start = 0; start < classes; start += tile_side) {
+        const int64_t c = std::min(start, classes - tile_side);
+        transpose_tile(first + i * strides.pixel + c, strides.pixel, &tile[c][i], lanes);
+      }
+    }
+    return;
   }
   if (maps.layout == Layout::nspc) {
     for (int i = 0; i < used; ++i) {
@@ -42,7 +57,23 @@ void load_logits(const HeadMaps& maps, int64_t image, const AnchorPlace& place,
   }
 }
 
-void turn_into_scores(std::span<Lanes> tile, float least_gap) {
+// A line of the next tile's logits for each class. The exps take long enough to hide their way from
+// memory. It may point past the map, which a prefetch does not mind.
+struct Ahead {
+  std::uintptr_t line, step;
+
+  static Ahead of(const HeadMaps& maps, int64_t image, const AnchorPlace& place) {
+    const HeadMap& map = maps.levels[place.level].scores;
+    const auto bytes = static_cast<int64_t>(size_of(map.values.type));
+    const int64_t first =
+        map.strides.at(image, int64_t{place.in_cell} * maps.classes, place.pixel + lanes);
+    const int64_t step = maps.layout == Layout::ncsp ? map.strides.channel(1) : lanes;
+    return {reinterpret_cast<std::uintptr_t>(map.values.data) + first * bytes,
+            static_cast<std::uintptr_t>(step * bytes)};
+  }
+};
+
+void turn_into_scores(std::span<Lanes> tile, float least_gap, Ahead ahead) {
   Lanes highest = tile[1];
   for (const Lanes& row : tile.subspan(2)) {
 #pragma GCC unroll 1
@@ -60,6 +91,10 @@ void turn_into_scores(std::span<Lanes> tile, float least_gap) {
   }
   Lanes sums{};
   for (Lanes& row : tile) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    __builtin_prefetch(
+        reinterpret_cast<const void*>(std::exchange(ahead.line, ahead.line + ahead.step)));
+    __builtin_prefetch(&row + tile.size(), 1);
 #pragma GCC unroll 1
     for (int i = 0; i < lanes; ++i) {
       row[i] = exp_of_gap(row[i] - highest[i]);
@@ -87,7 +122,7 @@ void score_tile(const SoftmaxTiles& all, int64_t index) {
   } else {
     load_logits<DataType::f16>(all.maps, image, place, tile);
   }
-  turn_into_scores(tile, all.least_gap);
+  turn_into_scores(tile, all.least_gap, Ahead::of(all.maps, image, place));
 }
 
 }  // namespace

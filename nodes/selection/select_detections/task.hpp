@@ -140,6 +140,12 @@ struct SelectTask : TaskDefaults {
                                    float factor, Emit& emit) const {
     const float score = logits ? same_sigmoid(value) : value;
     if (!(score > threshold) || static_cast<int>(own) == background || !wanted.has(own)) return;
+    // A box's best class is a candidate if any is. So the CPU need not look at the others, which
+    // lie far apart, unless the best is judged by its logit or may be an unwanted one.
+    if constexpr (requires { emit.places; }) {
+      if (best_class_only && !logits && wanted.is_all)
+        return emit.best_of(box, classes, box * classes + own, score);
+    }
     if (!best_class_only || is_best(image, box, own, value, factor))
       emit(0, box * classes + own, score);
   }

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from operator import index
 from typing import Any
 
+import numpy as np
 import torch
 
 from .replacing import are_plain, run_counted
@@ -18,6 +20,11 @@ MODULES = re.compile(
 """Each model family of transformers has a copy of its own, and so has code that a hub supplies."""
 
 _ATTRIBUTES = ("dialect", "num_points_list", "method", "nan_from")
+
+
+def _as_tensor(shapes: Any) -> Any:
+    """`torch.tensor` would take longer than a GPU does for a decoder's whole layer."""
+    return torch.from_numpy(np.array([(index(height), index(width)) for height, width in shapes]))
 
 
 def _attend(
@@ -39,9 +46,7 @@ def _attend(
         locations = locations.flatten(3, 4)
     if weights.dim() == 5:
         weights = weights.flatten(3)
-    shapes = (
-        shapes.cpu() if isinstance(shapes, torch.Tensor) else torch.tensor(shapes, device="cpu")
-    )
+    shapes = shapes.cpu() if isinstance(shapes, torch.Tensor) else _as_tensor(shapes)
     is_discrete = method == "discrete"
     if is_discrete:
         locations = locations.detach()

@@ -55,7 +55,9 @@ def node_of(op: str, dialect: str, given: dict[str, Any]) -> Node:
         raise DeclinedError(str(error)) from None
 
 
-def run_node(node: Node, tensors: tuple[Any, ...], *after: Any, before: tuple[Any, ...] = ()) -> list[Any]:
+def run_node(
+    node: Node, tensors: tuple[Any, ...], *after: Any, before: tuple[Any, ...] = ()
+) -> list[Any]:
     """All outputs, with their whole capacity, so a GPU is not waited for. There is no gradient.
 
     `before` and `after` are the inputs that hold sizes.

@@ -22,7 +22,7 @@ from typing import Any
 import torch
 
 from . import plugin, tally
-from .splices import RESULT, Offer, Splice, at_the_start
+from .splices import RESULT, Splice, at_the_start
 from .tally import DeclinedError
 
 _probe_thread = threading.local()

@@ -70,14 +70,18 @@ def at_the_proposals(function: ast.FunctionDef, offer: Offer) -> None:
     first = called.index(steps[0]) if steps[0] in called else 0
     own = slice(first, first + len(steps))
     match function.body[own]:
-        case [ast.Assign(value=ast.Call(args=[scores, deltas])) as join, *rest, ast.Assign([results]) as last] if (
-            called[own] == steps
-        ):
+        case [
+            ast.Assign(value=ast.Call(args=[scores, deltas])) as join,
+            *rest,
+            ast.Assign([results]) as last,
+        ] if called[own] == steps:
             given = [ast.unparse(scores), ast.unparse(deltas), "anchors", "images.image_sizes"]
             served = ast.parse(f"{ast.unparse(results)} = {RESULT}").body
             function.body[own] = [
                 offer(["self", *given]),
-                ast.If(ast.parse(f"{RESULT} is None or self.training", mode="eval").body, [join], []),
+                ast.If(
+                    ast.parse(f"{RESULT} is None or self.training", mode="eval").body, [join], []
+                ),
                 ast.If(ast.parse(f"{RESULT} is None", mode="eval").body, [*rest, last], served),
             ]
         case _:

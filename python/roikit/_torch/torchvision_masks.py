@@ -19,7 +19,9 @@ def _paste_masks(masks: Any, boxes: Any, size: Any, padding: int) -> Any:
     require_no_gradient(masks)
     if masks.dtype is not torch.float32:  # autocast may resize in f32
         masks = masks.to(torch.nn.functional.interpolate(masks[:0], 1, mode="bilinear").dtype)
-    [pasted] = run_node(node_of("PasteMasks", "torchvision", {"padding": padding}), (masks, boxes), size)
+    [pasted] = run_node(
+        node_of("PasteMasks", "torchvision", {"padding": padding}), (masks, boxes), size
+    )
     count_served("paste_masks_in_image")
     return pasted
 

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 import torch
 import torchvision
 from torchvision.models.detection import _utils as detection
@@ -49,7 +50,7 @@ def _weights_of(coder: Any, required: tuple[int, ...] | None = None) -> tuple[fl
 
 
 def _on_device_of(like: Any, sizes: Sizes) -> Any:
-    numbers = torch.tensor(sizes, dtype=torch.float32, device="cpu")
+    numbers = torch.from_numpy(np.array(sizes, np.float32))  # a third of `torch.tensor`'s time
     return numbers if like.is_cpu else numbers.to(like.device, non_blocking=True)
 
 
@@ -105,7 +106,9 @@ def _default_boxes(self: Any, images: Any, maps: Sequence[Any]) -> Any:
         return None
     _require_stock(self._grid_default_boxes)
     most = 1 if self.clip else math.inf
-    sizes = [[min(side, most) for pair in level.tolist() for side in pair] for level in self._wh_pairs]
+    sizes = [
+        [min(side, most) for pair in level.tolist() for side in pair] for level in self._wh_pairs
+    ]
     given = {"aspect_ratios": (1,) * len(sizes), "steps": self.steps, "cell_sizes": str(sizes)}
     return _for_each_image(_anchors_from("DefaultBoxes", given, images, maps), images)
 
@@ -149,7 +152,9 @@ def _roi_detections(self: Any, logits: Any, deltas: Any, boxes: Sequence[Any], s
     parts = [torch.constant_pad_nd(own.float(), (1, 0), image) for image, own in enumerate(boxes)]
     rois = parts[0] if len(parts) == 1 else torch.cat(parts)
     inputs = (logits, deltas, rois, _on_device_of(logits, sizes))
-    found, scores, labels, counts, *_ = run_node(node_of("RoiDetections", "torchvision", given), inputs)
+    found, scores, labels, counts, *_ = run_node(
+        node_of("RoiDetections", "torchvision", given), inputs
+    )
     count_served("postprocess_detections")
     found = _like_the_engines(found, deltas, torch.exp)
     return tuple(_by_image(counts, found, _like_the_engines(scores, logits, _softmax), labels))
@@ -171,7 +176,9 @@ def _dense_detections(
     given = {"model": model, "relu": False} | {name: getattr(self, name) for name in _SETTINGS}
     logits, deltas = levels[:2]
     inputs = (_on_device_of(logits, sizes), _joined(anchors, len(sizes)), *map(_as_map, levels))
-    boxes, scores, labels, counts, *_ = run_node(node_of("DenseDetections", "torchvision", given), inputs)
+    boxes, scores, labels, counts, *_ = run_node(
+        node_of("DenseDetections", "torchvision", given), inputs
+    )
     count_served("postprocess_detections")
     boxes = _like_the_engines(boxes, deltas, torch.neg if model == "fcos" else torch.exp)
     scores = _like_the_engines(scores, logits, _softmax if model == "ssd" else torch.sigmoid)
@@ -208,7 +215,9 @@ def _anchor_probe(generator: Any) -> tuple[Any, ...]:
 
 
 def _proposal_probe() -> tuple[Any, ...]:
-    network = rpn.RegionProposalNetwork(None, None, 0.7, 0.3, 9, 0.5, {"testing": 9}, {"testing": 12}, 0.5)
+    network = rpn.RegionProposalNetwork(
+        None, None, 0.7, 0.3, 9, 0.5, {"testing": 9}, {"testing": 12}, 0.5
+    )
     scores, deltas = ([drawn(2, each, 3, 4), drawn(2, each, 2, 2)] for each in (1, 4))
     return network.eval(), scores, deltas, [drawn_boxes(16, 60)] * 2, _PROBE_SIZES
 
@@ -219,7 +228,13 @@ def _head_with(coder: Any) -> Any:
 
 def _roi_probe() -> tuple[Any, ...]:
     boxes = drawn_boxes(30, 60).split([20, 10])
-    return _head_with(detection.BoxCoder(_SSD_WEIGHTS)), drawn(30, 3) * 3, drawn(30, 12), boxes, _PROBE_SIZES
+    return (
+        _head_with(detection.BoxCoder(_SSD_WEIGHTS)),
+        drawn(30, 3) * 3,
+        drawn(30, 12),
+        boxes,
+        _PROBE_SIZES,
+    )
 
 
 def _dense_probe(coder: Any, levels: list[int] | None) -> tuple[Any, ...]:
@@ -264,8 +279,25 @@ ENTRIES = [
         at_the_proposals,
         _proposals_of_the_engine,
     ),
-    _last_step("roi_heads:RoIHeads", "class_logits box_regression proposals", _roi_detections, _roi_probe),
-    _last_step("ssd:SSD", "head_outputs image_anchors", _ssd, lambda: _dense_probe(detection.BoxCoder(_SSD_WEIGHTS), None)),
-    _last_step("retinanet:RetinaNet", "head_outputs anchors", _retinanet, lambda: _dense_probe(detection.BoxCoder(_NO_WEIGHTS), [14, 6])),
-    _last_step("fcos:FCOS", "head_outputs anchors", _fcos, lambda: _dense_probe(detection.BoxLinearCoder(True), [14, 6])),
+    _last_step(
+        "roi_heads:RoIHeads", "class_logits box_regression proposals", _roi_detections, _roi_probe
+    ),
+    _last_step(
+        "ssd:SSD",
+        "head_outputs image_anchors",
+        _ssd,
+        lambda: _dense_probe(detection.BoxCoder(_SSD_WEIGHTS), None),
+    ),
+    _last_step(
+        "retinanet:RetinaNet",
+        "head_outputs anchors",
+        _retinanet,
+        lambda: _dense_probe(detection.BoxCoder(_NO_WEIGHTS), [14, 6]),
+    ),
+    _last_step(
+        "fcos:FCOS",
+        "head_outputs anchors",
+        _fcos,
+        lambda: _dense_probe(detection.BoxLinearCoder(True), [14, 6]),
+    ),
 ]

@@ -19,7 +19,9 @@ from .tally import DeclinedError
 
 _OPS, _METRICS = "ultralytics.utils.ops", "ultralytics.utils.metrics"
 _VALIDATION = "ultralytics.models.yolo.segment.val"
-MODULES = re.compile("|".join(map(re.escape, ["ultralytics.utils.nms", _OPS, _METRICS, _VALIDATION])))
+MODULES = re.compile(
+    "|".join(map(re.escape, ["ultralytics.utils.nms", _OPS, _METRICS, _VALIDATION]))
+)
 
 _END_TO_END_COLUMNS = 6
 _CLASS_OFFSET = 7680
@@ -70,7 +72,9 @@ def _suppress(
         "check_scores": False,
         "rows": True,
     }
-    counts, rows, indices = run_node(node_of("SelectDetections", "ultralytics", given), (prediction,))
+    counts, rows, indices = run_node(
+        node_of("SelectDetections", "ultralytics", given), (prediction,)
+    )
     count_served("non_max_suppression")
     kept = [count for (count,) in counts.tolist()]
     found = [rows[image, :count] for image, count in enumerate(kept)]
@@ -81,7 +85,9 @@ def _suppress(
     return found, [indices[image, :count] if count else none for image, count in enumerate(kept)]
 
 
-def _masks(name: str, flag: str, protos: Any, weights: Any, boxes: Any, size: Any, on: bool = True) -> Any:
+def _masks(
+    name: str, flag: str, protos: Any, weights: Any, boxes: Any, size: Any, on: bool = True
+) -> Any:
     if not are_plain(protos, weights, boxes) or protos.dim() != 3 or len(weights) == 0:
         return None
     node = node_of("PrototypeMasks", "ultralytics", {flag: on})
@@ -113,7 +119,9 @@ def _scaled(masks: Any, size: Any, ratio_pad: Any, output_type: str) -> Any:
         gains, paddings = ratio_pad[0], ratio_pad[1][::-1]
         starts = [round(padding - 0.1) for padding in paddings]  # half a pixel rounds down
         sides = [max(round(side * gain), 1) for side, gain in zip(size, gains, strict=True)]
-        ends = [min(first + side, most) for first, side, most in zip(starts, sides, own, strict=True)]
+        ends = [
+            min(first + side, most) for first, side, most in zip(starts, sides, own, strict=True)
+        ]
         content = [(*starts[::-1], *ends[::-1])]
     node = node_of("ScaleMasks", "ultralytics", {"output_type": output_type})
     [scaled] = run_node(node, (masks.flatten(0, 1),), size, *content)
@@ -148,7 +156,9 @@ def _add_run_lengths(self: Any, found: dict[str, Any], batch: dict[str, Any]) ->
 def _masks_before_their_cast(node: ast.AST) -> list[ast.expr] | None:
     """In `mask_iou(a, b.float())`, the cast takes longer than the overlaps."""
     match node:
-        case ast.Call(ast.Name("mask_iou"), [first, ast.Call(ast.Attribute(second, "float"), [], [])], []):
+        case ast.Call(
+            ast.Name("mask_iou"), [first, ast.Call(ast.Attribute(second, "float"), [], [])], []
+        ):
             return [first, second]
     return None
 
@@ -158,7 +168,11 @@ def _masks_that_become_bytes(node: ast.AST) -> list[ast.expr] | None:
     match node:
         case ast.Call(ast.Attribute(ast.Subscript(call, ast.Constant(0)), "byte"), [], []):
             match call:
-                case ast.Call(ast.Attribute(attr="scale_masks"), [masks, size], [ast.keyword("ratio_pad", pad)]):
+                case ast.Call(
+                    ast.Attribute(attr="scale_masks"),
+                    [masks, size],
+                    [ast.keyword("ratio_pad", pad)],
+                ):
                     return [masks, size, pad]
     return None
 
@@ -168,8 +182,27 @@ def _suppression_probes() -> list[tuple[Any, ...]]:
     prediction = drawn(2, 8, 40)
     prediction[:, :4] = prediction[:, :4] * 20 + 10
     return [
-        (prediction, 0.6, 0.4, wanted, False, multi_label, 9, 3, 9.0, 30, _CLASS_OFFSET, rotated, False, True)
-        for wanted, multi_label, rotated in ((None, False, False), ([0, 2], True, False), (None, False, True))
+        (
+            prediction,
+            0.6,
+            0.4,
+            wanted,
+            False,
+            multi_label,
+            9,
+            3,
+            9.0,
+            30,
+            _CLASS_OFFSET,
+            rotated,
+            False,
+            True,
+        )
+        for wanted, multi_label, rotated in (
+            (None, False, False),
+            ([0, 2], True, False),
+            (None, False, True),
+        )
     ]
 
 
@@ -193,7 +226,12 @@ def _scaling_probes(*more: Any) -> list[tuple[Any, ...]]:
 def _validator_probe() -> tuple[Any, ...]:
     validator = object.__new__(sys.modules[_VALIDATION].SegmentationValidator)
     vars(validator).update(jdict=[], class_map=[1], is_lvis=False)
-    found = {"bboxes": drawn_boxes(2, 9), "conf": drawn(2), "cls": drawn(2) * 0, "masks": _flags(2, 9, 7)}
+    found = {
+        "bboxes": drawn_boxes(2, 9),
+        "conf": drawn(2),
+        "cls": drawn(2) * 0,
+        "masks": _flags(2, 9, 7),
+    }
     return validator, found, {"im_file": "1.jpg"}
 
 
@@ -231,8 +269,20 @@ ENTRIES = (
         functools.partial(_masks, "process_mask_native", "native"),
         lambda: [_mask_probe(size) for size in ((48, 64), (40, 64), (61, 37))],  # each refinement
     ),
-    Entry("mask_iou", "mask_iou", "mask1 mask2 eps", _mask_iou, lambda: (*_overlap_probe(torch.float32), 1e-7)),
-    Entry("scale_masks", "scale_masks", "masks shape ratio_pad padding mode", _scale_masks, lambda: _scaling_probes(True, "bilinear")),
+    Entry(
+        "mask_iou",
+        "mask_iou",
+        "mask1 mask2 eps",
+        _mask_iou,
+        lambda: (*_overlap_probe(torch.float32), 1e-7),
+    ),
+    Entry(
+        "scale_masks",
+        "scale_masks",
+        "masks shape ratio_pad padding mode",
+        _scale_masks,
+        lambda: _scaling_probes(True, "bilinear"),
+    ),
     Entry(
         "mask_iou",
         "SegmentationValidator._process_batch",
