@@ -25,7 +25,7 @@ int info() {
     std::vector<std::string_view> dialects;
     dialects.reserve(op.dialects.size());
     for (const Dialect dialect : op.dialects) dialects.push_back(name(dialect));
-    fmt::print("  {:<21}{}\n", op.name, fmt::join(dialects, ", "));
+    fmt::print("  {:<28} {}\n", op.name, fmt::join(dialects, ", "));
   }
   return success;
 }

@@ -23,7 +23,6 @@ const std::vector<Signature>& signatures() {
       {"NonMaxSuppression", {f32, f32, i64, f32, f32}, 2, {i64}, true},
       {"MultiLevelRoiAlign", std::vector(1 + most_levels, f32), 2, {f32}},
       {"PasteMasks", {f32, f32, i64}, 3, {f32}},
-      {"HeatmapKeypoints", {f32, f32}, 2, {f32, f32}},
       {"RoiDetections", {f32, f32, f32, f32}, 4, {f32, f32, i64}},
       {"DenseDetections", {f32, f32, f32, f32}, 4, {f32, f32, i64}},
       {"SelectDetections", {f32}, 1, {i32, f32, i32}},

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import os
 from collections.abc import Iterator
@@ -96,6 +97,19 @@ def read(tensors: list[tuple[Any, Path]]) -> None:
             tensor.raw_data = stream.read(length)
         tensor.ClearField("external_data")
         tensor.ClearField("data_location")
+
+
+def numbers_of(tensor: Any, folder: str | None) -> Any:
+    """As an array, with the tensor left as it is. `folder` is what `rebase` gave.
+
+    Raises ValueError if they cannot be read.
+    """
+    if tensor.data_location == onnx.TensorProto.EXTERNAL:
+        if folder is None:
+            raise ValueError(f"the weights of {tensor.name!r} lie in a folder that is not known")
+        tensor = copy.deepcopy(tensor)
+        read([(tensor, Path(folder, _entries(tensor)["location"]))])
+    return onnx.numpy_helper.to_array(tensor)
 
 
 def is_large(model: Any) -> bool:

@@ -1,4 +1,4 @@
-"""Runs a detector's pooling, prior boxes, suppression and whole stages with roikit, inside OpenVINO.
+"""Runs a detector's pooling, prior boxes, suppression and stages with roikit, inside OpenVINO.
 
 >>> compiled = roikit.openvino.compile_model("model.xml")
 """
@@ -176,7 +176,11 @@ def _read_with_stages(model: Any, core: Any, report: Report) -> Any:
     try:
         proto = _onnx.load(model)
         outside = _onnx_weights.external(proto, Path(model))
+        size = sum(file.stat().st_size for file in {file for _, file in outside})
     except (ValueError, OSError):  # what to make of such a file is for OpenVINO to say
+        return read(model, core)
+    if size > _onnx_weights.MOST_INLINE_BYTES:
+        report.left.append(("all", "stages", "its weights are too large to pass on in memory"))
         return read(model, core)
     stages, near_matches = _fusions.fuse(proto, _onnx_weights.rebase(outside) if outside else None)
     report.left.extend(near_matches)
@@ -195,8 +199,9 @@ def _read_with_stages(model: Any, core: Any, report: Report) -> Any:
 def convert(model: Any, *, core: Any = None) -> tuple[Any, Report]:
     """Returns a copy of the model whose operations, in subgraphs too, are roikit's, and a report.
 
-    `model` is an `openvino.Model`, or a file that `core` reads. Whole stages are found in an `.onnx` file alone. The copy is for the CPU plugin. To
-    read it back after saving it, add `library_path()` to the core as an extension.
+    `model` is an `openvino.Model`, or a file that `core` reads. Whole stages are found in an
+    `.onnx` file alone. The copy is for the CPU plugin. To read it back after saving it, add
+    `library_path()` to the core as an extension.
     """
     report = Report([], [])
     if isinstance(model, ov.Model):

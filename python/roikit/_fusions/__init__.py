@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._onnx import graphs, opset_of
+from .. import _onnx
 
 _OLDEST_OPSET = 11
 """The first that torchvision's detectors export to, and in which Slice and Pad take inputs."""
@@ -30,12 +30,11 @@ def fuse(
 
     `weights_folder` holds those of its weights that lie in other files.
     """
-    kinds = {node.op_type for graph in graphs(model.graph) for node in graph.node}
-    if opset_of(model) < _OLDEST_OPSET or not any(sign <= kinds for sign in _SIGNS):
+    kinds = {node.op_type for graph in _onnx.graphs(model.graph) for node in graph.node}
+    if _onnx.opset_of(model) < _OLDEST_OPSET or not any(sign <= kinds for sign in _SIGNS):
         return [], []
     try:
-        from .._onnxruntime_sessions import opener
         from . import rewriting
     except ImportError as error:
         return [], [("all", "stages", f"to fuse them, install onnxscript and onnxruntime: {error}")]
-    return rewriting.fuse(model, opener(weights_folder))
+    return rewriting.fuse(model, weights_folder)

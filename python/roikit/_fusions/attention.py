@@ -36,7 +36,11 @@ def _sum(op: Any, samples: Any, weights: Any) -> Any:
 @Pattern
 def _level(op: Any, value: Any, locations: Any) -> Any:
     """a level's sampling"""
-    part = either([op.Take(value, step=1), op.Slice(value, ANY, ANY), op.Split(value, ANY)], "part")
+
+    def part(x: Any) -> Any:
+        return either([op.Take(x, step=1), op.Slice(x, ANY, ANY)])
+
+    pixels = either([op.Transpose(part(value)), part(op.Transpose(value))])
     grids = op.Sub(op.Mul(locations, 2, _outputs=["doubled"]), 1)
     points = either(
         [
@@ -44,7 +48,7 @@ def _level(op: Any, value: Any, locations: Any) -> Any:
             op.Take(op.Transpose(grids), step=1, _outputs=["points"]),
         ]
     )
-    return op.GridSample(op.Transpose(part), points)
+    return op.GridSample(pixels, points)
 
 
 def _signs(outline: Outline) -> Iterator[Value]:
@@ -57,6 +61,18 @@ def _size_of(outline: Outline, new: Replacement, sampled: Value) -> str:
     if reshape is None or reshape.op_type != "Reshape":
         raise MismatchError("a level's map does not come from a Reshape")
     return new.add("Slice", reshape.input[1], [2], [4], [0])
+
+
+def _after(result: Value, source: Value) -> Value:
+    """The first step on the way from one to the other, along first inputs."""
+    while inputs_of(result)[0] is not source:
+        result = inputs_of(result)[0]
+    return result
+
+
+def _read_as(outline: Outline, value: Value, reader: Value) -> str:
+    """The model's tensor in whose shape that step reads it."""
+    return str(next(x for x in outline.origin(reader).input if outline.stands_for(x, value)))
 
 
 def _read(outline: Outline, total: Value) -> Stage:
@@ -83,12 +99,9 @@ def _read(outline: Outline, total: Value) -> Stage:
 
     new = Replacement(name_of(outline, results[0]))
     sizes = new.add("Concat", *(_size_of(outline, new, x) for x in sampled), axis=0)
-    doubling = outline.origin(first["doubled"])
-    locations = next(
-        name for name in doubling.input if outline.stands_for(name, first["locations"])
-    )
+    locations = _read_as(outline, first["locations"], first["doubled"])
     inputs = [
-        outline.origin(first["part"]).input[0],
+        _read_as(outline, first["value"], _after(sampled[0], first["value"])),
         new.add("Reshape", sizes, [-1, 2]),
         # The older exporter makes them f64, for no reason of the model's.
         new.add("Reshape", new.add("Cast", locations, to=onnx.TensorProto.FLOAT), [0, 0, 0, -1, 2]),

@@ -35,7 +35,8 @@ from .stage import (
 )
 
 _RESULTS = ("boxes", "scores", "labels")
-_SHAPES = "f32,?,4 f32,? i64,?"
+_SHAPES = "f32,?,4 f32,? i32,?"
+"""OpenVINO's CPU plugin narrows i64 everywhere but in an extension, and the types would then clash."""
 _SSD_WEIGHTS = [10, 10, 5, 5]
 _STEPS_FROM_THE_SOFTMAX = 8
 """At most, to the scores that are suppressed."""
@@ -144,6 +145,7 @@ def _kept_by(
 
 
 def _give(new: Replacement, outputs: list[str], kept: Value, found: dict[str, Value]) -> None:
+    outputs[-1] = new.add("Cast", outputs[-1], to=onnx.TensorProto.INT64)
     for result in readers_of(kept, "Gather"):
         for name, own in zip(_RESULTS, outputs, strict=True):
             if inputs_of(result) == [found[name], kept]:

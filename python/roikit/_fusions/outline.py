@@ -2,16 +2,16 @@
 
 It leaves out what only changes how values lie, such as Reshape and Cast, and has one spelling for
 what ONNX can say in several ways. So a pattern on it pins down each computation and threshold, and
-says nothing of shapes and axes. A mistake in those spoils nearly every result, and the trial on drawn
-inputs finds it.
+says nothing of shapes and axes. A mistake in those spoils nearly every result, and the trial on
+drawn inputs finds it.
 
 Beside ONNX's own operators it has these:
 
 - `Take(x)`, with `start`, `stop` and `step`: any constant indexing.
 - `Slice(x, start, stop)`: the same with bounds that are not constant.
 - `Scatter(x, rows, values)`.
-- `If(condition, then, else)` and `Loop(turns, condition, *firsts, *nexts)`, whose bodies are part of
-  the outline. A body's inputs come from `Turn()` and `Carried()`.
+- `If(condition, then, else)` and `Loop(turns, condition, *firsts, *nexts)`, whose bodies are part
+  of the outline. A body's inputs come from `Turn()` and `Carried()`.
 
 A constant is one number if all its elements are equal, and otherwise flat.
 """
@@ -27,6 +27,7 @@ import numpy as np
 import onnx_ir as ir
 from onnx.reference import ReferenceEvaluator
 
+from .. import _onnx_weights
 from .._onnx import OWN_DOMAINS, onnx, opset_of
 
 Value = Any
@@ -61,7 +62,8 @@ def numbers_of(value: Value) -> Any:
 
 
 class Outline:
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, weights_folder: str | None) -> None:
+        self._weights_folder = weights_folder
         self.nodes: list[Any] = []
         self._opset = opset_of(model)
         self._values: dict[str, Value] = {}
@@ -90,8 +92,14 @@ class Outline:
 
     def is_zero(self, value: Value) -> bool:
         if (large := self._large.get(value.name)) is not None:
-            return not large.external_data and not onnx.numpy_helper.to_array(large).any()
+            return (numbers := self._read(large)) is not None and not numbers.any()
         return value.const_value is not None and not numbers_of(value).any()
+
+    def _read(self, tensor: Any) -> Any:
+        try:
+            return _onnx_weights.numbers_of(tensor, self._weights_folder)
+        except (ValueError, TypeError):  # whether a model is valid is for its engine to say
+            return None
 
     def _value(self, name: str) -> Value:
         if name and name not in self._values:
@@ -111,9 +119,11 @@ class Outline:
         self._exact[name], self._values[name] = numbers, self._constant(numbers)
 
     def _add_tensor(self, name: str, tensor: Any) -> None:
-        is_plain = not tensor.external_data and tensor.data_type != onnx.TensorProto.STRING
-        if is_plain and math.prod(tensor.dims) <= _MOST_FOLDED:
-            self._add_constant(name, onnx.numpy_helper.to_array(tensor))
+        is_small = math.prod(tensor.dims) <= _MOST_FOLDED
+        if tensor.data_type == onnx.TensorProto.STRING:
+            return
+        if is_small and (numbers := self._read(tensor)) is not None:
+            self._add_constant(name, numbers)
         else:
             self._large[name] = tensor
 
@@ -139,7 +149,9 @@ class Outline:
         if is_fill and math.prod(self._exact[names[-1]].tolist()) > _MOST_FOLDED:
             return False
         try:
-            evaluator = ReferenceEvaluator(node, opsets={"": self._opset})
+            # Given a bare node, the evaluator would take it for one of the newest opset.
+            graph = onnx.GraphProto(node=[node], output=[onnx.ValueInfoProto(name=node.output[0])])
+            evaluator = ReferenceEvaluator(graph, opsets={"": self._opset})
             [result] = evaluator.run(None, {name: self._exact[name] for name in names})
         except Exception:  # whether a model is valid is for its engine to say
             return False
@@ -181,8 +193,8 @@ class Outline:
         axis = attributes.get("axis", 0)
         given = [self._exact[name].ravel().tolist() for name in node.input[1:]]
         if node.op_type == "Split":
-            if not (sizes := given[0] if given else attributes.get("split")):
-                return None
+            # Equal parts are the places on a new axis of a view.
+            sizes = given[0] if given else attributes.get("split", [1] * len(node.output))
             bounds = itertools.pairwise(itertools.accumulate(sizes, initial=0))
             return [
                 self._take(node, x, axis, *own) for x, own in zip(node.output, bounds, strict=False)
@@ -223,6 +235,9 @@ class Outline:
             return inputs[:1]
         if kind in ("Gather", "Slice", "Split") and (taken := self._indexing(node, attributes)):
             return taken
+        if kind == "Split" and len(inputs) == 2:  # its sizes and a place stand for the bounds
+            places = ((name, self._constant(i)) for i, name in enumerate(node.output))
+            return [self._emit(node, "Slice", [*inputs, at], [name])[0] for name, at in places]
         if kind == "ConstantOfShape":
             fill = attributes.get("value")
             return [self._constant(0 if fill is None else onnx.numpy_helper.to_array(fill))]

@@ -39,11 +39,10 @@ def _loop(op: Any, padded: Any, boxes: Any, height: Any, width: Any) -> Any:
     box = op.Gather(boxes, turn)
     firsts, lasts = [take(op, box, 1), take(op, box, 0)], [take(op, box, 3), take(op, box, 2)]
     lengths = (op.Add(op.Sub(last, first), 1) for first, last in zip(firsts, lasts, strict=True))
-    size = op.Concat(*(op.ReduceMax(op.Concat(length, 1)) for length in lengths))
-    mask = take(op, op.Gather(padded, turn), 0)
-    mask = take(
-        op, take(op, op.Resize(mask, ANY, ANY, op.Concat(ANY, size), _outputs=["resized"]), 0), 0
-    )
+    sizes = [op.ReduceMax(op.Concat(length, 1)) for length in lengths]
+    shape = either([op.Concat(ANY, op.Concat(*sizes)), op.Concat(ANY, *sizes)])
+    resized = op.Resize(take(op, op.Gather(padded, turn), 0), ANY, ANY, shape, _outputs=["resized"])
+    mask = take(op, take(op, resized, 0), 0)
     for first, last, side in zip(firsts, lasts, (height, width), strict=True):
         start = op.ReduceMax(op.Concat(first, 0))
         stop = op.ReduceMin(op.Concat(op.Add(last, 1), side))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from .._onnxruntime_sessions import opener
 from . import attention, detections, oriented, pasting, pooling, trial
 from .graphs import needed_for, with_nodes
 from .outline import Outline
@@ -33,8 +34,7 @@ def _require_worthwhile(model: Any, outline: Outline, stage: Stage) -> None:
         raise MismatchError(f"the model also reads {min(used)}, from within it")
 
 
-def _stages_of(model: Any, left: list[Left]) -> Iterator[tuple[str, Stage]]:
-    outline = Outline(model)
+def _stages_of(model: Any, outline: Outline, left: list[Left]) -> Iterator[tuple[str, Stage]]:
     for fusion in _FUSIONS:
         for sign in fusion.signs(outline):
             try:
@@ -47,7 +47,7 @@ def _stages_of(model: Any, left: list[Left]) -> Iterator[tuple[str, Stage]]:
 
 
 def _put_in(model: Any, replacements: list[Replacement]) -> None:
-    """Just what the stages alone needed is dropped, so that the rest of the model stays as it is."""
+    """It drops just what the stages alone needed, so the rest of the model stays as it is."""
     graph, nodes = model.graph, list(model.graph.node)
     outputs = [output.name for output in graph.output]
     used_before = needed_for(nodes, outputs)[1]
@@ -67,10 +67,12 @@ def _put_in(model: Any, replacements: list[Replacement]) -> None:
                 del entries[place]
 
 
-def fuse(model: Any, open: trial.Open) -> tuple[list[Replacement], list[Left]]:
+def fuse(model: Any, weights_folder: str | None) -> tuple[list[Replacement], list[Left]]:
     """Changes an `onnx.ModelProto`. Returns what it has put in, and the near matches."""
     left: list[Left] = []
-    stages = [(op, stage, trial.Trial(model, stage)) for op, stage in _stages_of(model, left)]
+    found = _stages_of(model, Outline(model, weights_folder), left)
+    stages = [(op, stage, trial.Trial(model, stage)) for op, stage in found]
+    open = opener(weights_folder)
     if not stages:
         return [], left
     try:

@@ -113,7 +113,7 @@ class Pattern:
     def _pattern(self) -> Any:
         return patterns.Pattern(self._build)
 
-    def __call__(self, outline: Outline, value: Value, **known: Value) -> dict[str, Value]:
+    def __call__(self, outline: Outline, value: Value, /, **known: Value) -> dict[str, Value]:
         """The variables' values. Those in `known` must be as given."""
         node = value.producer()
         match = node and self._pattern.match(

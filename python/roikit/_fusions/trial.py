@@ -5,6 +5,7 @@ A stage also reads sizes from around it, so the model first runs once to give th
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -21,6 +22,7 @@ Open = Callable[[Any], Any]
 _FREE_SIZES = ((1, 3, 320, 320), (2, 3, 320, 320), (1, 3, 640, 640))
 """For a model's inputs. An export may suit just some, whatever it declares."""
 _ROWS = (None, 13, 0)
+"""0 comes last, since a graph that cannot take 13 rows may give nonsense for none, not fail."""
 _ATTEMPTS = 3
 """A draw may hold a tie, or a value within rounding of a threshold. So many in a row do not."""
 _TOLERANCE = 2e-4
@@ -100,7 +102,8 @@ class Trial:
             raise MismatchError(f"its type is {min(narrow)}")
         try:
             theirs, ours = (self._runner(own, samples, open) for own in (self._theirs, self._ours))
-            compared = [self._compare(theirs, ours, samples, rows) for rows in _ROWS]
+            verdicts = (self._compare(theirs, ours, samples, rows) for rows in _ROWS)
+            compared = list(itertools.takewhile(lambda verdict: verdict is not None, verdicts))
         except MismatchError:
             raise
         except Exception as error:  # ONNX Runtime's errors share no other base
@@ -108,14 +111,14 @@ class Trial:
         if not any(compared):
             raise MismatchError("it gave no result on drawn inputs, so it could not be checked")
 
-    def _compare(self, theirs: Any, ours: Any, samples: Samples, rows: int | None) -> bool:
-        """Returns whether there was anything to compare."""
+    def _compare(self, theirs: Any, ours: Any, samples: Samples, rows: int | None) -> bool | None:
+        """Returns whether there was anything to compare, or None if the export takes no such rows."""
         for seed in range(_ATTEMPTS):
             drawn = self._stage.draw(samples, np.random.default_rng(seed), rows)
             try:
                 wanted = theirs(drawn)
-            except Exception:  # the export has its number of rows built in
-                return False
+            except Exception:  # it has its number of rows built in
+                return None
             if all(map(_agree, ours(drawn), wanted)):
                 return any(y.size for y in wanted)
         raise MismatchError("on drawn inputs it gives other results than roikit's node")
