@@ -26,6 +26,14 @@ function(roikit_own_target target)
   target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${options}>")
 endfunction()
 
+# For a target of many files, each of which would spend a second or more on the same headers.
+function(roikit_precompile target)
+  if(ROIKIT_PRECOMPILE_HEADERS)
+    set(headers ${PROJECT_SOURCE_DIR}/cmake/precompiled.hpp ${ARGN})
+    target_precompile_headers(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${headers}>")
+  endif()
+endfunction()
+
 # For a target that uses runtime/host. A shared library shows only the public API, so with one, a
 # binding has its own copy of what stands on that.
 function(roikit_binding target)

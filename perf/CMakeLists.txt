@@ -1,6 +1,7 @@
 add_library(roikit_perf STATIC advice.cpp floor/floor.cpp heat.cpp html.cpp measure.cpp regressions.cpp
             report.cpp sweep.cpp sweep_graph.cpp)
 roikit_own_target(roikit_perf)
+roikit_precompile(roikit_perf)
 target_link_libraries(roikit_perf PUBLIC roikit_cases PRIVATE nlohmann_json::nlohmann_json)
 if(ROIKIT_HAS_CUDA)
   target_sources(roikit_perf PRIVATE floor/cuda.cu)

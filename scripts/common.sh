@@ -59,16 +59,19 @@ configure() {
   cmake -S . -B "$folder" --log-level=WARNING --no-warn-unused-cli "${fresh[@]}" "$@" >/dev/null
 }
 
-# Sets up build/. A new one gets CUDA code for one GPU alone, which takes a third of the time.
+# Sets up build/. CUDA takes a third of the time even for one GPU, so a new folder gets code for
+# this machine's alone, and with no GPU none. If it is turned on later, it is for an H100.
 configure_for_this_machine() {
-  local gpu=90
+  local gpu=90 with_cuda=OFF fresh=()
   if command -v nvidia-smi >/dev/null; then
+    with_cuda=ON
     gpu=$(nvidia-smi --query-gpu=compute_cap --format=csv,noheader | tr -d . | grep -xm 1 '[0-9]*') || gpu=90
   fi
+  [ -f build/CMakeCache.txt ] || fresh=(-DROIKIT_WITH_CUDA="$with_cuda" -DROIKIT_PRECOMPILE_HEADERS=ON)
   # The code is kept free of this compiler's warnings. Another may have new ones.
   local is_strict=OFF
   if [ "$(g++ -dumpversion)" = 12 ]; then is_strict=ON; fi
-  CUDAARCHS=$gpu-real configure build -DROIKIT_WERROR=$is_strict -DROIKIT_OPERATORS= "$@"
+  CUDAARCHS=$gpu-real configure build -DROIKIT_WERROR=$is_strict -DROIKIT_OPERATORS= "${fresh[@]}" "$@"
 }
 
 # Sets up build-sanitize/: clang with ASan, UBSan and libFuzzer's counters. It takes Xbyak 7 and
@@ -104,6 +107,8 @@ copy_checkout() {
 build() {
   local folder=$1
   shift
-  CCACHE_BASEDIR=$PWD cmake --build "$folder" --parallel "$(nproc)" --target "${@:-all}" |
+  # Without that sloppiness, ccache passes over every file that has a precompiled header.
+  CCACHE_SLOPPINESS=pch_defines,time_macros CCACHE_BASEDIR=$PWD \
+    cmake --build "$folder" --parallel "$(nproc)" --target "${@:-all}" |
     { grep -v '^\[' || true; }
 }

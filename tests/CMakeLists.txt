@@ -22,6 +22,7 @@ if(ROIKIT_HAS_OPENCL)
   target_sources(roikit_tests PRIVATE runtime/opencl_test.cpp)
 endif()
 roikit_test_target(roikit_tests)
+roikit_precompile(roikit_tests "<gtest/gtest.h$<ANGLE-R>")
 target_link_libraries(roikit_tests PRIVATE roikit_perf roikit_test_support rapidcheck GTest::gtest_main)
 add_test(NAME roikit_tests COMMAND roikit_tests)
 

@@ -148,7 +148,8 @@ ROIKIT_API roikit_status roikit_node_create(const char* op, const char* dialect,
 ROIKIT_API void roikit_node_destroy(roikit_node* node);
 
 /* What a port holds: a feature map; planar reals in the descriptor's precision, or in their own;
-   boxes; integers; integers that set a shape and reals that set a threshold, both on the host. */
+   boxes; integers; integers that set a shape and reals that set a threshold, both on the host;
+   elements of any type; a mask's pixels. */
 enum {
   ROIKIT_ROLE_FEATURES = 1,
   ROIKIT_ROLE_VALUES,
@@ -157,7 +158,8 @@ enum {
   ROIKIT_ROLE_INTEGERS,
   ROIKIT_ROLE_SIZES,
   ROIKIT_ROLE_SETTINGS,
-  ROIKIT_ROLE_ANY
+  ROIKIT_ROLE_ANY,
+  ROIKIT_ROLE_PIXELS
 };
 
 typedef struct roikit_port_info {

@@ -75,10 +75,12 @@ class CpuSelection {
   using Walk = std::conditional_t<std::is_same_v<typename Task::WalkOnCpu, Greedy>,
                                   GreedyWalk<typename Task::Box>, typename Task::WalkOnCpu>;
 
+  static constexpr bool offers_best_of = requires { Task::offers_best_of; };
+
   struct Worker {
     Worker(Carver& carver, const Selection& plan)
         : found(carver.take<Key>(plan.lists_a_unit > 1 ? 0 : plan.candidates)),
-          places(carver.take<int>(plan.lists_a_unit > 1 ? 0 : plan.candidates)),
+          places(carver.take<int>(offers_best_of && plan.lists_a_unit == 1 ? plan.candidates : 0)),
           walk(carver, plan) {}
     Key* found;
     int* places;

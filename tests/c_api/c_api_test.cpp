@@ -71,7 +71,7 @@ TEST(CApiSchema, DescribesAttributesAndPorts) {
   auto port = ROIKIT_INIT(roikit_port_info);
   ASSERT_OK(roikit_node_input(node, 0, &port));
   EXPECT_STREQ(port.name, "boxes");
-  EXPECT_EQ(port.role, ROIKIT_ROLE_BOXES);
+  EXPECT_EQ(port.role, ROIKIT_ROLE_REALS);
   ASSERT_OK(roikit_node_input(node, roikit_node_input_count(node) - 1, &port));
   EXPECT_EQ(port.is_optional, 1);
   ASSERT_OK(roikit_node_output(node, 0, &port));

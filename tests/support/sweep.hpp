@@ -27,6 +27,8 @@ void require(const Target& target);
 class Sweep : public testing::TestWithParam<Target> {
  protected:
   static constexpr cases::Tolerance rounding{2e-5, 1e-5}, exact{0, 0};
+  /// For outputs that copy their inputs, which have NaNs.
+  static constexpr cases::Tolerance same_values{.nans_match = true};
 
   void SetUp() override;
 

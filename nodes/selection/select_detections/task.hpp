@@ -37,6 +37,8 @@ inline float least_logit(float threshold) {
 }
 
 struct SelectTask : TaskDefaults {
+  static constexpr bool offers_best_of = true;  ///< See `Collector` in cpu.hpp.
+
   enum class Scores {
     by_class,
     after_objectness,    ///< That lies just before them, and multiplies them.

@@ -118,7 +118,7 @@ TEST_P(Sweep, ScalesCoordinatesAsTheReferenceDoes) {
   }
   for (const char* format : {"xyxy", "xywh", "xy"})
     check(make_node("ScaleCoordinates", Dialect::ultralytics, {{"format", format}}),
-          {awkward_boxes(64, 64), input, picture}, exact);
+          {awkward_boxes(64, 64), input, picture}, same_values);
   check(make_node("ScaleCoordinates", Dialect::ultralytics, {{"format", "xyv"}}),
         {counting({2, 3, 9}), input, picture}, exact);
 }

@@ -9,7 +9,6 @@ namespace roikit::test {
 namespace {
 
 using P = PairwiseIouParams;
-constexpr cases::Tolerance same_values{.nans_match = true};
 
 // The first ones are empty, inverted, enormous and not finite.
 Tensor boxes_of(const Shape& shape, int skipped = 0) {

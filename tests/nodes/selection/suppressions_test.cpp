@@ -59,7 +59,7 @@ TEST_P(Sweep, DecaysOneListAsTheReferenceDoes) {
         make_node("SoftNms", Dialect::mmcv, {{"method", method}, {"offset", nodes.size() % 2}}));
   for (const NodePtr& node : nodes) {
     for (const Tensor& boxes : drawn_lists())
-      check(node, {boxes, drawn_scores({boxes.shape()[0]})}, exact);
+      check(node, {boxes, drawn_scores({boxes.shape()[0]})}, same_values);
   }
 }
 
@@ -84,7 +84,7 @@ TEST_P(Sweep, SuppressesByTheSmallerBox) {
   EXPECT_EQ(values_of<int64_t>(run(*node, descriptors(*node, nested).at(0), nested).at(0)),
             (std::vector<int64_t>{0, -1}));
   for (const Tensor& boxes : drawn_lists())
-    check(node, {boxes, drawn_scores({boxes.shape()[0]})}, exact);
+    check(node, {boxes, drawn_scores({boxes.shape()[0]})}, same_values);
 }
 
 TEST_P(LargeSweep, SuppressesManyByTheSmallerBox) {
@@ -97,9 +97,9 @@ TEST_P(Sweep, SuppressesOneListOfRotatedBoxes) {
   for (std::size_t i = 0; i < groups.size(); ++i) groups[i] = static_cast<int64_t>(i % 3);
   for (const Dialect dialect : {Dialect::mmcv, Dialect::detectron2}) {
     const NodePtr node = make_node("NmsRotated", dialect, {{"iou_threshold", 0.2}});
-    check(node, {drawn_rotated(200, 1), drawn_scores({200})}, exact);
+    check(node, {drawn_rotated(200, 1), drawn_scores({200})}, same_values);
     check(node, {drawn_rotated(200, 2), drawn_scores({200}), tensor_of<int64_t>({200}, groups)},
-          exact);
+          same_values);
   }
 }
 
