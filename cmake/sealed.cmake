@@ -32,7 +32,8 @@ endif()
 set(sealed "")
 foreach(part IN ITEMS roikit_objects roikit_upper_objects)
   set(object ${PROJECT_BINARY_DIR}/${part}${CMAKE_CXX_OUTPUT_EXTENSION})
-  set(objects $<TARGET_OBJECTS:${part}> $<TARGET_OBJECTS:roikit_fmt>)
+  # CMake counts a precompiled header among the objects.
+  set(objects $<FILTER:$<TARGET_OBJECTS:${part}>,EXCLUDE,[.][gp]ch$> $<TARGET_OBJECTS:roikit_fmt>)
   add_custom_command(
     OUTPUT ${object}
     COMMAND ${ROIKIT_PARTIAL_LINKER} -r --force-group-allocation -o ${object} ${objects} ${runtime}

@@ -12,9 +12,7 @@ from __future__ import annotations
 import argparse
 import collections
 import json
-import math
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -25,11 +23,10 @@ import roikit.onnxruntime
 import roikit.openvino
 from peers import detectors
 from peers.exports import Through, export, export_yolo
+from roikit._comparison import best_times
 
 Run = Callable[[], list[Any]]
 
-SECONDS, TURNS = 4, 3
-"""The models take turns, at least so often and so long, and each keeps its best time."""
 SIZES = {
     "fasterrcnn_mobilenet_v3_large_fpn": (800, 1216),
     "maskrcnn_resnet50_fpn": (800, 1216),
@@ -102,17 +99,6 @@ def require_same(ours: list[Any], theirs: list[Any]) -> None:
     for own, wanted in zip(ours, theirs, strict=True):
         if own.shape != wanted.shape or np.isclose(own, wanted, 1e-3, 1e-3).mean() < 0.95:
             raise SystemExit(f"an output differs:\n{own}\n{wanted}")
-
-
-def best_times(runs: list[Run]) -> list[float]:
-    best, turns, end = [math.inf] * len(runs), 0, time.monotonic() + SECONDS
-    while turns < TURNS or time.monotonic() < end:
-        for i, run in enumerate(runs):
-            start = time.perf_counter()
-            run()
-            best[i] = min(best[i], 1e3 * (time.perf_counter() - start))
-        turns += 1
-    return best
 
 
 def measure(name: str, folder: Path, flags: argparse.Namespace) -> None:

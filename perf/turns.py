@@ -1,4 +1,4 @@
-"""Times a PyTorch call with and without roikit. The two take turns, and each keeps its best time."""
+"""Times a PyTorch call with and without roikit. The two take turns, and each keeps its best."""
 
 from __future__ import annotations
 

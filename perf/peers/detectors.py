@@ -26,7 +26,6 @@ def picture(height: int, width: int, seed: int = 0) -> Any:
     return torch.nn.functional.interpolate(coarse, (height, width), mode="bilinear")[0]
 
 
-@torch.no_grad()
 def _steady(model: Any, given: Any, spreads: dict[Any, float]) -> None:
     """Runs it once, so that each batch norm's output has unit variance, and each layer of `spreads`
     has that deviation. Untrained layers would let values vanish, or grow without bound."""
@@ -45,7 +44,8 @@ def _steady(model: Any, given: Any, spreads: dict[Any, float]) -> None:
     norms = [one for one in model.modules() if isinstance(one, torch.nn.BatchNorm2d)]
     hooks = [one.register_forward_pre_hook(measure) for one in norms]
     hooks += [one.register_forward_hook(rescale) for one in spreads]
-    model(given)
+    with torch.no_grad():
+        model(given)
     for hook in hooks:
         hook.remove()
 

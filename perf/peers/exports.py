@@ -11,7 +11,7 @@ import torch
 
 
 def export(model: Any, inputs: tuple[Any, ...], path: Path, **options: Any) -> Path:
-    """With the tracing exporter unless `dynamo` is set: the other refuses torchvision's detectors."""
+    """By tracing, unless `dynamo` is set: that exporter refuses torchvision's detectors."""
     newer = options.get("dynamo")
     usual = {"verbose": False} if newer else {"dynamo": False, "opset_version": 17}
     with warnings.catch_warnings():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,13 +22,17 @@ _TURNS, _SECONDS = 3, 2
 
 
 def _in_onnxruntime(path: Path) -> tuple[Run, list[ModelInput]]:
-    from ._onnxruntime_sessions import as_it_is, onnxruntime
+    import onnxruntime
+
+    from ._onnxruntime_sessions import as_it_is
 
     session = as_it_is(str(path), onnxruntime.SessionOptions())
     names = [port.name for port in session.get_outputs()]
-    return lambda given: dict(zip(names, session.run(None, given), strict=True)), inputs_of_session(
-        session, path
-    )
+
+    def run(given: dict[str, Any]) -> dict[str, Any]:
+        return dict(zip(names, session.run(None, given), strict=True))
+
+    return run, inputs_of_session(session, path)
 
 
 def _in_openvino(path: Path, is_converted: bool) -> tuple[Run, list[ModelInput]]:
@@ -60,22 +64,19 @@ def _difference(name: str, ours: Any, theirs: Any) -> tuple[str, bool]:
     if theirs.dtype.kind not in "fiu":
         return f"{name} {list(ours.shape)}: {differ.sum()} values differ", not differ.any()
     largest = np.abs(ours[differ].astype(float) - theirs[differ]).max(initial=0)
-    allowed = (
-        _TOLERANCE * np.abs(theirs[np.isfinite(theirs)]).max(initial=0)
-        if theirs.dtype.kind == "f"
-        else 0
-    )
-    return f"{name} {list(ours.shape)}: the largest difference is {largest:.3g}", bool(
-        largest <= allowed
-    )
+    scale = np.abs(theirs[np.isfinite(theirs)]).max(initial=0)
+    allowed = _TOLERANCE * scale if theirs.dtype.kind == "f" else 0
+    line = f"{name} {list(ours.shape)}: the largest difference is {largest:.3g}"
+    return line, bool(largest <= allowed)
 
 
-def _best_times(runs: list[Run], given: dict[str, Any]) -> list[float]:
+def best_times(runs: Sequence[Callable[[], Any]]) -> list[float]:
+    """In milliseconds. The runs take turns."""
     best, turns, end = [math.inf] * len(runs), 0, time.monotonic() + _SECONDS
     while turns < _TURNS or time.monotonic() < end:
         for i, run in enumerate(runs):
             start = time.perf_counter()
-            run(given)
+            run()
             best[i] = min(best[i], 1e3 * (time.perf_counter() - start))
         turns += 1
     return best
@@ -103,11 +104,10 @@ def compare(source: Path, target: Path, request: SampleRequest) -> tuple[str, bo
     ours = attempt(f"run {target}", lambda: converted(given))
     pairs = zip(theirs.items(), ours.values(), strict=True)
     lines, verdicts = zip(*(_difference(name, own, y) for (name, y), own in pairs), strict=True)
-    before, after = _best_times([stock, converted], given)
-    times = f"{source.name} takes {before:.4g} ms, and {target.name} {after:.4g} ms: {before / after:.2f} times as fast"
-    doubt = (
-        []
-        if all(verdicts)
-        else ["the outputs differ; detections whose scores tie may have changed places"]
+    before, after = best_times([lambda: stock(given), lambda: converted(given)])
+    times = (
+        f"{source.name} takes {before:.4g} ms, and {target.name} {after:.4g} ms:"
+        f" {before / after:.2f} times as fast"
     )
-    return "\n".join([*lines, times, *doubt]), all(verdicts)
+    doubt = "the outputs differ; detections whose scores tie may have changed places"
+    return "\n".join([*lines, times, *([] if all(verdicts) else [doubt])]), all(verdicts)

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 FOLDER = Path(__file__).parent
+ONNXRUNTIME_LIBRARY = str(FOLDER / "lib" / "libroikit_onnxruntime.so")
 
 
 def _load_tbb() -> None:

@@ -10,7 +10,6 @@ import onnxruntime
 
 from . import _native
 
-LIBRARY = str(_native.FOLDER / "lib" / "libroikit_onnxruntime.so")
 WEIGHTS_FOLDER = "session.model_external_initializers_file_folder_path"
 STOCK_INIT = onnxruntime.InferenceSession.__init__
 """As it is before `roikit.onnxruntime.enable()`."""
@@ -33,7 +32,7 @@ def register(options: Any) -> None:
     if options not in _registered:
         if options.intra_op_num_threads > 0:
             set_entry(options, "roikit.threads", str(options.intra_op_num_threads))
-        options.register_custom_ops_library(LIBRARY)
+        options.register_custom_ops_library(_native.ONNXRUNTIME_LIBRARY)
         _registered.add(options)
 
 

@@ -26,7 +26,7 @@ class Report(NamedTuple):
     replaced: list[tuple[str, str]]
     """The operation and name of each node or stage that roikit now runs."""
     left: list[tuple[str, str, str]]
-    """The operation, name and reason of each detection-head node or stage that the engine still runs."""
+    """The operation, name and reason of each head's node or stage that the engine still runs."""
 
     def __str__(self) -> str:
         return "\n".join(

@@ -88,7 +88,7 @@ def decode_yolo(
         raise ValueError(f"task is {task}; must be one of {', '.join(_TASKS)}")
     if len(kpt_shape) != 2 or kpt_shape[0] < 1 or kpt_shape[1] not in (2, 3):
         raise ValueError(f"kpt_shape is {kpt_shape}; must be a number of keypoints, and 2 or 3")
-    given = list(outputs) if isinstance(outputs, list | tuple) else [outputs]
+    given: list[Array] = list(outputs) if isinstance(outputs, list | tuple) else [outputs]
     if [len(x.shape) for x in given] == [4, 3]:  # some engines give the prototypes first
         given.reverse()
     if [len(x.shape) for x in given[1:]] != ([4] if task == "segment" else []) or not given:

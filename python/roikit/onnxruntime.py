@@ -28,7 +28,7 @@ _CPU_PROVIDERS = ("CPUExecutionProvider", "AzureExecutionProvider")
 
 def library_path() -> str:
     """The custom-operator library that a converted model needs."""
-    return str(_native.FOLDER / "lib" / "libroikit_onnxruntime.so")
+    return _native.ONNXRUNTIME_LIBRARY
 
 
 def calls() -> int:
@@ -88,7 +88,7 @@ def _replace(found: _onnx.Found, model: Any) -> None:
 
 
 def convert_in_place(model: Any, weights_folder: str | None = None) -> Report:
-    """Changes an `onnx.ModelProto`: its stages, and then the nodes that roikit can run at each use."""
+    """Changes an `onnx.ModelProto`: its stages, then the nodes that roikit can run at each use."""
     stages, near_matches = _fusions.fuse(model, weights_folder)
     if stages:
         _import_domain(model)
@@ -191,10 +191,8 @@ def _start_session(
         if options.optimized_model_filepath:
             raise ValueError("the session saves its model, which would then need roikit")
         model, report = _for_session(model, options)
-    except (
-        ValueError,
-        OSError,
-    ) as error:  # what to make of such a model is for ONNX Runtime to say
+    except (ValueError, OSError) as error:
+        # What to make of such a model is for ONNX Runtime to say.
         report = Report([], [("all", "nodes", str(error))])
     sessions.register(options)
     sessions.STOCK_INIT(self, model, options, providers, *rest, **more)

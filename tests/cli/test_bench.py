@@ -42,12 +42,8 @@ def test_the_table_ends_with_advice(case):
 
 @pytest.mark.parametrize("op", OPERATORS)
 def test_flags_make_a_workload_of_any_operator(op):
-    no_map = op.startswith("Nms") or op in (
-        "DetectionOutput",
-        "Match",
-        "PairwiseIou",
-        "RoiDetections",
-        "SelectDetections",
+    no_map = re.search(
+        "Nms|Iou|Mask|Match|Coordinates|Keypoints|^Detection|(?<!Dense)Detections", op
     )
     channels = 27 if "Yolo" in op else 1029 if "Ps" in op else 3
     flags = () if no_map else ("--shape", f"2x{channels}x9x11")

@@ -16,7 +16,7 @@ on_devices = pytest.mark.parametrize(
 
 
 def both(call, *served, fallbacks=()):
-    """Its results with roikit and without. roikit must have served those, and declined just these."""
+    """Its results with roikit and without. It must serve those, and decline just these."""
     theirs = call()
     roikit.torch.stats(reset=True)
     with roikit.torch.enable():

@@ -1,4 +1,4 @@
-"""An exported oriented YOLO: its fusion, the sessions that Ultralytics makes, and `convert --check`."""
+"""An exported oriented YOLO: its fusion, Ultralytics' own sessions, and `convert --check`."""
 
 import re
 import sys

@@ -10,7 +10,7 @@ import torch
 import transformers
 from peers.stages import openvino_operation
 from samples import corners, scores
-from supervision import OverlapMetric, box_non_max_suppression
+from supervision import Detections, OverlapMetric
 
 
 @pytest.mark.parametrize(("method", "given"), [(1, {"nms_threshold": 0.2}), (2, {"sigma": 0.4})])
@@ -60,10 +60,10 @@ def test_soft_nms_refuses_what_would_have_no_effect(given, words):
 
 def test_suppression_by_the_smaller_box_is_supervisions():
     boxes, confidences, classes = corners(300, 500), scores(300), np.arange(300) % 3
-    rows = np.column_stack([boxes, confidences, classes])
-    [wanted] = box_non_max_suppression(rows, 0.7, OverlapMetric.IOS).nonzero()
+    found = Detections(boxes, confidence=confidences, class_id=classes, tracker_id=np.arange(300))
+    wanted = found.with_nms(0.7, overlap_metric=OverlapMetric.IOS).tracker_id
     kept = roikit.batched_nms(boxes, confidences, classes, 0.7, match_metric="ios")
-    assert sorted(kept) == wanted.tolist()
+    assert sorted(kept) == sorted(wanted)
     assert len(kept) < len(roikit.batched_nms(boxes, confidences, classes, 0.7))
 
 

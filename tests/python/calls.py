@@ -36,6 +36,7 @@ def with_sampled_boxes(x, boxes):
 
 
 # A name starts with that of the function or class. Boxes and sizes hold whole numbers.
+POINTS = scores(1, 5, 2, 1, 3, 2)
 CALLS = {
     "roi_align": (lambda x, r: roikit.roi_align(x, r, 3), [X, ROIS]),
     "roi_align, a list": (lambda x, *r: roikit.roi_align(x, r, 3), [X, BOXES[:4], BOXES[4:]]),
@@ -89,6 +90,10 @@ CALLS = {
     "rotated_iou": (lambda *a: roikit.rotated_iou(*a, dialect="mmcv"), [TURNED, TURNED[:4]]),
     "soft_nms": (roikit.soft_nms, [BOXES, scores(9)]),
     "paste_masks": (roikit.paste_masks, [scores(9, 4, 4), BOXES, SIZES[1]]),
+    "deformable_attention": (
+        lambda value, weights: roikit.deformable_attention(value, [(3, 4)], [0], POINTS, weights),
+        [features(1, 12, 2, 4), scores(1, 5, 2, 1, 3)],
+    ),
     "prototype_masks": (roikit.prototype_masks, [X[0], features(9, 18), BOXES, SIZES[1]]),
     "scale_masks": (roikit.scale_masks, [scores(2, 6, 8).round(), SIZES[0]]),
     "scale_coordinates": (roikit.scale_coordinates, [BOXES, *SIZES]),

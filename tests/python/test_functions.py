@@ -187,7 +187,7 @@ def test_the_other_functions_give_what_the_program_does(name, op, dialect, attri
 
 def test_every_operator_has_a_documented_function():
     names = {name.replace("_", ""): getattr(roikit, name) for name in roikit.__all__}
-    assert all(names[op.lower()].__doc__ for op in roikit.operators())
+    assert all(names[op.lower()].__doc__ for op in roikit.operators() if "Backward" not in op)
     assert_close(roikit.concat([X, X[:, :3]], 1), np.concatenate([X, X[:, :3]], 1))
 
 

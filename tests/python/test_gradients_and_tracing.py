@@ -19,6 +19,7 @@ MAPS_WITH_GRADIENTS = {
     "ps_roi_align": 1,
     "ps_roi_pool": 1,
     "multi_level_roi_align": 2,
+    "deformable_attention": 2,
 }
 
 

@@ -100,9 +100,12 @@ def test_match_has_torchvisions_ties_and_rescues(matcher, seed, device):  # noqa
 SMALL = {"weights_backbone": None, "num_classes": 3, "min_size": 96, "max_size": 96}
 POOLED = ["MultiScaleRoIAlign", "MultiScaleRoIAlign_backward"]
 DETECTORS = {
-    "fasterrcnn_mobilenet_v3_large_fpn": (SMALL, ["match", "nms", *POOLED]),
-    "retinanet_resnet50_fpn": (SMALL, ["match"]),
-    "ssdlite320_mobilenet_v3_large": ({"weights_backbone": None, "num_classes": 3}, ["match"]),
+    "fasterrcnn_mobilenet_v3_large_fpn": (SMALL, ["anchors", "proposals", "match", *POOLED]),
+    "retinanet_resnet50_fpn": (SMALL, ["anchors", "match"]),
+    "ssdlite320_mobilenet_v3_large": (
+        {"weights_backbone": None, "num_classes": 3},
+        ["anchors", "match"],
+    ),
 }
 
 
@@ -132,7 +135,7 @@ def test_a_matcher_of_the_users_own_still_runs():
     network = RegionProposalNetwork(None, None, 0.7, 0.3, 256, 0.5, {}, {}, 0.7)
     network.proposal_matcher = Never(0.5, 0.5)
     [boxes] = tensors(corners(5))
-    with serving(fallbacks=["match"]):
+    with serving("box_iou", fallbacks=["match"]):
         [labels], _ = network.assign_targets_to_anchors([boxes], [{"boxes": boxes}])
     assert not labels.any()
 

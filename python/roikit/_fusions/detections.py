@@ -1,4 +1,4 @@
-"""The last step of torchvision's SSD and R-CNNs, from logits and deltas to one image's detections."""
+"""The last step of torchvision's SSD and R-CNNs, from logits and deltas to an image's results."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ from .stage import (
 
 _RESULTS = ("boxes", "scores", "labels")
 _SHAPES = "f32,?,4 f32,? i32,?"
-"""OpenVINO's CPU plugin narrows i64 everywhere but in an extension, and the types would then clash."""
+"""OpenVINO's CPU plugin narrows i64 everywhere but in an extension, so the types would clash."""
 _SSD_WEIGHTS = [10, 10, 5, 5]
 _STEPS_FROM_THE_SOFTMAX = 8
 """At most, to the scores that are suppressed."""

@@ -1,4 +1,4 @@
-"""Ultralytics' suppression of oriented boxes: a matrix of ProbIoU, of which a column must be clear."""
+"""Ultralytics' suppression of oriented boxes: a box's column of a ProbIoU matrix must be clear."""
 
 from __future__ import annotations
 

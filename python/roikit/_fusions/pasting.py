@@ -1,4 +1,4 @@
-"""torchvision's `paste_masks_in_image`: a Loop that resizes each mask, and pads it to the picture."""
+"""torchvision's `paste_masks_in_image`: a Loop that resizes each mask, and then pads it."""
 
 from __future__ import annotations
 

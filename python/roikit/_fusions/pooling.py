@@ -1,4 +1,4 @@
-"""torchvision's MultiScaleRoIAlign: for each level, RoiAlign of its boxes and a scatter of the rows."""
+"""torchvision's MultiScaleRoIAlign: for each level, RoiAlign of its boxes and a scatter."""
 
 from __future__ import annotations
 

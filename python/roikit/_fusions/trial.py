@@ -112,7 +112,7 @@ class Trial:
             raise MismatchError("it gave no result on drawn inputs, so it could not be checked")
 
     def _compare(self, theirs: Any, ours: Any, samples: Samples, rows: int | None) -> bool | None:
-        """Returns whether there was anything to compare, or None if the export takes no such rows."""
+        """Whether there was anything to compare, or None if the export takes no such rows."""
         for seed in range(_ATTEMPTS):
             drawn = self._stage.draw(samples, np.random.default_rng(seed), rows)
             try:
@@ -133,7 +133,8 @@ def _agree(ours: Any, theirs: Any) -> bool:
 
 def _drawn_inputs(inputs: Sequence[Any], free_sizes: Sequence[int]) -> Samples:
     """Free sizes of one name are equal."""
-    request, named, drawn = SampleRequest([], list(free_sizes), 16), {}, {}
+    request, drawn = SampleRequest([], list(free_sizes), 16), {}
+    named: dict[str, int] = {}
     for given in inputs:
         kind, sizes = given.type.tensor_type.elem_type, given.type.tensor_type.shape.dim
         shape = [size.dim_value or named.get(size.dim_param) for size in sizes]

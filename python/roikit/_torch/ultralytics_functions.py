@@ -25,7 +25,7 @@ MODULES = re.compile(
 
 _END_TO_END_COLUMNS = 6
 _CLASS_OFFSET = 7680
-"""By which the engine moves each class's boxes. With less, those of two classes are meant to meet."""
+"""By which the engine moves each class's boxes. With less, two classes are meant to meet."""
 _BYTES = (torch.uint8, torch.bool)
 _FEW_PIXELS = 1 << 18
 """In all masks. The engine's product of so few takes less than a call of roikit."""
