@@ -8,7 +8,6 @@ namespace {
 
 using P = DeformableAttentionParams;
 using sampling::Pass;
-using sampling::Sums;
 
 std::vector<Port> inputs_of(const P& p, Pass pass) {
   std::vector<Port> ports;
@@ -116,12 +115,12 @@ class AttentionBackward final : public Operator {
   std::vector<Implementation> implementations() const override {
     [[maybe_unused]] const P params = params_;
     [[maybe_unused]] const std::string own_label = label();
-    std::vector<Implementation> on_cuda{cuda_implementation(
-        ROIKIT_IF_CUDA(sampling::make_cuda_backward(params, Sums::fixed_point, own_label)))};
+    std::vector<Implementation> on_cuda{cuda_implementation(ROIKIT_IF_CUDA(
+        sampling::make_cuda_backward(params, sampling::Sums::fixed_point, own_label)))};
     on_cuda[0].name = in_fixed_point;
     if (!params_.deterministic) {
       on_cuda.push_back(cuda_implementation(
-          ROIKIT_IF_CUDA(sampling::make_cuda_backward(params, Sums::floats, own_label))));
+          ROIKIT_IF_CUDA(sampling::make_cuda_backward(params, sampling::Sums::floats, own_label))));
     }
     const auto make = [this](Isa isa, const PrimitiveDesc& desc) {
       return isa == Isa::ref ? sampling::make_reference(params_, Pass::backward)

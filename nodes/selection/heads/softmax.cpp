@@ -91,9 +91,8 @@ void turn_into_scores(std::span<Lanes> tile, float least_gap, Ahead ahead) {
   }
   Lanes sums{};
   for (Lanes& row : tile) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    __builtin_prefetch(
-        reinterpret_cast<const void*>(std::exchange(ahead.line, ahead.line + ahead.step)));
+    const auto line = std::exchange(ahead.line, ahead.line + ahead.step);
+    __builtin_prefetch(reinterpret_cast<const void*>(line));  // NOLINT(performance-no-int-to-ptr)
     __builtin_prefetch(&row + tile.size(), 1);
 #pragma GCC unroll 1
     for (int i = 0; i < lanes; ++i) {
