@@ -17,7 +17,7 @@ int main(void) {
   enum { channels = 8, side = 4 };
   float map[side * side * channels], pooled[channels];
   for (int i = 0; i < side * side * channels; ++i) map[i] = (float)i;
-  float box[] = {0, 0, 0, 2, 1}; /* image, x1, y1, x2, y2 */
+  float box[] = {0, 0, 0, 4, 2}; /* image, x1, y1, x2, y2 */
 
   int64_t map_shape[] = {1, channels, side, side}, box_shape[] = {1, 5};
   int64_t channels_last[] = {side * side * channels, 1, side * channels, channels};
@@ -30,7 +30,8 @@ int main(void) {
   roikit_node* node = NULL;
   roikit_primitive* primitive = NULL;
   roikit_context* context = NULL;
-  check(roikit_node_create("RoiPool", "torchvision", "{\"output_size\": 1}", &node));
+  const char* attributes = "{\"output_size\": 1, \"sampling_ratio\": 1}";
+  check(roikit_node_create("RoiAlign", "torchvision", attributes, &node));
   check(roikit_primitive_prepare(node, &call, NULL, &primitive));
   check(roikit_context_create(1, &context));
 
@@ -45,7 +46,7 @@ int main(void) {
   roikit_primitive_destroy(primitive);
   roikit_node_destroy(node);
 
-  /* The largest pixel is the box's last one, at x = 2, y = 1. */
+  /* The one sample is the box's centre, at x = 2, y = 1. */
   for (int c = 0; c < channels; ++c) {
     if (pooled[c] != map[(side + 2) * channels + c]) return 1;
   }

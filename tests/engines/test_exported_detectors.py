@@ -101,6 +101,13 @@ def test_a_stage_whose_inside_is_read_is_left(exported, tmp_path):
     model.check(pictures(1, 3, 128, 160))
 
 
+def test_a_broken_model_gets_the_engines_message(exported):
+    changed = onnx.load(exported("faster"))
+    next(node for node in changed.graph.node if node.op_type == "Add").input.pop()
+    with pytest.raises(Exception, match="has input size 1"):
+        roikit.onnxruntime.InferenceSession(changed)
+
+
 def test_a_converted_model_is_valid_and_converts_to_itself(exported):
     once, report = roikit.onnxruntime.convert(exported("mask"))
     onnx.checker.check_model(once)

@@ -70,7 +70,11 @@ def _put_in(model: Any, replacements: list[Replacement]) -> None:
 def fuse(model: Any, weights_folder: str | None) -> tuple[list[Replacement], list[Left]]:
     """Changes an `onnx.ModelProto`. Returns what it has put in, and the near matches."""
     left: list[Left] = []
-    found = _stages_of(model, Outline(model, weights_folder), left)
+    try:
+        found = list(_stages_of(model, Outline(model, weights_folder), left))
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        # Such as an Add with one input. The engine has the better message for that.
+        return [], [("all", "stages", f"a node is not as ONNX defines it: {error!r}")]
     stages = [(op, stage, trial.Trial(model, stage)) for op, stage in found]
     open = opener(weights_folder)
     if not stages:
