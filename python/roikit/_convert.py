@@ -69,4 +69,8 @@ def _for_openvino(source: Path, target: Path) -> tuple[Report, str]:
     with staged([target, target.with_suffix(".bin")], [source, *_side_files(source)]) as folder:
         model, report = openvino.convert(source)
         ov.save_model(model, folder / target.name, compress_to_fp16=False)
+        try:  # OpenVINO 2026.0 does not tell if a write fails
+            openvino.read_converted(folder / target.name)
+        except RuntimeError as error:
+            raise OSError(f"{target} could not be written whole: {error}") from None
     return report, openvino.library_path()

@@ -164,6 +164,10 @@ def read(model: Any, core: Any) -> Any:
         raise RuntimeError(f"OpenVINO cannot read {what}: {error}") from None
 
 
+def read_converted(path: Path) -> Any:
+    return read(path, _with_extension(None))
+
+
 def _read_with_stages(model: Any, core: Any, report: Report) -> Any:
     """An ONNX file's stages are fused before OpenVINO reads it."""
     if not (isinstance(model, str | os.PathLike) and Path(model).suffix.lower() == ".onnx"):
