@@ -91,6 +91,11 @@ def test_the_result_is_the_engines(case, opset, free, data):
     op, attributes, inputs = case
     feed = {f"x{i}": data.draw(strided(array)) for i, array in enumerate(inputs)}
     proto, before = model_of(op, attributes, feed, opset, free), roikit.onnxruntime.calls()
+    if op == "RoiAlign" and (inputs[2] >= len(inputs[0])).any():
+        # ONNX Runtime 1.23 would read out of bounds, also in f64, which roikit leaves to it.
+        if inputs[0].dtype != np.float64:
+            assert "indices" in str(outcome(roikit.onnxruntime.InferenceSession, proto, feed))
+        return
     want = outcome(onnxruntime.InferenceSession, proto, feed)
     found = outcome(roikit.onnxruntime.InferenceSession, proto, feed)
     if isinstance(want, Exception):
@@ -98,10 +103,7 @@ def test_the_result_is_the_engines(case, opset, free, data):
         return
     assert not isinstance(found, Exception), found
     assert roikit.onnxruntime.calls() - before == (inputs[0].dtype != np.float64)
-    if inputs[0].dtype == np.float64:
-        # The engine ran both, and in some releases its f64 kernel leaves results unwritten.
-        assert (found.dtype, found.shape) == (want.dtype, want.shape)
-    elif want.dtype == np.float16:
+    if want.dtype == np.float16:
         assert (found.dtype, found.shape) == (want.dtype, want.shape)
         assert (abs(found.astype("f4") - want) <= 2e-5 + np.spacing(abs(want))).all()
     else:
