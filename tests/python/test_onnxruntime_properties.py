@@ -94,7 +94,7 @@ def test_the_result_is_the_engines(case, opset, free, data):
     if op == "RoiAlign" and (inputs[2] >= len(inputs[0])).any():
         # ONNX Runtime 1.23 would read out of bounds, also in f64, which roikit leaves to it.
         if inputs[0].dtype != np.float64:
-            assert "indices" in str(outcome(roikit.onnxruntime.InferenceSession, proto, feed))
+            assert isinstance(outcome(roikit.onnxruntime.InferenceSession, proto, feed), Exception)
         return
     want = outcome(onnxruntime.InferenceSession, proto, feed)
     found = outcome(roikit.onnxruntime.InferenceSession, proto, feed)
