@@ -73,7 +73,7 @@ class Layer final : public cv::dnn::Layer {
     outputs.getMatVector(wanted);
     std::vector<TensorView> in, out;
     if (!view_inputs(given, in) || !prepare(in)) return false;
-    spare_.resize(node_->outputs().size());
+    spare_.resize(primitive_->desc().outputs.size());  // without the optional ones
     try {
       for (std::size_t i = 0; i < spare_.size(); ++i) {
         const TensorDesc desc = primitive_->output_desc(i, in);
