@@ -43,6 +43,11 @@ add_library(roikit_objects OBJECT)
 set(lower_sources ${library_sources})
 list(REMOVE_ITEM lower_sources ${upper_sources})
 roikit_add_sources(${lower_sources})
+# Plain loops gain little from more inlining, which would make them three times as large.
+set(references ${library_sources})
+list(FILTER references INCLUDE REGEX "/reference\\.cpp$")
+set_source_files_properties(${references} PROPERTIES
+                            COMPILE_OPTIONS "$<$<CONFIG:Release>:-O2;-fno-inline-functions>")
 # These run when a node or a graph is made, and not when it is called. Built for size, they also
 # compile in less time.
 list(FILTER library_sources INCLUDE REGEX

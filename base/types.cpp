@@ -1,6 +1,8 @@
 // The names of the public enumerations.
 #include "base/types.hpp"
 
+#include "base/names.hpp"
+
 namespace roikit {
 
 std::string_view name(DataType value) { return traits_of(value).name; }
@@ -52,5 +54,7 @@ std::string_view name(Dialect value) {
   }
   return "invalid";
 }
+
+Dialect dialect_named(std::string_view text) { return parse<Dialect>(text); }
 
 }  // namespace roikit

@@ -38,9 +38,9 @@ endfunction()
 # binding has its own copy of what stands on that.
 function(roikit_binding target)
   target_link_libraries(${target} PRIVATE roikit roikit_own_fmt ${CMAKE_DL_LIBS})
-  target_sources(${target} PRIVATE $<TARGET_OBJECTS:roikit_fmt>)
   if(BUILD_SHARED_LIBS)
     file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/host/*.cpp)
-    target_sources(${target} PRIVATE ${sources} ${PROJECT_SOURCE_DIR}/base/names.cpp)
+    target_sources(${target} PRIVATE ${sources} ${PROJECT_SOURCE_DIR}/base/names.cpp
+                   $<TARGET_OBJECTS:roikit_fmt>)
   endif()
 endfunction()

@@ -15,7 +15,7 @@ from typing import Any
 
 import torch
 from peers.detectors import from_torchvision, from_ultralytics, picture, ultralytics
-from turns import Call, best_in_a_turn, print_header, report
+from turns import Call, print_header, report
 
 MODELS = (
     "ssdlite320_mobilenet_v3_large",
@@ -25,6 +25,8 @@ MODELS = (
     "keypointrcnn_resnet50_fpn",
     "retinanet_resnet50_fpn",
 )
+SECONDS = 5
+"""For each model's turns. A shared host is slow for seconds at a time."""
 NETWORK = ("backbone", "head", "_head", "_predictor")
 """How the names of the modules that hold torchvision's weights end."""
 
@@ -78,10 +80,7 @@ def main() -> None:
             whole, network = make(name, flags.batch, flags.device)
             torch.set_num_threads(flags.threads)  # Ultralytics' predictor sets its own
 
-            def floor(network: Call = network) -> str:
-                return f"{min(best_in_a_turn(network, flags.device) for _ in range(3)):>10.3f}"
-
-            report(name, whole, flags.device, floor)
+            report(name, whole, flags.device, network, seconds=SECONDS)
 
 
 if __name__ == "__main__":

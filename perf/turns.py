@@ -14,10 +14,12 @@ Call = Callable[[], Any]
 
 SECONDS = 2
 """For all turns, of which there are at least two."""
+ONE_LAYER, LAYERS = 0.003, 6
+"""A GPU call of under so many seconds runs so often in a row, with one wait, as in a model."""
 
 
 def seconds_of(call: Call, device: str, repeats: int) -> float:
-    """For one call. A GPU's queue is left to fill, as it is in a model."""
+    """For one call."""
     wait = torch.cuda.synchronize if device == "cuda" else lambda: None
     wait()
     start = time.perf_counter()
@@ -31,26 +33,31 @@ def best_in_a_turn(call: Call, device: str) -> float:
     """In milliseconds. A short call runs several times, so that the caches are its own."""
     first = seconds_of(call, device, 1)
     repeats = min(int(0.05 / first), 5)
-    return 1e3 * min([first, *(seconds_of(call, device, 1) for _ in range(repeats))])
+    in_a_row = LAYERS if device == "cuda" and first < ONE_LAYER else 1
+    return 1e3 * min([first, *(seconds_of(call, device, in_a_row) for _ in range(repeats))])
 
 
-def best_times(call: Call, device: str) -> tuple[float, float]:
-    alone = ours = math.inf
-    end, turns = time.monotonic() + SECONDS, 0
+def best_times(call: Call, device: str, *others: Call, seconds: float = SECONDS) -> list[float]:
+    """Of the call alone, of the call with roikit, and of any others."""
+    best = [math.inf] * (2 + len(others))
+    end, turns = time.monotonic() + seconds, 0
     while turns < 2 or time.monotonic() < end:
-        alone = min(alone, best_in_a_turn(call, device))
+        alone = best_in_a_turn(call, device)
         with roikit.torch.enable():
-            ours = min(ours, best_in_a_turn(call, device))
+            ours = best_in_a_turn(call, device)
+        times = [alone, ours, *(best_in_a_turn(other, device) for other in others)]
+        best = list(map(min, best, times))
         turns += 1
-    return alone, ours
+    return best
 
 
 def print_header(more: str = "") -> None:
     print(f"{'ms':<44}{'alone':>10}{'roikit':>10}{'ratio':>8}{more}")
 
 
-def report(name: str, call: Call, device: str, more: Callable[[], str] = str) -> None:
-    alone, ours = best_times(call, device)
-    print(f"{name:<44}{alone:>10.3f}{ours:>10.3f}{alone / ours:>8.2f}{more()}", flush=True)
+def report(name: str, call: Call, device: str, *others: Call, seconds: float = SECONDS) -> None:
+    alone, ours, *rest = best_times(call, device, *others, seconds=seconds)
+    more = "".join(f"{one:>10.3f}" for one in rest)
+    print(f"{name:<44}{alone:>10.3f}{ours:>10.3f}{alone / ours:>8.2f}{more}", flush=True)
     for (what, why), _ in roikit.torch.stats(reset=True).fallbacks.items():
         print(f"  {what} was handed back: {why}")

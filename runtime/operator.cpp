@@ -24,9 +24,7 @@ std::vector<T> choices(bool applies, const std::optional<T>& wanted, List<T> all
 bool has_f64(const Node& node, Views given, bool typed) {
   for (std::size_t i = 0; i < given.size(); ++i) {
     const PortRole role = node.input(i).role;
-    const bool decides =
-        typed ? takes_precision(role)
-              : role == PortRole::reals || role == PortRole::boxes || role == PortRole::pixels;
+    const bool decides = typed ? takes_precision(role) : may_decide_precision(role);
     if (decides && given[i].type() == DataType::f64) return true;
   }
   return false;

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "base/arithmetic.hpp"
+#include "base/roles.hpp"
 #include "jit/isa.hpp"
 #include "layouts/strides.hpp"
 #include "roikit/node.hpp"
@@ -12,14 +13,6 @@
 #include "runtime/example.hpp"
 
 namespace roikit {
-
-constexpr bool takes_precision(PortRole role) {
-  return role == PortRole::features || role == PortRole::values;
-}
-
-constexpr bool stays_on_host(PortRole role) {
-  return role == PortRole::sizes || role == PortRole::settings;
-}
 
 inline bool has_role(const std::vector<Port>& ports, PortRole role) {
   return std::ranges::count(ports, role, &Port::role) > 0;

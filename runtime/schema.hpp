@@ -88,6 +88,7 @@ struct DialectSchema {
   Attributes with_examples(Attributes given) const;
 };
 
+/// A function that makes one runs once. It is marked `gnu::cold`, and so built for size.
 struct OperatorSchema {
   std::string_view name;
   std::vector<DialectSchema> dialects;

@@ -55,6 +55,8 @@ struct ScaleCoordinatesParams {
   };
 
   Row row = Row::corners;
+  /// The picture filled the whole input, with no letterbox. Nothing is then clipped.
+  bool is_stretched = false;
 };
 ROIKIT_API NodePtr make_node(const ScaleCoordinatesParams& params);
 

@@ -49,6 +49,8 @@ ROIKIT_API std::string_view name(Layout value);
 ROIKIT_API std::string_view name(Device value);
 ROIKIT_API std::string_view name(Isa value);
 ROIKIT_API std::string_view name(Dialect value);
+/// The inverse. For an unknown name, the Error has the nearest one and all the others.
+ROIKIT_API Dialect dialect_named(std::string_view text);
 
 /// The library's own key to the private parts of its classes.
 struct Internals;

@@ -212,7 +212,7 @@ NodePtr make_node(const DeformableAttentionParams& params) {
   return entry_point("DeformableAttention", [&] { return make(params, "DeformableAttention"); });
 }
 
-OperatorSchema deformable_attention_schema() {
+[[gnu::cold]] OperatorSchema deformable_attention_schema() {
   const AttributeOf<P> nan_from{
       "nan_from",
       choice(&P::nan_from, {{"nothing", P::NanFrom::nothing},
@@ -247,7 +247,7 @@ OperatorSchema deformable_attention_schema() {
       .example = {.dialect = Dialect::mmcv, .sizes = {.map = {1, 256, 100, 152}, .boxes = 300}}};
 }
 
-OperatorSchema deformable_attention_backward_schema() {
+[[gnu::cold]] OperatorSchema deformable_attention_backward_schema() {
   return backward_of(deformable_attention_schema(), "DeformableAttentionBackward");
 }
 

@@ -51,18 +51,20 @@ void check_shapes(const Params& params, Views inputs) {
   check_value(value);
   check_levels(params, inputs);
   const int64_t levels = inputs[1].shape()[0];
-  const int rank = params.has_starts ? 6 : 5;
+  const bool by_level =
+      params.has_starts || (locations.rank() == 6 && params.points_per_level.empty());
+  const int rank = by_level ? 6 : 5;
   if (locations.rank() != rank || locations[0] != value[0] || locations[2] != value[2] ||
-      locations[rank - 1] != 2 || (params.has_starts && locations[3] != levels)) {
+      locations[rank - 1] != 2 || (by_level && locations[3] != levels)) {
     fail("locations has shape {}; must be [{}, Q, {}, {}, 2]", to_string(locations), value[0],
-         value[2], params.has_starts ? fmt::format("{}, P", levels) : "K");
+         value[2], by_level ? fmt::format("{}, P", levels) : "K");
   }
-  const int64_t shared_by = params.has_starts ? levels : 1, each = locations[rank - 2];
+  const int64_t shared_by = by_level ? levels : 1, each = locations[rank - 2];
   if (each < 1 || each > max_points / shared_by) {
     fail("locations has shape {}; a head must have from 1 to {} points", to_string(locations),
          max_points);
   }
-  if (!params.has_starts) check_shares(params.points_per_level, levels, each);
+  if (!by_level) check_shares(params.points_per_level, levels, each);
   const Shape wanted = std::span(locations.begin(), rank - 1);
   if (const Shape& weights = inputs[inputs.size() - 1].shape(); weights != wanted)
     fail("weights has shape {}; must be {}, as in locations", to_string(weights),
@@ -81,7 +83,7 @@ Problem Problem::of(const Params& params, Views inputs) {
             .channels = value.shape()[3],
             .queries = sizes[1],
             .level_count = static_cast<int>(shapes.shape()[0]),
-            .points = static_cast<int>(params.has_starts ? sizes[3] * sizes[4] : sizes[3]),
+            .points = static_cast<int>(sizes.rank() == 6 ? sizes[3] * sizes[4] : sizes[3]),
             .type = value.type(),
             .value = value.data(),
             .locations = {locations.data(), locations.type()},

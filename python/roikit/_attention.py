@@ -32,8 +32,7 @@ def deformable_attention(
         return functions.attend(dialect, attributes, (value, shapes, *inputs))
     node, library = node_for("DeformableAttention", dialect, attributes), library_of(value)
     levels = (shapes, *inputs[:-2])
-    if len(levels) == 2 and library.is_on_cuda(
-        value
-    ):  # without starts, shapes are read on the host
+    # Without starts, shapes are read on the host.
+    if len(levels) == 2 and library.is_on_cuda(value):
         levels = tuple(library.to_device_of(value, x) for x in levels)
     return run_as_the_engine(node, (value, *levels, *inputs[-2:]))

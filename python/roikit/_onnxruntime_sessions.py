@@ -10,6 +10,10 @@ import onnxruntime
 
 from . import _native
 
+# An older one rounds an f16 model in more places as soon as a session has any custom library.
+if tuple(map(int, onnxruntime.__version__.split(".")[:2])) < (1, 23):
+    raise ImportError(f"ONNX Runtime is {onnxruntime.__version__}; roikit needs 1.23 or later")
+
 WEIGHTS_FOLDER = "session.model_external_initializers_file_folder_path"
 STOCK_INIT = onnxruntime.InferenceSession.__init__
 """As it is before `roikit.onnxruntime.enable()`."""

@@ -126,16 +126,6 @@ def _is_in_ort_format(model: Model) -> bool:
     return isinstance(model, bytes) and model[_ORT_MARK_PLACE] == _ORT_MARK
 
 
-def _require_right_casts(model: Any) -> None:
-    """Before 1.23, ONNX Runtime rounds an f16 model in more places once it has any library."""
-    version = _sessions().onnxruntime.__version__
-    if tuple(map(int, version.split(".")[:2])) >= (1, 23):
-        return
-    types = map(_onnx.element_type, (*model.graph.input, *model.graph.initializer))
-    if onnx.TensorProto.FLOAT16 in types:
-        raise ValueError(f"the model is in f16; for that ONNX Runtime must be 1.23, not {version}")
-
-
 def _for_session(model: Model, options: Any) -> tuple[Any, Report]:
     """What to give ONNX Runtime, which reads the weights that lie in other files itself."""
     if _is_in_ort_format(model):
@@ -144,15 +134,12 @@ def _for_session(model: Model, options: Any) -> tuple[Any, Report]:
         given = model.SerializeToString() if isinstance(model, onnx.ModelProto) else model
         return given, Report([], [("all", "nodes", NO_VECTOR_CODE)])
     converted = _onnx.load(model)
-    _require_right_casts(converted)
-    if not isinstance(model, str | os.PathLike):
-        report = convert_in_place(converted)
-        return converted.SerializeToString(), report
     folder = None
-    if outside := _onnx_weights.external(converted, Path(model)):
+    path = Path(model) if isinstance(model, str | os.PathLike) else None
+    if path and (outside := _onnx_weights.external(converted, path)):
         folder = _onnx_weights.rebase(outside)
     report = convert_in_place(converted, folder)
-    if not report.replaced:
+    if path and not report.replaced:
         return model, report
     if folder is not None:
         sessions = _sessions()

@@ -26,14 +26,8 @@ inline Attributes attributes_in(const std::string& text) {
 inline NodePtr node_from_text(std::string_view op, const std::string& text) {
   Attributes attributes = attributes_in(text);
   const auto given = attributes.extract("dialect");
-  const std::string wanted = given ? *given.mapped().text() : "torchvision";
-  std::string known;
-  for (int value = 0; name(static_cast<Dialect>(value)) != "invalid"; ++value) {
-    const auto dialect = static_cast<Dialect>(value);
-    if (name(dialect) == wanted) return make_node(op, dialect, attributes);
-    known += (known.empty() ? "" : ", ") + std::string(name(dialect));
-  }
-  throw Error(ErrorKind::invalid_value, "dialect is " + wanted + "; must be one of " + known);
+  const Dialect dialect = given ? dialect_named(*given.mapped().text()) : Dialect::torchvision;
+  return make_node(op, dialect, attributes);
 }
 
 }  // namespace roikit::host

@@ -1,6 +1,7 @@
 #include "runtime/host/types.hpp"
 
 #include "base/fail.hpp"
+#include "base/roles.hpp"
 #include "base/types.hpp"
 
 namespace roikit::host {
@@ -8,9 +9,9 @@ namespace {
 
 bool holds_reals(const Foreign& tensor) { return tensor.type() && is_real(*tensor.type()); }
 
-bool is_map(PortRole role) { return role == PortRole::features || role == PortRole::values; }
-
-bool has_maps(const Node& node) { return std::ranges::any_of(node.inputs(), is_map, &Port::role); }
+bool has_maps(const Node& node) {
+  return std::ranges::any_of(node.inputs(), takes_precision, &Port::role);
+}
 
 // The first feature map decides the arithmetic. Where there is none, any boxes, scores or parts
 // can.
@@ -18,9 +19,8 @@ template <class IsF64>
 bool decides_for_f64(const Node& node, std::size_t inputs, IsF64 is_f64) {
   for (std::size_t i = 0; i < inputs; ++i) {
     const PortRole role = node.input(i).role;
-    if (is_map(role)) return is_f64(i);
-    const bool is_data = role == PortRole::reals || role == PortRole::boxes ||
-                         role == PortRole::any || role == PortRole::pixels;
+    if (takes_precision(role)) return is_f64(i);
+    const bool is_data = may_decide_precision(role) || role == PortRole::any;
     if (is_data && is_f64(i) && !has_maps(node)) return true;
   }
   return false;
@@ -46,7 +46,7 @@ std::vector<DataType> types_for(const Node& node, std::span<const Foreign> input
   const auto type_of = [&](std::size_t i) {
     const Foreign& input = inputs[i];
     const Port& port = node.input(i);
-    if (is_map(port.role)) {
+    if (takes_precision(port.role)) {
       const DataType own = map_type(port.name, input);
       return in_f64 || own == DataType::f64 ? usual : own;
     }

@@ -4,15 +4,8 @@ import pytest
 import roikit.torch
 import torch
 
-on_devices = pytest.mark.parametrize(
-    "device",
-    [
-        "cpu",
-        pytest.param(
-            "cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-        ),
-    ],
-)
+needs_a_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+on_devices = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_a_gpu)])
 
 
 def both(call, *served, fallbacks=()):
@@ -25,6 +18,19 @@ def both(call, *served, fallbacks=()):
     assert set(stats.served) >= set(served), stats
     assert {name for name, _ in stats.fallbacks} == set(fallbacks), stats
     return ours, theirs
+
+
+def waits_in(call):
+    """How often the host waits for the GPU in a warmed-up call with roikit, whoever asks it to."""
+    with roikit.torch.enable():
+        call()
+        with torch.profiler.profile() as profile, torch.profiler.record_function("the call"):
+            call()
+    events = [one for one in profile.events() if one.device_type.name == "CPU"]
+    [end] = (
+        one.time_range.end for one in events if one.name == "the call"
+    )  # the profiler waits too
+    return sum("Synchronize" in one.name and one.time_range.start < end for one in events)
 
 
 def order_of(ours, theirs, scores):

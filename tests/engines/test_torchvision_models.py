@@ -7,9 +7,9 @@ import torch
 from peers.detectors import from_torchvision, picture
 from pycocotools import mask as coco
 from samples import corners, tensors
-from serving import both, on_devices, order_of
+from serving import both, needs_a_gpu, on_devices, order_of, waits_in
 from torchvision import ops
-from torchvision.models.detection import roi_heads
+from torchvision.models.detection import roi_heads, transform
 
 SHARED = ("anchors", "postprocess_detections")
 R_CNN = (*SHARED, "proposals", "MultiScaleRoIAlign")
@@ -39,7 +39,9 @@ def rows_of(found):
 @on_devices
 @pytest.mark.parametrize("name", MODELS)
 @torch.inference_mode()
-def test_a_model_gives_the_same_detections(name, device):
+def test_a_model_gives_the_same_detections(name, device, monkeypatch):
+    # TF32 keeps 10 bits, so a layer would turn a pooled value's last bit into a thousandth.
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     given, served = MODELS[name]
     model = from_torchvision(name, 160, 224, **given).to(device)
     batch = [picture(160, 224).to(device), picture(112, 128, 1).to(device)]
@@ -50,6 +52,20 @@ def test_a_model_gives_the_same_detections(name, device):
         torch.testing.assert_close(
             {k: v[order] for k, v in ours.items()}, theirs, rtol=1e-3, atol=2e-3
         )
+
+
+@needs_a_gpu
+@pytest.mark.parametrize("name", MODELS)
+@torch.inference_mode()
+def test_on_cuda_a_stage_waits_once_for_a_whole_batch(name, monkeypatch):
+    given, served = MODELS[name]
+    model = from_torchvision(name, 160, 224, **given).cuda()
+    batch = [picture(160, 224, seed).cuda() for seed in range(3)]
+    # The engine's own resizing of pictures waits for each image.
+    resized = model.transform(batch)
+    monkeypatch.setattr(model.transform, "forward", lambda *_: resized)
+    with torch.autocast("cuda"):
+        assert waits_in(lambda: model(batch)) == (2 if "proposals" in served else 1)
 
 
 @pytest.fixture(scope="module")
@@ -107,6 +123,15 @@ def test_masks_are_pasted_alike(padding, device):
     torch.testing.assert_close(ours, theirs, rtol=0, atol=1e-5)
 
 
+@on_devices
+@pytest.mark.parametrize("count", [0, 1, 50])
+@pytest.mark.parametrize(("name", "row"), [("resize_boxes", [4]), ("resize_keypoints", [17, 3])])
+def test_coordinates_are_resized_to_the_same_bits(name, row, count, device):
+    found = torch.randn(count, *row, device=device) * 900
+    ours, theirs = both(lambda: getattr(transform, name)(found, (800, 1199), [427, 640]), name)
+    torch.testing.assert_close(ours, theirs, rtol=0, atol=0)
+
+
 def test_cropped_masks_and_run_lengths_hold_the_full_ones():
     masks, boxes = np.random.default_rng(0).random((30, 9, 9), np.float32), corners(30, 400)
     boxes[0], masks[0] = [-99, -99, 900, 900], 1
@@ -145,11 +170,21 @@ def test_overlaps_are_served_unless_they_need_a_gradient(name, device):
     assert both(lambda: call(first, second), fallbacks=[name, *inner])[0].requires_grad
 
 
+def rotated_boxes(device):
+    return torch.rand(60, 5, device=device) * torch.tensor([60, 60, 40, 40, 360], device=device)
+
+
 @on_devices
-def test_rotated_overlaps_agree_and_are_right_where_edges_coincide(device):
-    boxes = torch.rand(60, 5, device=device) * torch.tensor([60, 60, 40, 40, 360], device=device)
+@pytest.mark.skipif(not hasattr(torch.ops.torchvision, "box_iou_rotated"), reason="it has none")
+def test_rotated_overlaps_are_the_engines(device):
+    boxes = rotated_boxes(device)
     ours, theirs = both(lambda: ops.box_iou(boxes[:20], boxes[20:], fmt="cxcywhr"), "box_iou")
     torch.testing.assert_close(ours, theirs, rtol=0, atol=1e-4)
+
+
+@on_devices
+def test_rotated_overlaps_are_right_where_edges_coincide(device):
+    boxes = rotated_boxes(device)
     half_a_turn = torch.tensor([0, 0, 0, 0, 180], device=device)
     for twins in (boxes, boxes + half_a_turn, boxes.nextafter(boxes + 1)):
         assert roikit.rotated_iou(boxes, twins, dialect="torchvision").diag().min() > 0.9995

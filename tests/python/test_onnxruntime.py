@@ -8,6 +8,7 @@ import onnxruntime
 import pytest
 import roikit.__main__
 import roikit.onnxruntime
+from fresh import python
 from samples import assert_close, corners, features, rois, scores
 
 ROIS = rois()
@@ -169,3 +170,13 @@ def test_the_command_writes_a_model_with_its_outside_data(tmp_path, monkeypatch,
     assert roikit.__main__.main() == 2
     assert "not an ONNX model" in capsys.readouterr().err
     assert [path.name for path in tmp_path.iterdir()] == ["from"]
+
+
+def test_an_engine_that_would_round_otherwise_is_refused():
+    code = """
+import onnxruntime, pytest, roikit.onnxruntime
+onnxruntime.__version__ = "1.22.1"
+for start in (roikit.onnxruntime.enable, lambda: roikit.onnxruntime.InferenceSession("a.onnx")):
+    print(pytest.raises(ImportError, start).value)
+"""
+    assert python(code) == "ONNX Runtime is 1.22.1; roikit needs 1.23 or later\n" * 2

@@ -122,7 +122,7 @@ AttributeOf<Given> cell_sizes() {
 
 }  // namespace
 
-OperatorSchema anchors_schema() {
+[[gnu::cold]] OperatorSchema anchors_schema() {
   const DialectOf<Given> torchvision{.dialect = Dialect::torchvision,
                                      .operator_names = {"AnchorGenerator"},
                                      .attributes = {{"sizes",
@@ -139,7 +139,7 @@ OperatorSchema anchors_schema() {
           .example = {Dialect::torchvision, {.map = {1, 3, 200, 304}}}};
 }
 
-OperatorSchema default_boxes_schema() {
+[[gnu::cold]] OperatorSchema default_boxes_schema() {
   const DialectOf<Given> torchvision{
       .dialect = Dialect::torchvision,
       .operator_names = {"DefaultBoxGenerator"},

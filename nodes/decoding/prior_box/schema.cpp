@@ -170,7 +170,7 @@ Example example() { return {Dialect::openvino, {.map = {1, 1, 38, 38}}}; }
 }  // namespace
 
 // Caffe's layer can be told the image's size. Both engines take it from their second input alone.
-OperatorSchema prior_box_schema() {
+[[gnu::cold]] OperatorSchema prior_box_schema() {
   using A = Given;
   const AttributeOf<A> min_size = list("min_size", &A::min_size, rule::positive(), 30),
                        max_size = list("max_size", &A::max_size, rule::positive(), 60),
@@ -214,7 +214,7 @@ OperatorSchema prior_box_schema() {
   return {.name = "PriorBox", .dialects = {openvino, opencv}, .example = example()};
 }
 
-OperatorSchema prior_box_clustered_schema() {
+[[gnu::cold]] OperatorSchema prior_box_clustered_schema() {
   using A = Given;
   const Rule sizes = rule::positive().list(1, max_priors);
   const DialectOf<A> openvino{

@@ -107,7 +107,7 @@ NodePtr make_node(const RegionYoloParams& params) {
   return entry_point("RegionYolo", [&] { return make(params, "RegionYolo"); });
 }
 
-OperatorSchema region_yolo_schema() {
+[[gnu::cold]] OperatorSchema region_yolo_schema() {
   using A = OpenVinoAttributes;
   const DialectOf<A> openvino{
       .dialect = Dialect::openvino,

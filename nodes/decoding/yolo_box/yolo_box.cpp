@@ -93,7 +93,7 @@ NodePtr make_node(const YoloBoxParams& params) {
   return entry_point("YoloBox", [&] { return make(params, "YoloBox"); });
 }
 
-OperatorSchema yolo_box_schema() {
+[[gnu::cold]] OperatorSchema yolo_box_schema() {
   const Fields f;
   const DialectOf<P> paddle{
       .dialect = Dialect::paddle,

@@ -67,7 +67,7 @@ NodePtr make_node(const YoloBoxHeadParams& params) {
   return entry_point("YoloBoxHead", [&] { return make(params, "YoloBoxHead"); });
 }
 
-OperatorSchema yolo_box_head_schema() {
+[[gnu::cold]] OperatorSchema yolo_box_head_schema() {
   // Only their number matters.
   const Field<P> anchors{rule::whole().list(2), [](P& p, Numbers sizes) {
                            p.anchors = static_cast<int>(sizes.size() / 2);

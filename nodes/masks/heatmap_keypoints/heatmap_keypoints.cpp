@@ -63,7 +63,7 @@ NodePtr make_node(const HeatmapKeypointsParams& params) {
   return masks::make(params, "HeatmapKeypoints");
 }
 
-OperatorSchema heatmap_keypoints_schema() {
+[[gnu::cold]] OperatorSchema heatmap_keypoints_schema() {
   const DialectOf<HeatmapKeypointsParams> torchvision{.dialect = Dialect::torchvision,
                                                       .operator_names = {"heatmaps_to_keypoints"},
                                                       .make = masks::make};

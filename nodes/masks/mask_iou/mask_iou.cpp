@@ -70,7 +70,7 @@ NodePtr make_node(const MaskIouParams& params) {
   return entry_point("MaskIou", [&] { return masks::make(params, "MaskIou"); });
 }
 
-OperatorSchema mask_iou_schema() {
+[[gnu::cold]] OperatorSchema mask_iou_schema() {
   const DialectOf<MaskIouParams> ultralytics{
       .dialect = Dialect::ultralytics,
       .operator_names = {"mask_iou"},

@@ -93,7 +93,7 @@ NodePtr make_node(const PasteMasksParams& params) {
   return entry_point("PasteMasks", [&] { return masks::make(params, "PasteMasks"); });
 }
 
-OperatorSchema paste_masks_schema() {
+[[gnu::cold]] OperatorSchema paste_masks_schema() {
   using P = PasteMasksParams;
   const Field<P> threshold{rule::finite(), [](P& p, Numbers given) { p.threshold = given[0]; }};
   const DialectOf<P> torchvision{.dialect = Dialect::torchvision,

@@ -127,7 +127,7 @@ NodePtr make_node(const PrototypeMasksParams& params) {
   return entry_point("PrototypeMasks", [&] { return masks::make(params, "PrototypeMasks"); });
 }
 
-OperatorSchema prototype_masks_schema() {
+[[gnu::cold]] OperatorSchema prototype_masks_schema() {
   using P = PrototypeMasksParams;
   const DialectOf<P> ultralytics{
       .dialect = Dialect::ultralytics,

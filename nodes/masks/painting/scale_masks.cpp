@@ -76,7 +76,7 @@ NodePtr make_node(const ScaleMasksParams& params) {
   return entry_point("ScaleMasks", [&] { return masks::make(params, "ScaleMasks"); });
 }
 
-OperatorSchema scale_masks_schema() {
+[[gnu::cold]] OperatorSchema scale_masks_schema() {
   using P = ScaleMasksParams;
   const DialectOf<P> ultralytics{
       .dialect = Dialect::ultralytics,

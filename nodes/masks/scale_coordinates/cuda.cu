@@ -15,11 +15,12 @@ __global__ void scale(const CoordinatesJob job, float* out, const cuda::FaultRec
 
 class OnCuda final : public Kernel {
  public:
-  OnCuda(CoordinatesJob::Row row, std::string label) : row_(row), label_(std::move(label)) {}
+  OnCuda(const ScaleCoordinatesParams& params, std::string label)
+      : params_(params), label_(std::move(label)) {}
 
   void execute(const Call& call) const override {
     constexpr int threads = 256;
-    const CoordinatesJob job = coordinates_job(row_, call.inputs);
+    const CoordinatesJob job = coordinates_job(params_, call.inputs);
     cuda::Stream& stream = cuda::Stream::of(call, {1});
     stream.report_as(label_);
     cuda::launch(scale, stream, {ceil_div(job.rows.all * job.columns, threads), threads}, job,
@@ -27,14 +28,15 @@ class OnCuda final : public Kernel {
   }
 
  private:
-  CoordinatesJob::Row row_;
+  ScaleCoordinatesParams params_;
   std::string label_;
 };
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_cuda_coordinates(CoordinatesJob::Row row, const std::string& label) {
-  return std::make_unique<OnCuda>(row, label);
+std::unique_ptr<Kernel> make_cuda_coordinates(const ScaleCoordinatesParams& params,
+                                              const std::string& label) {
+  return std::make_unique<OnCuda>(params, label);
 }
 
 }  // namespace roikit::masks

@@ -11,6 +11,7 @@ struct CoordinatesJob {
   using Row = ScaleCoordinatesParams::Row;
 
   Row row;
+  bool is_stretched;
   Rows rows;
   int64_t columns;
   Size picture;
@@ -23,6 +24,7 @@ struct CoordinatesJob {
     if (axis == 2) return value;
     const Range within = axis == 0 ? content.x : content.y;
     const int side = axis == 0 ? picture.width : picture.height;
+    if (is_stretched) return value * (static_cast<Real>(side) / static_cast<Real>(within.size()));
     const bool is_size = row == Row::centre_and_size && column >= 2;
     value = (value - static_cast<Real>(is_size ? 0 : within.first)) /
             static_cast<Real>(static_cast<double>(within.size()) / side);
@@ -37,7 +39,8 @@ struct CoordinatesJob {
   }
 };
 
-CoordinatesJob coordinates_job(CoordinatesJob::Row row, Views inputs);
-std::unique_ptr<Kernel> make_cuda_coordinates(CoordinatesJob::Row row, const std::string& label);
+CoordinatesJob coordinates_job(const ScaleCoordinatesParams& params, Views inputs);
+std::unique_ptr<Kernel> make_cuda_coordinates(const ScaleCoordinatesParams& params,
+                                              const std::string& label);
 
 }  // namespace roikit::masks

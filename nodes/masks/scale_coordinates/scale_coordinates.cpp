@@ -12,12 +12,12 @@ using P = ScaleCoordinatesParams;
 // A call has a few thousand numbers, so it stays on one thread.
 class OnCpu final : public Kernel {
  public:
-  OnCpu(P::Row row, Isa isa) : row_(row), isa_(isa) {}
+  OnCpu(const P& params, Isa isa) : params_(params), isa_(isa) {}
 
-  void check_values(Views inputs) const override { coordinates_job(row_, inputs); }
+  void check_values(Views inputs) const override { coordinates_job(params_, inputs); }
 
   void execute(const Call& call) const override {
-    const CoordinatesJob job = coordinates_job(row_, call.inputs);
+    const CoordinatesJob job = coordinates_job(params_, call.inputs);
     if (isa_ != Isa::ref)
       return run_as(isa_, [&](auto /*width*/) { by_columns(job, call.outputs[0].data<float>()); });
     with_arithmetic(call.outputs[0].type(), [&](auto zero) {
@@ -41,7 +41,7 @@ class OnCpu final : public Kernel {
     }
   }
 
-  P::Row row_;
+  P params_;
   Isa isa_;
 };
 
@@ -56,7 +56,7 @@ class ScaleCoordinates final : public MaskOperator {
                       {"input_size", PortRole::sizes},
                       {"image_size", PortRole::sizes}},
                      {{.name = "scaled", .role = PortRole::reals, .rows_of = 0}}, label),
-        row_(p.row) {}
+        params_(p) {}
 
   std::vector<ExampleInput> example_inputs(const ExampleSizes& sizes) const override {
     return {{.shape = {sizes.boxes, numbers()},
@@ -69,7 +69,7 @@ class ScaleCoordinates final : public MaskOperator {
  private:
   // Of a box, or of a point.
   int numbers() const {
-    return row_ == P::Row::points ? 2 : row_ == P::Row::points_with_score ? 3 : 4;
+    return params_.row == P::Row::points ? 2 : params_.row == P::Row::points_with_score ? 3 : 4;
   }
 
   void check(Views given) const override {
@@ -86,18 +86,18 @@ class ScaleCoordinates final : public MaskOperator {
   Shape output_shape(std::size_t /*port*/, Views given) const override { return given[0].shape(); }
 
   std::unique_ptr<Kernel> cpu_kernel(Isa isa) const override {
-    return std::make_unique<OnCpu>(row_, isa);
+    return std::make_unique<OnCpu>(params_, isa);
   }
   Make cuda_kernel() const override {
-    [[maybe_unused]] const P::Row row = row_;
+    [[maybe_unused]] const P params = params_;
     [[maybe_unused]] const std::string own_label = label();
-    return ROIKIT_IF_CUDA(make_cuda_coordinates(row, own_label));
+    return ROIKIT_IF_CUDA(make_cuda_coordinates(params, own_label));
   }
   double bytes_moved(std::span<const Shape> given) const override {
     return 2 * sizeof(float) * static_cast<double>(given[0].elements());
   }
 
-  P::Row row_;
+  P params_;
 };
 
 NodePtr make(const P& p, const std::string& label) {
@@ -107,15 +107,17 @@ NodePtr make(const P& p, const std::string& label) {
 
 }  // namespace
 
-CoordinatesJob coordinates_job(CoordinatesJob::Row row, Views inputs) {
+CoordinatesJob coordinates_job(const P& params, Views inputs) {
   const Shape& shape = inputs[0].shape();
   const int64_t columns = shape[shape.rank() - 1];
   const Size picture = size_in("image_size", inputs[2]);
-  return {.row = row,
+  const Size input = size_in("input_size", inputs[1]);
+  return {.row = params.row,
+          .is_stretched = params.is_stretched,
           .rows = {shape.elements() / columns, shape[shape.rank() - 2], RowCounts(inputs)},
           .columns = columns,
           .picture = picture,
-          .content = fitted_into(size_in("input_size", inputs[1]), picture),
+          .content = params.is_stretched ? Window::all_of(input) : fitted_into(input, picture),
           .given = {inputs[0].data(), inputs[0].type()}};
 }
 
@@ -125,7 +127,7 @@ NodePtr make_node(const ScaleCoordinatesParams& params) {
   return entry_point("ScaleCoordinates", [&] { return masks::make(params, "ScaleCoordinates"); });
 }
 
-OperatorSchema scale_coordinates_schema() {
+[[gnu::cold]] OperatorSchema scale_coordinates_schema() {
   using P = ScaleCoordinatesParams;
   const Field<P> row = choice(&P::row, {{"xyxy", P::Row::corners},
                                         {"xywh", P::Row::centre_and_size},
@@ -135,8 +137,13 @@ OperatorSchema scale_coordinates_schema() {
                                  .operator_names = {"scale_boxes"},
                                  .attributes = {{"format", row, {.fallback = "xyxy"}}},
                                  .make = masks::make};
+  const DialectOf<P> torchvision{.dialect = Dialect::torchvision,
+                                 .operator_names = {"resize_boxes"},
+                                 .fixed = {.is_stretched = true},
+                                 .attributes = {{"format", row, {.fallback = "xyxy"}}},
+                                 .make = masks::make};
   return {.name = "ScaleCoordinates",
-          .dialects = {ultralytics},
+          .dialects = {ultralytics, torchvision},
           .example = {Dialect::ultralytics, {.boxes = 300}}};
 }
 

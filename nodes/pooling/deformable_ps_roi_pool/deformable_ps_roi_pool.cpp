@@ -67,7 +67,7 @@ NodePtr make_node(const DeformablePsRoiPoolParams& params) {
   return entry_point("DeformablePsRoiPool", [&] { return make(params, "DeformablePsRoiPool"); });
 }
 
-OperatorSchema deformable_ps_roi_pool_schema() {
+[[gnu::cold]] OperatorSchema deformable_ps_roi_pool_schema() {
   const Fields f;
   const DialectOf<P> openvino{
       .dialect = Dialect::openvino,

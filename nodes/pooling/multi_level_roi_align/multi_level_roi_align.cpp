@@ -245,14 +245,14 @@ NodePtr make_node(const MultiLevelRoiAlignParams& params) {
   return entry_point("MultiLevelRoiAlign", [&] { return make(params, "MultiLevelRoiAlign"); });
 }
 
-OperatorSchema multi_level_roi_align_schema() {
+[[gnu::cold]] OperatorSchema multi_level_roi_align_schema() {
   const Fields f;
   return {.name = "MultiLevelRoiAlign",
           .dialects = {torchvision(f), openvino(f)},
           .example = {Dialect::torchvision, {.map = {1, 256, 200, 304}, .boxes = 1000}}};
 }
 
-OperatorSchema multi_level_roi_align_backward_schema() {
+[[gnu::cold]] OperatorSchema multi_level_roi_align_backward_schema() {
   return backward_of(multi_level_roi_align_schema(), "MultiLevelRoiAlignBackward");
 }
 

@@ -34,7 +34,7 @@ NodePtr make_node(const PsRoiAlignParams& params) {
   return entry_point("PsRoiAlign", [&] { return make(params, "PsRoiAlign"); });
 }
 
-OperatorSchema ps_roi_align_schema() {
+[[gnu::cold]] OperatorSchema ps_roi_align_schema() {
   const DialectOf<P> torchvision{
       .dialect = Dialect::torchvision,
       .operator_names = {"ps_roi_align", "PSRoIAlign"},
@@ -50,7 +50,7 @@ OperatorSchema ps_roi_align_schema() {
           .example = {Dialect::torchvision, {.map = {1, 1029, 38, 50}, .boxes = 300}}};
 }
 
-OperatorSchema ps_roi_align_backward_schema() {
+[[gnu::cold]] OperatorSchema ps_roi_align_backward_schema() {
   return backward_of(ps_roi_align_schema(), "PsRoiAlignBackward");
 }
 

@@ -154,13 +154,13 @@ NodePtr make_node(const PsRoiPoolParams& params) {
   return entry_point("PsRoiPool", [&] { return make(params, "PsRoiPool"); });
 }
 
-OperatorSchema ps_roi_pool_schema() {
+[[gnu::cold]] OperatorSchema ps_roi_pool_schema() {
   return {.name = "PsRoiPool",
           .dialects = {openvino(), torchvision(), opencv()},
           .example = {Dialect::torchvision, {.map = {1, 1029, 38, 50}, .boxes = 300}}};
 }
 
-OperatorSchema ps_roi_pool_backward_schema() {
+[[gnu::cold]] OperatorSchema ps_roi_pool_backward_schema() {
   OperatorSchema forward = ps_roi_pool_schema();
   forward.dialects = {openvino(), torchvision_with_gradients(), opencv()};
   return backward_of(forward, "PsRoiPoolBackward");

@@ -121,14 +121,14 @@ NodePtr make_node(const RoiAlignParams& params) {
   return entry_point("RoiAlign", [&] { return make(params, "RoiAlign"); });
 }
 
-OperatorSchema roi_align_schema() {
+[[gnu::cold]] OperatorSchema roi_align_schema() {
   const Fields f;
   return {.name = "RoiAlign",
           .dialects = {onnx(f), openvino(f), torchvision(f), tensorrt(f)},
           .example = {Dialect::torchvision, {.map = {1, 256, 200, 304}, .boxes = 1000}}};
 }
 
-OperatorSchema roi_align_backward_schema() {
+[[gnu::cold]] OperatorSchema roi_align_backward_schema() {
   return backward_of(roi_align_schema(), "RoiAlignBackward");
 }
 

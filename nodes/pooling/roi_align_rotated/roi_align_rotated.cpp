@@ -70,7 +70,7 @@ NodePtr make_node(const RoiAlignRotatedParams& params) {
   return entry_point("RoiAlignRotated", [&] { return make(params, "RoiAlignRotated"); });
 }
 
-OperatorSchema roi_align_rotated_schema() {
+[[gnu::cold]] OperatorSchema roi_align_rotated_schema() {
   const AttributeOf<P> scale{"spatial_scale", pool_field::scale<P>(), {.example = 0.25}};
   const DialectOf<P> openvino{
       .dialect = Dialect::openvino,
@@ -111,7 +111,7 @@ OperatorSchema roi_align_rotated_schema() {
           .example = {Dialect::mmcv, {.map = {1, 256, 200, 304}, .boxes = 1000}}};
 }
 
-OperatorSchema roi_align_rotated_backward_schema() {
+[[gnu::cold]] OperatorSchema roi_align_rotated_backward_schema() {
   return backward_of(roi_align_rotated_schema(), "RoiAlignRotatedBackward");
 }
 

@@ -108,7 +108,7 @@ NodePtr make_node(const RoiPoolParams& params) {
   return entry_point("RoiPool", [&] { return make(params, "RoiPool"); });
 }
 
-OperatorSchema roi_pool_schema() {
+[[gnu::cold]] OperatorSchema roi_pool_schema() {
   const Fields f;
   const AttributeOf<P> scale{"spatial_scale", f.scale, {.fallback = 1, .example = 0.0625}};
   const DialectOf<P> torchvision{.dialect = Dialect::torchvision,
@@ -126,7 +126,7 @@ OperatorSchema roi_pool_schema() {
           .example = {Dialect::torchvision, {.map = {1, 512, 38, 50}, .boxes = 300}}};
 }
 
-OperatorSchema roi_pool_backward_schema() {
+[[gnu::cold]] OperatorSchema roi_pool_backward_schema() {
   return backward_of(roi_pool_schema(), "RoiPoolBackward");
 }
 

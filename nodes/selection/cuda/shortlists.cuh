@@ -43,13 +43,24 @@ struct ScorePiece {
     const int64_t image = list / task.maps.level_count;
     // The lowest keys are those of no number, and fmaxf passes over the NaN that they give.
     const float bar = fmaxf(task.least, score_of(from)), least = task.least_value(bar);
-    for (int64_t element = piece * shortlist_threads + threadIdx.x; element < map.strides.image;
-         element += pieces * shortlist_threads) {
-      const float value = map.values[image * map.strides.image + element];
-      if (!(value >= least)) continue;
-      const Key key =
-          key_of_element(task, image, level, static_cast<uint32_t>(element), value, bar);
-      if (key != 0 && key >= from) body(key);
+    const int64_t end = map.strides.image, step = pieces * shortlist_threads;
+    for (int64_t first = piece * shortlist_threads + threadIdx.x; first < end;
+         first += scores_a_thread * step) {
+      // All are loaded before any is looked at, so that their waits for memory overlap.
+      float values[scores_a_thread];
+#pragma unroll
+      for (int i = 0; i < scores_a_thread; ++i)
+        values[i] = map.values[image * end + min(first + i * step, end - 1)];
+      unsigned passed = 0;
+#pragma unroll
+      for (int i = 0; i < scores_a_thread; ++i) passed |= (values[i] >= least ? 1U : 0U) << i;
+      for (; passed != 0; passed &= passed - 1) {
+        const int64_t element = first + (__ffs(static_cast<int>(passed)) - 1) * step;
+        if (element >= end) break;
+        const Key key = key_of_element(task, image, level, static_cast<uint32_t>(element),
+                                       map.values[image * end + element], bar);
+        if (key != 0 && key >= from) body(key);
+      }
     }
   }
 

@@ -251,7 +251,7 @@ NodePtr make_node(const DetectionOutputParams& params) {
   return entry_point("DetectionOutput", [&] { return make(params, "DetectionOutput"); });
 }
 
-OperatorSchema detection_output_schema() {
+[[gnu::cold]] OperatorSchema detection_output_schema() {
   return {.name = "DetectionOutput",
           .dialects = {openvino({}), opencv({})},
           .example = {Dialect::openvino, {.boxes = 8732, .classes = 80}}};

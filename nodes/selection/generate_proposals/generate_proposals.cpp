@@ -113,7 +113,7 @@ NodePtr make_node(const GenerateProposalsParams& params) {
   return entry_point("GenerateProposals", [&] { return make(params, "GenerateProposals"); });
 }
 
-OperatorSchema generate_proposals_schema() {
+[[gnu::cold]] OperatorSchema generate_proposals_schema() {
   const Fields f;
   const Field<P> normalized{rule::flag(), [](P& p, Numbers flag) { p.inclusive = flag[0] == 0; }};
   const DialectOf<P> openvino{

@@ -90,7 +90,7 @@ NodePtr make_node(const MatchParams& params) {
   return entry_point("Match", [&] { return make(params, "Match"); });
 }
 
-OperatorSchema match_schema() {
+[[gnu::cold]] OperatorSchema match_schema() {
   const Field<P> both{rule::finite(), [](P& p, Numbers threshold) {
                         p.high_threshold = p.low_threshold = static_cast<float>(threshold[0]);
                       }};

@@ -93,7 +93,7 @@ NodePtr make_node(const NmsParams& params) {
   return entry_point("Nms", [&] { return make(params, "Nms"); });
 }
 
-OperatorSchema nms_schema() {
+[[gnu::cold]] OperatorSchema nms_schema() {
   const Field<P> centres{rule::flag(), [](P& p, Numbers flag) {
                            p.encoding =
                                flag[0] == 0 ? P::Encoding::any_corners : P::Encoding::centre;

@@ -75,7 +75,7 @@ NodePtr make_node(const NmsRotatedParams& params) {
   return entry_point("NmsRotated", [&] { return make(params, "NmsRotated"); });
 }
 
-OperatorSchema nms_rotated_schema() {
+[[gnu::cold]] OperatorSchema nms_rotated_schema() {
   const DialectOf<P> openvino{
       .dialect = Dialect::openvino,
       .operator_names = {"NMSRotated"},

@@ -96,7 +96,7 @@ NodePtr make_node(const PairwiseIouParams& params) {
   return entry_point("PairwiseIou", [&] { return make(params, "PairwiseIou"); });
 }
 
-OperatorSchema pairwise_iou_schema() {
+[[gnu::cold]] OperatorSchema pairwise_iou_schema() {
   const Field<P> metric = choice(&P::metric, {{"iou", P::Metric::plain},
                                               {"giou", P::Metric::generalized},
                                               {"diou", P::Metric::distance},

@@ -114,7 +114,7 @@ NodePtr make_node(const PyramidProposalParams& params) {
   return entry_point("Proposal", [&] { return make_rpn(params, "Proposal"); });
 }
 
-OperatorSchema proposal_schema() {
+[[gnu::cold]] OperatorSchema proposal_schema() {
   return {.name = "Proposal",
           .dialects = {openvino({}), opencv({}), torchvision({})},
           .example = {Dialect::openvino, {.map = {1, 9, 50, 76}}}};

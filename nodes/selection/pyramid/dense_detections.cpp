@@ -42,7 +42,7 @@ NodePtr make_node(const DenseDetectionsParams& params) {
   return entry_point("DenseDetections", [&] { return make(params, "DenseDetections"); });
 }
 
-OperatorSchema dense_detections_schema() {
+[[gnu::cold]] OperatorSchema dense_detections_schema() {
   const Fields f;
   const DialectOf<P> torchvision{
       .dialect = Dialect::torchvision,

@@ -155,7 +155,7 @@ NodePtr make_node(const RoiDetectionsParams& params) {
 }
 
 // The other spellings are those of FasterRCNN's arguments.
-OperatorSchema roi_detections_schema() {
+[[gnu::cold]] OperatorSchema roi_detections_schema() {
   const Fields f;
   const DialectOf<P> torchvision{
       .dialect = Dialect::torchvision,

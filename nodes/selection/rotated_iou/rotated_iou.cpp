@@ -90,7 +90,7 @@ NodePtr make(const P& p, const std::string& label) {
 
 NodePtr make_node(const RotatedIouParams& params) { return make(params, "RotatedIou"); }
 
-OperatorSchema rotated_iou_schema() {
+[[gnu::cold]] OperatorSchema rotated_iou_schema() {
   const P in_degrees{.in_degrees = true, .clockwise = false};
   const DialectOf<P> torchvision{.dialect = Dialect::torchvision,
                                  .operator_names = {"box_iou_rotated"},

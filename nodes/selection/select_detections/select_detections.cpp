@@ -274,7 +274,7 @@ NodePtr make_node(const SelectDetectionsParams& params) {
   return entry_point("SelectDetections", [&] { return make(params, "SelectDetections"); });
 }
 
-OperatorSchema select_detections_schema() {
+[[gnu::cold]] OperatorSchema select_detections_schema() {
   const Fields f;
   return {.name = "SelectDetections",
           .dialects = {tensorrt(f), ultralytics(f)},

@@ -133,7 +133,7 @@ NodePtr make_node(const SoftNmsParams& params) {
   return entry_point("SoftNms", [&] { return make(params, "SoftNms"); });
 }
 
-OperatorSchema soft_nms_schema() {
+[[gnu::cold]] OperatorSchema soft_nms_schema() {
   using enum P::Decay;
   const Fields f;
   const DialectOf<P> mmcv{

@@ -144,7 +144,7 @@ NodePtr make_node(const TopDetectionsParams& params) {
   return entry_point("TopDetections", [&] { return make(params, "TopDetections"); });
 }
 
-OperatorSchema top_detections_schema() {
+[[gnu::cold]] OperatorSchema top_detections_schema() {
   const Fields f;
   const DialectOf<P> ultralytics{
       .dialect = Dialect::ultralytics,

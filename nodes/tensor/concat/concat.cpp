@@ -148,7 +148,7 @@ NodePtr make_node(const ConcatParams& params) {
   return entry_point("Concat", [&] { return make(params, "Concat"); });
 }
 
-OperatorSchema concat_schema() {
+[[gnu::cold]] OperatorSchema concat_schema() {
   const auto in = [](Dialect dialect) {
     return DialectOf<P>{
         .dialect = dialect, .attributes = {{"axis", axis(), {.example = 1}}}, .make = make};

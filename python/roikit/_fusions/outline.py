@@ -70,6 +70,8 @@ class Outline:
         self._exact: dict[str, Any] = {}
         """The model's small constants, with their shapes."""
         self._large: dict[str, Any] = {}
+        self._large_is_zero: dict[str, bool] = {}
+        """So that each is read once, however many layers add it."""
         self._made: dict[Any, Any] = {}
         """Nodes and constants by what they compute, so that each stands once."""
         self._origins: dict[Any, Any] = {}
@@ -91,9 +93,12 @@ class Outline:
         return self._values.get(name) is value
 
     def is_zero(self, value: Value) -> bool:
-        if (large := self._large.get(value.name)) is not None:
-            return (numbers := self._read(large)) is not None and not numbers.any()
-        return value.const_value is not None and not numbers_of(value).any()
+        if value.name not in self._large:
+            return value.const_value is not None and not numbers_of(value).any()
+        if value.name not in self._large_is_zero:
+            numbers = self._read(self._large[value.name])
+            self._large_is_zero[value.name] = numbers is not None and not numbers.any()
+        return self._large_is_zero[value.name]
 
     def _read(self, tensor: Any) -> Any:
         try:

@@ -42,10 +42,8 @@ def _attend(
         value = value.to(torch.promote_types(value.dtype, weights.dtype))
     elif not value.dtype == locations.dtype == weights.dtype:
         raise DeclinedError("its tensors differ in type")
-    if locations.dim() == 6:
-        locations = locations.flatten(3, 4)
-    if weights.dim() == 5:
-        weights = weights.flatten(3)
+    if points or locations.dim() != weights.dim() + 1:  # an axis of levels is in the way
+        locations, weights = locations.flatten(3, -2), weights.flatten(3)
     shapes = shapes.cpu() if isinstance(shapes, torch.Tensor) else _as_tensor(shapes)
     is_discrete = method == "discrete"
     if is_discrete:

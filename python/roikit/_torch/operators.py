@@ -123,12 +123,18 @@ def _backward(name: str, ctx: Any, gradients: list[Any]) -> tuple[Any, ...]:
     return inputs, *[None] * (len(ctx.needs_input_grad) - 1)
 
 
+def _run_untracked(name: str, *arguments: Any) -> Any:
+    """Passes over the autograd rule, which takes 10 µs to find that there is nothing to do."""
+    with torch._C._AutoDispatchBelowAutograd():
+        return getattr(torch.ops.roikit, name).default(*arguments)
+
+
 class _InEagerMode(torch.autograd.Function):  # type: ignore[misc]
     """The same rule. The registered one spends over 100 µs on unpacking its lists."""
 
     @staticmethod
     def forward(ctx: Any, name: str, attributes: str, channels_last: bool, *inputs: Any) -> Any:
-        outputs = getattr(torch.ops.roikit, name).default(inputs, attributes, channels_last)
+        outputs = _run_untracked(name, inputs, attributes, channels_last)
         ctx.name = name
         ctx.set_materialize_grads(False)  # or `argmax` would get a tensor of zeros
         _remember(name, ctx, (inputs, attributes), outputs)
@@ -168,7 +174,7 @@ class _AttentionInEagerMode(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(ctx: Any, attributes: str, *inputs: Any) -> Any:
         _remember_attention(ctx, (inputs, attributes), [])
-        return torch.ops.roikit.deformable_attention.default(inputs, attributes)[0]
+        return _run_untracked("deformable_attention", inputs, attributes)[0]
 
     @staticmethod
     def backward(ctx: Any, gradient: Any) -> tuple[Any, ...]:
@@ -182,7 +188,7 @@ def run_eagerly(name: str, inputs: list[Any], attributes: str, channels_last: bo
             return _InEagerMode.apply(name, attributes, channels_last, *inputs)
         if name == "deformable_attention":
             return [_AttentionInEagerMode.apply(attributes, *inputs)]
-    return getattr(torch.ops.roikit, name).default(inputs, attributes, channels_last)
+    return _run_untracked(name, inputs, attributes, channels_last)
 
 
 def _refuse_twice(ctx: Any, gradients: list[Any]) -> None:

@@ -12,6 +12,9 @@ from .replacing import are_plain, node_of, require_no_gradient, run_node
 from .serving import Entry, count_served
 from .tally import DeclinedError
 
+_MANY_NUMBERS = 4096
+"""On a CPU roikit saves a dozen small calls in resizing, and the engine's loops are the faster."""
+
 
 def _paste_masks(masks: Any, boxes: Any, size: Any, padding: int) -> Any:
     if not are_plain(masks, boxes) or not masks.is_floating_point():
@@ -33,6 +36,27 @@ def _keypoints(maps: Any, rois: Any) -> Any:
     found = run_node(node_of("HeatmapKeypoints", "torchvision", {}), (maps, rois))
     count_served("heatmaps_to_keypoints")
     return tuple(found)
+
+
+def _resized(name: str, format: str, found: Any, from_size: Any, to_size: Any) -> Any:
+    if not are_plain(found) or found.dtype is not torch.float32:
+        return None
+    if found.is_cpu and found.numel() > _MANY_NUMBERS:
+        return None
+    if found.requires_grad and torch.is_grad_enabled():
+        return None  # the stage that gave them has said so
+    node = node_of("ScaleCoordinates", "torchvision", {"format": format})
+    [resized] = run_node(node, (found,), from_size, to_size)
+    count_served(name)
+    return resized
+
+
+def _resize_boxes(boxes: Any, *sizes: Any) -> Any:
+    return _resized("resize_boxes", "xyxy", boxes, *sizes) if boxes.dim() == 2 else None
+
+
+def _resize_keypoints(points: Any, *sizes: Any) -> Any:
+    return _resized("resize_keypoints", "xyv", points, *sizes) if points.shape[2:] == (3,) else None
 
 
 def _overlaps(name: str, op: str, given: dict[str, Any], first: Any, second: Any) -> Any:
@@ -86,6 +110,20 @@ ENTRIES = [
         "maps rois",
         _keypoints,
         lambda: (drawn(3, 2, 6, 6), drawn_boxes(3, 30)),
+    ),
+    Entry(
+        "resize_boxes",
+        "torchvision.models.detection.transform:resize_boxes",
+        "boxes original_size new_size",
+        _resize_boxes,
+        lambda: (drawn_boxes(3, 30), (20, 30), (45, 31)),
+    ),
+    Entry(
+        "resize_keypoints",
+        "torchvision.models.detection.transform:resize_keypoints",
+        "keypoints original_size new_size",
+        _resize_keypoints,
+        lambda: (drawn(3, 2, 3) * 40, (20, 30), (45, 31)),
     ),
     _overlap_entry("box_iou", _box_iou, fmt="xyxy"),
     _kin_entry("generalized_box_iou", "giou"),

@@ -5,6 +5,7 @@ Each is one call of a node for the whole batch, after which it waits once, for t
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 import os
@@ -19,6 +20,7 @@ from torchvision.models.detection import _utils as detection
 from torchvision.models.detection import anchor_utils, rpn
 from torchvision.ops import boxes as box_ops
 
+from .._nodes import Node
 from .probes import drawn, drawn_boxes
 from .replacing import are_plain, node_of, require_no_gradient, run_node
 from .serving import Entry, count_served
@@ -30,6 +32,7 @@ Sizes = Sequence[tuple[int, int]]
 _FOLDER = os.path.dirname(torchvision.__file__) + os.sep
 _LARGEST_GROWTH = math.log(1000 / 16)
 _SSD_WEIGHTS, _NO_WEIGHTS = (10, 10, 5, 5), (1, 1, 1, 1)
+_MOST_MODELS = 64
 _SETTINGS = ("score_thresh", "nms_thresh", "topk_candidates", "detections_per_img")
 
 
@@ -73,11 +76,11 @@ def _by_image(counts: Any, *outputs: Any) -> list[list[Any]]:
     return [[rows[a:b] for a, b in itertools.pairwise(ends)] for rows in outputs]
 
 
-def _anchors_from(op: str, given: dict[str, Any], images: Any, maps: Sequence[Any]) -> Any:
+def _anchors_from(node: Node, images: Any, maps: Sequence[Any]) -> Any:
     size = tuple(map(float, images.tensors.shape[-2:]))
     # Just the maps' sizes count, so none need be moved into another's layout or type.
     stand_ins = [maps[0].new_empty((0, 1, *x.shape[-2:])) for x in maps]
-    [anchors] = run_node(node_of(op, "torchvision", given), tuple(stand_ins), before=(size,))
+    [anchors] = run_node(node, tuple(stand_ins), before=(size,))
     count_served("anchors")
     return anchors
 
@@ -87,30 +90,46 @@ def _for_each_image(anchors: Any, images: Any) -> list[Any]:
     return [anchors] if count == 1 else list(anchors.expand(count, -1, -1).contiguous())
 
 
+def _contents(tensors: Sequence[Any]) -> tuple[bytes, ...]:
+    """A model's own settings, as a key for the node that has them as attributes."""
+    return tuple(x.double().numpy(force=True).tobytes() for x in tensors)
+
+
+@functools.lru_cache(maxsize=_MOST_MODELS)
+def _anchor_node(cells: tuple[bytes, ...]) -> Node:
+    levels = [np.frombuffer(cell).reshape(-1, 4) for cell in cells]
+    if not all(np.array_equal(level[:, :2], -level[:, 2:]) for level in levels):
+        raise DeclinedError("a cell's anchors do not lie around its corner")
+    sizes = [(2 * level[:, 2:]).ravel().tolist() for level in levels]
+    return node_of("Anchors", "torchvision", {"sizes": (1,) * len(sizes), "cell_sizes": str(sizes)})
+
+
+@functools.lru_cache(maxsize=_MOST_MODELS)
+def _default_box_node(pairs: tuple[bytes, ...], clip: bool, steps: tuple[int, ...] | None) -> Node:
+    sizes = [np.frombuffer(level).clip(max=1 if clip else np.inf).tolist() for level in pairs]
+    given = {"aspect_ratios": (1,) * len(sizes), "steps": steps, "cell_sizes": str(sizes)}
+    return node_of("DefaultBoxes", "torchvision", given)
+
+
 def _anchors(self: Any, images: Any, maps: Sequence[Any]) -> Any:
-    if not are_plain(*maps, *self.cell_anchors):
+    cells = self.cell_anchors
+    if not are_plain(*maps, *cells):
         return None
     _require_stock(self.grid_anchors, self.set_cell_anchors)
-    # The engine moves them to wherever it needs them, and on a GPU reading them would wait.
-    self.cell_anchors = [cell.cpu() for cell in self.cell_anchors]
-    levels = [cell.tolist() for cell in self.cell_anchors]
-    if any((x1, y1) != (-x2, -y2) for level in levels for x1, y1, x2, y2 in level):
-        raise DeclinedError("a cell's anchors do not lie around its corner")
-    sizes = [[2 * half for box in level for half in box[2:]] for level in levels]
-    given = {"sizes": (1,) * len(sizes), "cell_sizes": str(sizes)}
-    return _for_each_image(_anchors_from("Anchors", given, images, maps).to(maps[0].dtype), images)
+    if not all(cell.is_cpu for cell in cells):
+        # The engine moves them to wherever it needs them, and on a GPU reading them would wait.
+        cells = self.cell_anchors = [cell.cpu() for cell in cells]
+    anchors = _anchors_from(_anchor_node(_contents(cells)), images, maps)
+    return _for_each_image(anchors.to(maps[0].dtype), images)
 
 
 def _default_boxes(self: Any, images: Any, maps: Sequence[Any]) -> Any:
     if not are_plain(*maps, *self._wh_pairs):
         return None
     _require_stock(self._grid_default_boxes)
-    most = 1 if self.clip else math.inf
-    sizes = [
-        [min(side, most) for pair in level.tolist() for side in pair] for level in self._wh_pairs
-    ]
-    given = {"aspect_ratios": (1,) * len(sizes), "steps": self.steps, "cell_sizes": str(sizes)}
-    return _for_each_image(_anchors_from("DefaultBoxes", given, images, maps), images)
+    steps = None if self.steps is None else tuple(self.steps)
+    node = _default_box_node(_contents(self._wh_pairs), bool(self.clip), steps)
+    return _for_each_image(_anchors_from(node, images, maps), images)
 
 
 def _proposals(
@@ -162,7 +181,9 @@ def _roi_detections(self: Any, logits: Any, deltas: Any, boxes: Sequence[Any], s
 
 def _as_map(rows: Any) -> Any:
     """`[N, anchors, numbers]` is a channels-last map of one column, with one anchor in a cell."""
-    return rows.contiguous().unsqueeze(2).permute(0, 3, 1, 2)
+    images, anchors, numbers = rows.shape
+    steps = (anchors * numbers, 1, numbers, numbers)
+    return rows.contiguous().as_strided((images, numbers, anchors, 1), steps)
 
 
 def _dense_detections(

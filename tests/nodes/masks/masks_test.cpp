@@ -115,6 +115,9 @@ TEST_P(Sweep, ScalesCoordinatesAsTheReferenceDoes) {
   if (GetParam().device != Device::opencl) {
     EXPECT_EQ(answer(make_node(ScaleCoordinatesParams{}), {box, input, picture}),
               (Floats{16, 0, 128, 12}));
+    EXPECT_EQ(
+        answer(make_node("ScaleCoordinates", Dialect::torchvision, {}), {box, input, picture}),
+        (Floats{16, 9.375, 140, 14.0625}));
   }
   for (const char* format : {"xyxy", "xywh", "xy"})
     check(make_node("ScaleCoordinates", Dialect::ultralytics, {{"format", format}}),

@@ -61,6 +61,13 @@ double dot(const std::vector<float>& a, const std::vector<float>& b) {
   return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
 }
 
+TEST_P(Sweep, AttentionWithoutStartsTakesAnAxisOfLevelsToo) {
+  const NodePtr node = make_node(P{.has_starts = false});
+  Inputs by_level = inputs_of({}, {});
+  by_level.erase(by_level.begin() + 2);
+  EXPECT_EQ(answer(node, by_level), answer(node, inputs_of({.has_starts = false}, {})));
+}
+
 TEST_P(Sweep, AttentionOfWorkedPoints) {
   // The middle, a pixel's centre, the map's corner, and just off the map.
   const Inputs inputs = on_four_pixels({0.5, 0.5, 0.75, 0.25, 1, 1, -0.25, 0.5}, {2, 1, 1, 1});
