@@ -46,14 +46,16 @@ struct ScorePiece {
     const int64_t end = map.strides.image, step = pieces * shortlist_threads;
     for (int64_t first = piece * shortlist_threads + threadIdx.x; first < end;
          first += scores_a_thread * step) {
-      // All are loaded before any is looked at, so that their waits for memory overlap.
-      float values[scores_a_thread];
-#pragma unroll
-      for (int i = 0; i < scores_a_thread; ++i)
-        values[i] = map.values[image * end + min(first + i * step, end - 1)];
       unsigned passed = 0;
+      // With no branch between them, the loads' waits for memory overlap.
+      with_type(map.values.type, [&]<class T>(T /*zero*/) {
+        const T* const values = static_cast<const T*>(map.values.data) + image * end;
 #pragma unroll
-      for (int i = 0; i < scores_a_thread; ++i) passed |= (values[i] >= least ? 1U : 0U) << i;
+        for (int i = 0; i < scores_a_thread; ++i) {
+          const auto value = static_cast<float>(__ldg(values + min(first + i * step, end - 1)));
+          passed |= (value >= least ? 1U : 0U) << i;
+        }
+      });
       for (; passed != 0; passed &= passed - 1) {
         const int64_t element = first + (__ffs(static_cast<int>(passed)) - 1) * step;
         if (element >= end) break;
