@@ -123,7 +123,7 @@ def test_a_stock_detector_has_the_same_losses_and_no_fallback(name):
         return found
 
     want = losses()
-    with serving(*served):
+    with serving("resize_boxes", *served):
         torch.testing.assert_close(losses(), want, rtol=1e-4, atol=1e-5)
 
 
