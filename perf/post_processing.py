@@ -16,7 +16,7 @@ from typing import Any
 import roikit
 import torch
 from peers.detectors import CLASSES, ultralytics
-from stages import PICTURE, softmax_logits
+from peers.logits import PICTURE, softmax_logits
 from torchvision.models.detection import _utils, roi_heads
 from torchvision.models.detection.ssd import SSD
 from turns import Call, print_header, report

@@ -16,23 +16,10 @@ import roikit
 import roikit.openvino
 import torch
 from peers import stages as peers
+from peers.logits import PICTURE, logits, softmax_logits
 
-PICTURE = (800, 1216)
 CLASSES = 91
 ROUNDS = 7
-
-
-def logits(shape: tuple[int, ...], bar: float, share: float) -> torch.Tensor:
-    """Normal values, of which that share is above the bar."""
-    return torch.randn(shape) + bar - float(torch.special.ndtri(torch.tensor(1 - share)))
-
-
-def softmax_logits(shape: tuple[int, ...], threshold: float) -> torch.Tensor:
-    """Along axis 1, with the background first. About 1% of the others' scores pass."""
-    values = logits(shape, math.log(threshold), 0.01)
-    values[:, 0] = 0
-    values[:, 1:] += values.logsumexp(1).mean()
-    return values
 
 
 def grids(*strides: int) -> list[tuple[int, int]]:

@@ -58,7 +58,7 @@ def poolings(path: Path, device: str) -> Iterator[tuple[str, Call]]:
     case = Case.load(path)
     x, rois, *indices = (torch.from_numpy(array).to(device) for array in case.inputs)
     rois = torch.cat([*(index[:, None] for index in indices), rois], 1)
-    names = ("output_size", "output_height", "pooled_h", "group_size")
+    names = ("output_size", "output_height", "pooled_h", "pooled_shape", "group_size")
     size = next(case.attributes[name] for name in names if name in case.attributes)
     given = {"boxes": rois, "output_size": size, "spatial_scale": case.attributes["spatial_scale"]}
     ratio = {"sampling_ratio": case.attributes.get("sampling_ratio", 2)}

@@ -1,10 +1,12 @@
 """Training through the drop-in, and the mechanism that serves Python functions."""
 
 import functools
+from pathlib import Path
 
 import pytest
 import roikit.torch
 import torch
+import training
 from peers.drawn_shapes import drawn_shapes
 from roikit._torch import tally
 from roikit._torch.serving import Entry, Served
@@ -251,3 +253,10 @@ def test_a_replacement_steps_aside_if_it_disagrees_or_the_signature_is_new():
     assert "differs from it on a probe" in reason
     with pytest.raises(tally.DeclinedError, match="signature"):
         served_by(None, "x")
+
+
+@pytest.mark.parametrize("name", training.WORKLOADS)
+def test_the_benchmark_reads_its_own_workloads(name):
+    path = Path(training.__file__).parent / "workloads" / f"{name}.json"
+    with roikit.torch.enable():
+        assert [*training.poolings(path, "cpu")]
