@@ -47,6 +47,12 @@ class Property : public LargeSweep {
   }
 };
 
+std::string describe(const Problem& problem, const PrimitiveDesc& desc) {
+  std::string text = problem.node->op();
+  for (const Tensor& input : problem.inputs) text += " " + to_string(input.shape());
+  return text + ", " + cases::describe(desc) + ": ";
+}
+
 Tensor rows_of(const Tensor& tensor, const std::vector<int>& order) {
   std::vector<int64_t> sizes(tensor.shape().begin(), tensor.shape().end());
   const std::size_t row =
@@ -63,7 +69,7 @@ TEST_P(Property, EveryDescriptorEqualsTheReference) {
     for (const PrimitiveDesc& desc : descriptors(*problem.node, problem.inputs)) {
       const std::string why =
           difference_from_reference(problem, desc, run(*problem.node, desc, problem.inputs));
-      if (!why.empty()) RC_FAIL(problem.node->op() + ", " + cases::describe(desc) + ": " + why);
+      if (!why.empty()) RC_FAIL(describe(problem, desc) + why);
     }
   });
 }
@@ -81,7 +87,7 @@ TEST_P(Property, EveryGradientEqualsTheReference) {
     const PrimitiveDesc desc = any_descriptor(problem);
     const std::string why =
         difference_from_reference(problem, desc, run(*problem.node, desc, problem.inputs));
-    if (!why.empty()) RC_FAIL(problem.node->op() + ", " + cases::describe(desc) + ": " + why);
+    if (!why.empty()) RC_FAIL(describe(problem, desc) + why);
   });
 }
 

@@ -110,7 +110,7 @@ class Brush {
   // Leaves each row of the window in `values_`, and calls `take(its number)`.
   template <class Take>
   void resize(const Patch& patch, const Placement<float>& placement, const Take& take) {
-    const auto [x, y] = placement.window;
+    const Range x = placement.window.x, y = placement.window.y;
     const auto padded = static_cast<int>(round_up(x.size(), chunk));
     for (int i = 0; i < x.size(); ++i) {
       const Axis<float>::Tap tap = placement.resize.x.at(x.first + i);

@@ -30,9 +30,12 @@ Place planes_of(const Packer::Work& work) {
 
 bool Packer::detours(const PoolShape& shape, const PoolProblem& problem) {
   if (problem.layout == Layout::ncsp) return false;
-  if (shape.grouping == Grouping::per_bin) return shape.group_count() > 1;
+  if (shape.grouping == Grouping::none) return false;
+  if (shape.grouping == Grouping::per_bin && shape.group_count() > 1) return true;
+  // A cell's or a class's channels are neighbours, but a plain move must start on a block.
   const int block = block_of(problem.layout);
-  return shape.grouping == Grouping::per_cell && block != 0 && problem.depth % block != 0;
+  return block != 0 && problem.depth / problem.classes % block != 0 &&
+         (shape.grouping == Grouping::per_cell || problem.classes > 1);
 }
 
 int64_t Packer::detour_size(const PoolShape& shape, const PoolProblem& problem, int lanes) {

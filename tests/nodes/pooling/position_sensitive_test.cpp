@@ -53,6 +53,16 @@ TEST_P(Sweep, DeformablePsRoiPool) {
   }
 }
 
+// With one bin a class's channels are neighbours, which may start in the middle of a block.
+TEST_P(Sweep, DeformablePsRoiPoolOfOneBin) {
+  for (const int class_depth : {3, 8, 13, 16, 24, 37}) {
+    const Shape x{2, int64_t{3} * class_depth, 3, 4};
+    const Tensor rois = awkward_rois(x, 0.5F);
+    check(make_node(DeformablePsRoiPoolParams{3 * class_depth, 1, 0.5F, 2, 2, 1, 0.2F}),
+          {normal(x), rois, normal({rois.shape()[0], 6, 1, 1})});
+  }
+}
+
 // The box starts at -0.5 and is 2 long, so these offsets put its one sample at x = 2, y = 1.
 TEST_P(Sweep, DeformableOffsetsGoXFirst) {
   const Inputs inputs{counting({1, 1, 4, 4}), tensor_of({1, 5}, {0, 0, 0, 1, 1}),
