@@ -4,7 +4,9 @@
 add_library(roikit_fmt OBJECT base/fmt.cpp)
 roikit_own_target(roikit_fmt)
 target_link_libraries(roikit_fmt PRIVATE fmt::fmt-header-only roikit_own_fmt)
-target_compile_options(roikit_fmt PRIVATE -Os -fno-inline)
+# With aliases, clang would leave out a destructor that other files call.
+target_compile_options(roikit_fmt PRIVATE -Os -fno-inline
+                       "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -mno-constructor-aliases>")
 # Its headers. Every binary has that object, so none needs a libfmt when it runs.
 add_library(roikit_own_fmt INTERFACE)
 target_include_directories(roikit_own_fmt SYSTEM INTERFACE

@@ -112,7 +112,8 @@ std::vector<PrimitiveDesc> descriptors_of(const Node& node, Descs inputs,
   };
   std::ranges::sort(all, {}, place);
   // An operator with no feature map gives the same ones for every layout.
-  all.erase(std::ranges::unique(all, {}, place).begin(), all.end());
+  const auto are_alike = [&](const auto& a, const auto& b) { return place(a) == place(b); };
+  all.erase(std::unique(all.begin(), all.end(), are_alike), all.end());
   return all;
 }
 

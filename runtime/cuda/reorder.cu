@@ -112,12 +112,11 @@ bool enqueue_transpose(const Stream& stream, const TensorView& from, const Tenso
   }
   const auto run = [&](auto bits) {
     using T = decltype(bits);
-    launch(transpose<T>, stream,
-           {.blocks = ceil_div(rows, 64) * ceil_div(columns, 64),
-            .threads = threads,
-            .layers = static_cast<int>(shape[0])},
-           from.data<const T>(), to.data<T>(), static_cast<int>(rows), static_cast<int>(columns),
-           static_cast<unsigned>(ceil_div(rows, 64)));
+    const Grid grid{.blocks = ceil_div(rows, 64) * ceil_div(columns, 64),
+                    .threads = threads,
+                    .layers = static_cast<int>(shape[0])};
+    launch(transpose<T>, stream, grid, from.data<const T>(), to.data<T>(), static_cast<int>(rows),
+           static_cast<int>(columns), static_cast<unsigned>(ceil_div(rows, 64)));
   };
   if (pairs) {
     run(uint16_t());

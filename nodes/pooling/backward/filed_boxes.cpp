@@ -120,8 +120,9 @@ Streams FiledBoxes::plan_of(const FiledBox& box, int worker) const {
 }
 
 std::span<const FiledBox> FiledBoxes::of_image(int64_t image) const {
-  return std::ranges::equal_range(std::span<const FiledBox>(boxes_, size_), image, {},
-                                  &FiledBox::image);
+  const std::span<const FiledBox> all(boxes_, size_);
+  return {std::ranges::lower_bound(all, image, {}, &FiledBox::image),
+          std::ranges::upper_bound(all, image, {}, &FiledBox::image)};
 }
 
 }  // namespace roikit

@@ -132,13 +132,12 @@ bool launch_by_plane(const Stream& stream, const PoolJob<Geometry>& job) {
   int lanes = warp_size;
   while (lanes * plane_bytes > budget) lanes /= 2;
   const auto runs = static_cast<int>(ceil_div(p.depth * job.geometry.shape.bin_count(), lanes));
-  launch(pool_by_plane<Geometry>, stream,
-         {.blocks = runs,
-          .threads = by_plane_threads,
-          .shared_bytes = static_cast<int>(lanes * plane_bytes + spare_pack),
-          .most_blocks = job.most_blocks(),
-          .layers = static_cast<int>(p.batch)},
-         job, lanes, runs);
+  const Grid grid{.blocks = runs,
+                  .threads = by_plane_threads,
+                  .shared_bytes = static_cast<int>(lanes * plane_bytes + spare_pack),
+                  .most_blocks = job.most_blocks(),
+                  .layers = static_cast<int>(p.batch)};
+  launch(pool_by_plane<Geometry>, stream, grid, job, lanes, runs);
   return true;
 }
 

@@ -103,8 +103,8 @@ class JitArgmax final : public ArgmaxKernel {
       const Task work{p, call.outputs[1].data<int32_t>(), task / runs, lay_out(memory, p)};
       const int64_t first = task % runs * p.boxes / runs, end = (task % runs + 1) * p.boxes / runs;
       for (auto left = boxes.subspan(first, end - first); !left.empty();) {
-        const std::span<Listed> alike =
-            std::ranges::equal_range(left, left[0].image, {}, &Listed::image);
+        const std::span<Listed> alike(
+            left.begin(), std::ranges::upper_bound(left, left[0].image, {}, &Listed::image));
         pool_image(work, alike);
         left = left.subspan(alike.size());
       }

@@ -229,11 +229,10 @@ class GpuSelection {
  private:
   void suppress_greedily() const {
     if (matrix_.chunks > 0) {
-      launch(find_rivals<Task>, *stream_,
-             {.blocks = RivalMatrix::tiles_before(matrix_.chunks) * chunk_parts,
-              .threads = chunk_size,
-              .layers = static_cast<int>(plan_.lists)},
-             task_, all_.keys, matrix_, all_.refused);
+      const Grid grid{.blocks = RivalMatrix::tiles_before(matrix_.chunks) * chunk_parts,
+                      .threads = chunk_size,
+                      .layers = static_cast<int>(plan_.lists)};
+      launch(find_rivals<Task>, *stream_, grid, task_, all_.keys, matrix_, all_.refused);
       launch(settle_by_matrix, *stream_, {plan_.lists * matrix_.chunks, RivalMatrix::tile_words},
              plan_, all_.keys, all_.kept, matrix_, all_.tickets, all_.refused);
       return;

@@ -52,7 +52,7 @@ struct ScorePiece {
         const T* const values = static_cast<const T*>(map.values.data) + image * end;
 #pragma unroll
         for (int i = 0; i < scores_a_thread; ++i) {
-          const auto value = static_cast<float>(__ldg(values + min(first + i * step, end - 1)));
+          const auto value = static_cast<float>(values[min(first + i * step, end - 1)]);
           passed |= (value >= least ? 1U : 0U) << i;
         }
       });
