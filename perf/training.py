@@ -19,6 +19,7 @@ import torch
 import torchvision
 from peers.case import Case
 from peers.drawn_shapes import drawn_shapes
+from peers.translate import output_size_of
 from torchvision import ops
 from torchvision.models.detection.rpn import RegionProposalNetwork
 from turns import Call, seconds_of
@@ -58,8 +59,7 @@ def poolings(path: Path, device: str) -> Iterator[tuple[str, Call]]:
     case = Case.load(path)
     x, rois, *indices = (torch.from_numpy(array).to(device) for array in case.inputs)
     rois = torch.cat([*(index[:, None] for index in indices), rois], 1)
-    names = ("output_size", "output_height", "pooled_h", "pooled_shape", "group_size")
-    size = next(case.attributes[name] for name in names if name in case.attributes)
+    size = output_size_of(case)
     given = {"boxes": rois, "output_size": size, "spatial_scale": case.attributes["spatial_scale"]}
     ratio = {"sampling_ratio": case.attributes.get("sampling_ratio", 2)}
     by_operator: dict[str, dict[str, Any]] = {

@@ -11,7 +11,7 @@ from .case import Case
 from .engines import PACKAGES, SIGMOID
 
 
-def _output_size(case: Case) -> list[int]:
+def output_size_of(case: Case) -> list[int]:
     a = case.attributes
     for height, width in (
         ("pooled_h", "pooled_w"),
@@ -25,7 +25,7 @@ def _output_size(case: Case) -> list[int]:
 
 
 def _roi_align(case: Case) -> list[Case]:
-    a, (height, width) = case.attributes, _output_size(case)
+    a, (height, width) = case.attributes, output_size_of(case)
     x, rois = case.inputs[:2]
     if case.dialect == "torchvision":
         rois, indices = np.ascontiguousarray(rois[:, 1:]), rois[:, 0]
@@ -64,7 +64,7 @@ def _roi_align(case: Case) -> list[Case]:
 
 
 def _roi_pool(case: Case) -> list[Case]:
-    size, a = _output_size(case), case.attributes
+    size, a = output_size_of(case), case.attributes
     scale = {"spatial_scale": float(a.get("spatial_scale", a.get("spatialScale", 1)))}
     inputs = [case.inputs[0], case.inputs[1].reshape(-1, 5)]
     return [
@@ -75,7 +75,7 @@ def _roi_pool(case: Case) -> list[Case]:
 
 
 def _ps_roi_pool(case: Case) -> list[Case]:
-    height, width = _output_size(case)
+    height, width = output_size_of(case)
     scale = {"spatial_scale": float(case.attributes.get("spatial_scale", 1))}
     cases = [Case(case.op, "torchvision", scale | {"output_size": [height, width]}, case.inputs)]
     if height == width:
@@ -100,7 +100,7 @@ def _multi_level(case: Case) -> list[Case]:
         return [case]
     a = case.attributes
     attributes = {
-        "output_size": _output_size(case)[0],
+        "output_size": output_size_of(case)[0],
         "sampling_ratio": max(a["sampling_ratio"], 0),
         "pyramid_scales": [round(1 / scale) for scale in a["scales"]],
     }

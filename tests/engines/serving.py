@@ -27,9 +27,8 @@ def waits_in(call):
         with torch.profiler.profile() as profile, torch.profiler.record_function("the call"):
             call()
     events = [one for one in profile.events() if one.device_type.name == "CPU"]
-    [end] = (
-        one.time_range.end for one in events if one.name == "the call"
-    )  # the profiler waits too
+    # The profiler itself waits, after the call.
+    [end] = (one.time_range.end for one in events if one.name == "the call")
     return sum("Synchronize" in one.name and one.time_range.start < end for one in events)
 
 
